@@ -1,0 +1,1 @@
+"""Join scans and labels into people, and split the people into folds."""

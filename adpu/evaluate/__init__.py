@@ -1,0 +1,1 @@
+"""Turn held-out scores into rates, metrics and intervals."""

@@ -1,0 +1,1 @@
+"""Turn scans into the slices that the network sees."""

@@ -1,0 +1,24 @@
+"""One person's slices as the network sees them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+# Stored with every model. Raise it when the same file and settings give other pixels.
+PREPROCESSING_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Stack:
+    """`slices` is (count, height, width) float16: background 0, white matter near 1.
+
+    From a volume, slices run from inferior to superior, with the front of the head at the top and
+    the patient's left on the left. Pictures keep their own order and orientation.
+    """
+
+    slices: np.ndarray  # memory-mapped from the cache
+    fingerprint: str  # SHA-256 of the source files' content
+    dark_share: float  # fluid-dark voxels inside the brain: the tissue-volume rival's score
+    to_source: np.ndarray | None = None  # (slice, row, column) to the source's RAS+ millimetres
+    quality: dict[str, float] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()

@@ -1,0 +1,1 @@
+"""Figures and pages. Computes no metric of its own."""

@@ -1,0 +1,1 @@
+"""Find scans in a folder and read them."""

@@ -1,0 +1,48 @@
+"""What is known about a scan from its headers and its place in the folder."""
+
+import datetime
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Acquisition:
+    """Facts for the confound checks and quality control. None means not recorded."""
+
+    age: float | None = None
+    sex: Literal["F", "M"] | None = None
+    scanner: str | None = None
+    protocol: str | None = None
+    date: datetime.date | None = None
+    spacing_mm: tuple[float, float, float] | None = None
+    shape: tuple[int, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Scan:
+    """One DICOM series, one volume file or one picture.
+
+    `files`, `relative_path` and `acquisition.date` can identify a patient, so they reach no
+    output but the run's private index. `name` is an opaque, stable stand-in for them.
+    """
+
+    name: str
+    kind: Literal["dicom", "volume", "picture"]
+    files: tuple[Path, ...] = field(repr=False)
+    relative_path: Path = field(repr=False)  # of the first file, below the folder searched
+    participant: str | None = None  # from PatientID or a known layout; never a guess
+    session: str | None = None
+    acquisition: Acquisition = Acquisition()
+    exclusion: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Volume:
+    """Voxels (i, j, k) as float32, and the affine from voxel indices to RAS+ millimetres."""
+
+    voxels: np.ndarray
+    affine: np.ndarray

@@ -1,0 +1,1 @@
+"""The steps joined up, for both the commands and the Python interface."""
