@@ -1,0 +1,95 @@
+"""Writing patient data: whole or not at all, and readable by the owner only."""
+
+import json
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from adpu.errors import UserError
+
+# A spreadsheet runs a cell that starts with one of these. The apostrophe itself is listed so
+# that exactly one can always be taken off again.
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+def make_private_folder(path: Path) -> None:
+    try:
+        path.mkdir(parents=True, exist_ok=True, mode=0o700)
+        path.chmod(0o700)
+    except OSError as error:
+        raise UserError(
+            f"Can't make the folder {path}: {error.strerror}. Choose another with --out."
+        ) from error
+
+
+def require_unused(path: Path, remedy: str = "Choose another with --out.") -> None:
+    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise UserError(f"{path} already exists, and adpu never overwrites results. {remedy}")
+
+
+def claim_output_folder(path: Path) -> None:
+    require_unused(path)
+    make_private_folder(path)
+
+
+def write_bytes(path: Path, content: bytes) -> None:
+    """Replace `path` in one step, so that a crash or a full disk leaves the earlier file whole."""
+    partial = None
+    try:
+        descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".partial")
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        Path(partial).replace(path)
+    except OSError as error:
+        raise UserError(
+            f"Can't write {path}: {error.strerror}. Earlier files are intact. "
+            "Free some space or check the permissions, then try again."
+        ) from error
+    finally:
+        if partial:
+            Path(partial).unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    write_bytes(path, text.encode())
+
+
+def write_json(path: Path, content: Any) -> None:
+    write_text(path, json.dumps(content, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """CSV with `true` and `false` for booleans, in which no text can run as a formula."""
+    cells = frame.astype(object).map(_cell).rename(columns=_cell)
+    return cells.to_csv(index=False, lineterminator="\n")
+
+
+def write_csv(path: Path, frame: pd.DataFrame) -> None:
+    write_text(path, csv_text(frame))
+
+
+def read_csv(path: Path, types: dict[str, type]) -> pd.DataFrame:
+    """Read back what `write_csv` wrote. Columns not in `types` are text, empty where missing."""
+    frame = pd.read_csv(path, dtype=str, keep_default_na=False)
+    for name in frame.columns:
+        kind = types.get(name, str)
+        if kind is bool:
+            frame[name] = frame[name].str.lower() == "true"
+        elif kind is str:
+            frame[name] = frame[name].str.removeprefix("'")
+        else:
+            frame[name] = frame[name].replace("", "nan").astype(float).astype(kind)
+    return frame
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, str):
+        return "'" + value if value.startswith(_FORMULA_STARTS) else value
+    if pd.isna(value):
+        return ""
+    return str(value).lower() if pd.api.types.is_bool(value) else str(value)
