@@ -1,6 +1,7 @@
 """What is known about a scan from its headers and its place in the folder."""
 
 import datetime
+import hashlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -46,3 +47,17 @@ class Volume:
 
     voxels: np.ndarray
     affine: np.ndarray
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """Every scan below a folder, usable or not, in the order of their paths."""
+
+    scans: tuple[Scan, ...]
+    stray_files: int  # files that are no image: reports, tables, DICOMDIR and the like
+    warnings: tuple[str, ...] = ()  # about the folder as a whole; they hold no path and no name
+
+
+def opaque_name(*identity: object) -> str:
+    """A name that is the same for the same identity and shows nothing of it."""
+    return "scan-" + hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]

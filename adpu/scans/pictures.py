@@ -1,0 +1,50 @@
+"""Single slices saved as PNG, JPEG and the like."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from adpu.errors import UnusableScan
+from adpu.scans.failures import reading
+from adpu.scans.limits import check_voxel_count
+from adpu.scans.scan import Acquisition
+from adpu.scans.settings import ScanSettings
+
+SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff")
+_FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF")
+
+
+def describe_picture(path: Path, settings: ScanSettings) -> Acquisition:
+    with reading("picture"), _open(path, settings) as picture:
+        return Acquisition(shape=(picture.height, picture.width))
+
+
+def load_picture(path: Path, settings: ScanSettings) -> np.ndarray:
+    """Grey values as stored, rows from top to bottom as a viewer shows them."""
+    with reading("picture"), _open(path, settings) as picture:
+        upright = ImageOps.exif_transpose(picture)
+        if upright.mode.startswith(("I", "F")):
+            grey = np.array(upright, dtype=np.float32)
+        else:
+            # Transparent pixels become black, as the air around a head is.
+            grey_and_alpha = np.asarray(upright.convert("RGBA").convert("LA"), dtype=np.float32)
+            grey = grey_and_alpha[..., 0] * (grey_and_alpha[..., 1] / 255)
+    return np.nan_to_num(grey, nan=0, posinf=0, neginf=0)
+
+
+def _open(path: Path, settings: ScanSettings) -> Image.Image:
+    if path.stat().st_size == 0:
+        raise UnusableScan("empty file")
+    try:
+        picture = Image.open(path, formats=_FORMATS)
+    except Image.DecompressionBombError:
+        raise UnusableScan("too large: far more pixels than any slice has") from None
+    try:
+        check_voxel_count(picture.size, settings)
+        if picture.format != "MPO" and getattr(picture, "is_animated", False):
+            raise UnusableScan("several pictures in one file, with no geometry to stack them by")
+    except Exception:
+        picture.close()
+        raise
+    return picture

@@ -1,0 +1,18 @@
+"""Reads the voxels of a scan that discovery found."""
+
+import numpy as np
+
+from adpu.scans.pictures import load_picture
+from adpu.scans.scan import Scan, Volume
+from adpu.scans.settings import ScanSettings
+from adpu.scans.volume_files import load_volume
+
+
+def read_volume(scan: Scan, settings: ScanSettings) -> Volume:
+    """A DICOM series or a volume file, with its true affine. Raises UnusableScan."""
+    return load_volume(scan.files[0], settings)
+
+
+def read_picture(scan: Scan, settings: ScanSettings) -> np.ndarray:
+    """A picture as 2D float32 grey, rows from top to bottom. Raises UnusableScan."""
+    return load_picture(scan.files[0], settings)
