@@ -1,0 +1,66 @@
+"""Step 2 of the loop: a new class prior from the teacher's scores."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from adpu.learn.bags import TrainingSet
+from adpu.learn.priors.bbe import best_bin_share
+from adpu.learn.priors.mixture import Mixture, MixtureCollapsed, fit_mixture
+from adpu.learn.randomness import Purpose, Randomness
+from adpu.learn.settings import LearnerSettings
+
+_EDGE = 0.01
+
+
+@dataclass(frozen=True)
+class PriorUpdate:
+    prior: float | None  # None if the estimate failed
+    mixture: Mixture | None = None
+    failure: str = ""
+
+
+def choose_anchors(
+    labelled: np.ndarray, settings: LearnerSettings, randomness: Randomness
+) -> np.ndarray:
+    """Labelled bags that train as unlabelled, and so show how a hidden positive scores."""
+    anchors = np.zeros_like(labelled)
+    estimates = settings.epochs > settings.warmup_epochs
+    if estimates and settings.prior_estimator in ("anchored_mixture", "bbe"):
+        order = randomness.generator(Purpose.ANCHORS).permutation(np.flatnonzero(labelled))
+        count = min(max(1, round(settings.anchor_share * len(order))), len(order) - 1)
+        anchors[order[:count]] = True
+    return anchors
+
+
+def estimate_prior(
+    logits: np.ndarray, data: TrainingSet, anchors: np.ndarray, estimator: str
+) -> PriorUpdate:
+    scores, unknown = expit(logits), data.unknown
+    mixture = None
+    if estimator in ("mixture", "anchored_mixture"):
+        try:
+            mixture = fit_mixture(scores)
+        except MixtureCollapsed as collapse:
+            return PriorUpdate(None, failure=f"the mixture collapsed ({collapse})")
+
+    if estimator in ("anchored_mixture", "bbe"):
+        if not anchors.any():
+            return PriorUpdate(None, mixture, "no labelled positive could be spared as an anchor")
+        share = best_bin_share(logits[anchors], logits[unknown])
+        if mixture is not None:
+            upper = mixture.responsibility(scores)
+            # The upper component holds only some of the positives; the anchors say how many.
+            # One imagined anchor inside it keeps a handful of real ones from dividing by zero.
+            caught = (upper[anchors].sum() + 1) / (anchors.sum() + 1)
+            share = min(share, upper[unknown].mean() / caught)
+        prior = float(data.labelled.mean() + unknown.mean() * share)
+    else:
+        prior = share = mixture.upper_weight if mixture else float((logits > 0).mean())
+
+    if share > 1 - _EDGE:
+        return PriorUpdate(None, mixture, "the prior ran to 1")
+    if prior < max(_EDGE, data.labelled.mean()):
+        return PriorUpdate(None, mixture, "the prior ran to 0 (below the labelled share)")
+    return PriorUpdate(prior, mixture)

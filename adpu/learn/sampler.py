@@ -1,0 +1,59 @@
+"""Batches that hold both labelled and unlabelled bags, weighted so that neither mean is biased."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from adpu.learn.bags import TrainingSet
+from adpu.learn.randomness import Purpose, Randomness
+from adpu.learn.settings import LearnerSettings
+
+
+@dataclass(frozen=True)
+class Batch:
+    items: np.ndarray
+    keys: np.ndarray  # per item, for its augmentation
+    owner: np.ndarray  # per item, its bag's row in `weights`
+    weights: np.ndarray  # (3, bags), the fields of `risks.Weights`
+
+
+def epoch_batches(
+    data: TrainingSet,
+    labelled: np.ndarray,
+    settings: LearnerSettings,
+    randomness: Randomness,
+    epoch: int,
+) -> list[Batch]:
+    """One pass over the bags outside `labelled`, with the labelled cycled through beside them."""
+    rest = randomness.generator(Purpose.UNLABELLED_ORDER, epoch).permutation(
+        np.flatnonzero(~labelled)
+    )
+    steps = math.ceil(len(rest) / settings.unlabelled_per_batch)
+    draws = _cycle(np.flatnonzero(labelled), randomness.generator(Purpose.LABELLED_ORDER, epoch))
+    share, negative = labelled.mean(), data.negative
+    count = min(settings.labelled_per_batch, int(labelled.sum()))
+
+    batches = []
+    for step, others in enumerate(np.array_split(rest, steps)):
+        rows = np.concatenate([[next(draws) for _ in range(count)], others])
+        is_labelled = np.arange(len(rows)) < count
+        everyone = np.where(is_labelled, share / count, (1 - share) / len(others))
+        weights = np.stack([is_labelled / count, everyone, everyone * negative[rows]])
+
+        # A labelled bag comes round several times an epoch, and should differ each time.
+        visit = step * len(labelled) + rows
+        offsets = (randomness.per_item(Purpose.ITEMS, epoch, visit) >> np.uint64(32)) / 2**32
+        bags = data.bags.subset(rows)
+        items, owner = bags.spread(settings.items_per_bag, offsets)
+        keys = randomness.per_item(
+            Purpose.AUGMENTATION, epoch, (visit[owner] << 20) + items - bags.starts[owner]
+        )
+        batches.append(Batch(items, keys, owner, weights.astype(np.float32)))
+    return batches
+
+
+def _cycle(bags: np.ndarray, generator: np.random.Generator) -> Iterator[int]:
+    while True:
+        yield from generator.permutation(bags).tolist()

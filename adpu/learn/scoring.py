@@ -1,0 +1,37 @@
+"""Running a network over items without training it."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from adpu.learn.bags import Bags, Fetch, bag_means
+from adpu.learn.hardware import Hardware
+
+_VALUES_PER_BATCH = 2_000_000
+
+
+@torch.no_grad()
+def item_outputs(
+    network: nn.Module,
+    fetch: Fetch,
+    items: np.ndarray,
+    hardware: Hardware,
+    keys: np.ndarray | None = None,
+) -> np.ndarray:
+    """The network must be in evaluation mode."""
+    size = max(1, _VALUES_PER_BATCH // fetch(items[:1], None).numel())
+    outputs = []
+    for start in range(0, len(items), size):
+        part = slice(start, start + size)
+        inputs = hardware.send(fetch(items[part], None if keys is None else keys[part]))
+        with hardware.autocast():
+            outputs.append(network(inputs).float())
+    return torch.cat(outputs).cpu().numpy()
+
+
+def bag_logits(
+    network: nn.Module, bags: Bags, hardware: Hardware, limit: int | None = None
+) -> np.ndarray:
+    """The mean logit of each bag, from at most `limit` of its items."""
+    items, owner = bags.spread(limit)
+    return bag_means(item_outputs(network, bags.fetch, items, hardware).reshape(-1), owner)

@@ -1,0 +1,41 @@
+"""The learner's settings. Each part of the method can be switched off or swapped here."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+
+class LearnerSettings(BaseModel):
+    """See docs/method.md for the formulas that these names stand in."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    risk: Literal["nnpu", "upu", "unlabelled_as_negative"] = "nnpu"
+    below_zero: Literal["clamp", "ascend"] = "clamp"
+    pool_in_loss: bool = True
+
+    prior_estimator: Literal["anchored_mixture", "mixture", "bbe", "pseudo_labels", "fixed"] = (
+        "anchored_mixture"
+    )
+    initial_prior: float = Field(0.5, gt=0, lt=1)
+    anchor_share: float = Field(0.2, gt=0, lt=1)
+    anchor_until: float = Field(0.6, gt=0, le=1)
+
+    teacher_decay: float = Field(0.999, ge=0, lt=1)  # 0: the teacher is the student
+    teacher_ramp: bool = True
+    consistency_weight: float = Field(0.3, ge=0)
+    consistency_on: Literal["logits", "scores"] = "logits"
+    confidence: float = Field(0.8, ge=0.5, le=1)
+    sharpening_weight: float = Field(1.0, ge=0)
+    sharpening_target: Literal["soft", "hard"] = "soft"
+    temperature: float = Field(0.1, gt=0, le=1)
+
+    epochs: int = Field(20, ge=1)
+    warmup_epochs: int = Field(5, ge=0)
+    learning_rate: float = Field(1e-4, gt=0)
+    cosine_decay: bool = True
+    weight_decay: float = Field(5e-3, ge=0)
+    unlabelled_per_batch: int = Field(16, ge=1)
+    labelled_per_batch: int = Field(8, ge=1)
+    items_per_bag: int = Field(4, ge=1)
+    freeze_batch_norm: bool = True
