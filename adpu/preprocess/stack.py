@@ -22,3 +22,4 @@ class Stack:
     to_source: np.ndarray | None = None  # (slice, row, column) to the source's RAS+ millimetres
     quality: dict[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    cache_key: str = ""  # gives this stack back through `load_stack`

@@ -1,0 +1,36 @@
+"""One intensity scale for every scanner: background 0, white matter near 1."""
+
+import numpy as np
+from monai.transforms import ScaleIntensityRange
+
+from adpu.errors import UnusableScan
+
+_BRIGHTEST = 2.0  # fat and flow would otherwise dominate the first layer
+_FLUID_BELOW = 0.5  # between fluid (about 0.25) and grey matter (about 0.65)
+
+
+def above_background(values: np.ndarray) -> np.ndarray:
+    """Finite values, with the darkest hundredth at 0. Raises UnusableScan if nothing is left."""
+    finite = np.isfinite(values)
+    if not finite.any():
+        raise UnusableScan("it holds no numbers, only NaN or infinity")
+    background = np.percentile(values[finite], 1, method="lower")
+    values = np.where(finite, values - background, 0).clip(0).astype(np.float32, copy=False)
+    if not values.any():
+        raise UnusableScan("it is blank")
+    return values
+
+
+def scale_to_white_matter(slices: np.ndarray, level: float) -> np.ndarray:
+    scale = ScaleIntensityRange(0, _BRIGHTEST * level, 0, _BRIGHTEST, clip=True)
+    return np.asarray(scale(slices))
+
+
+def dark_share(brain: np.ndarray) -> float:
+    """The share of these scaled brain voxels that are as dark as fluid."""
+    return float(np.mean(brain < _FLUID_BELOW))
+
+
+def contrast(brain: np.ndarray) -> float:
+    """The interquartile range of these scaled brain voxels."""
+    return float(np.subtract(*np.percentile(brain, [75, 25])))

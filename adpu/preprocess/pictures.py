@@ -1,0 +1,76 @@
+"""One person's 2D pictures to a stack: one crop box and one intensity scale for them all."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from monai.transforms import CropForeground, Resize, SpatialPad
+from scipy import ndimage
+
+from adpu.preprocess import intensity
+from adpu.preprocess.settings import PreprocessSettings
+from adpu.preprocess.stack import Stack
+
+_HEAD_ABOVE = 0.15  # of the bright end of the pictures
+_WHITE_MATTER_PERCENTILE = 85
+_MARGIN = 0.02  # of the picture's longer side
+_SMALLEST_PART = 0.1  # of the largest part; anything smaller is a caption or a speck
+
+
+def stack_pictures(
+    pictures: Sequence[np.ndarray], settings: PreprocessSettings, fingerprint: str
+) -> Stack:
+    """`pictures` are 2D, with their background at 0. Those of another size are scaled to fit."""
+    largest = max((picture.shape for picture in pictures), key=np.prod)
+    slices = np.concatenate([_fit(picture[None], largest) for picture in pictures])
+    head = _head(slices)
+    tissue = slices[head]
+    level = float(np.percentile(tissue[tissue > 0], _WHITE_MATTER_PERCENTILE))
+    slices = intensity.scale_to_white_matter(slices, level)
+    inside = slices[head]
+    if settings.crop:
+        crop = CropForeground(
+            select_fn=lambda _: head, margin=round(_MARGIN * max(largest)), allow_smaller=False
+        )
+        slices = np.asarray(crop(slices))
+    slices = _fit(slices, (settings.height, settings.width))
+    return Stack(
+        slices=slices.astype(np.float16),
+        fingerprint=fingerprint,
+        dark_share=intensity.dark_share(inside),
+        quality={
+            "alignment": _symmetry(slices),
+            "coverage": float(np.mean(slices > _HEAD_ABOVE)),
+            "contrast": intensity.contrast(inside),
+        },
+    )
+
+
+def _head(slices: np.ndarray) -> np.ndarray:
+    """Where the head is in each slice, with the fluid that it encloses."""
+    bright = slices > _HEAD_ABOVE * np.percentile(slices[slices > 0], 98)
+    parts, _ = ndimage.label(bright.any(axis=0))
+    sizes = np.bincount(parts.ravel())
+    sizes[0] = 0
+    bright &= (sizes >= _SMALLEST_PART * sizes.max())[parts]
+    # Sulci open onto the background, so close their mouths before filling.
+    reach = 1 + 2 * round(_MARGIN * max(slices.shape[1:]))
+    padded = np.pad(bright, [(0, 0), (reach, reach), (reach, reach)])
+    closed = ndimage.grey_closing(padded, size=(1, reach, reach))[:, reach:-reach, reach:-reach]
+    return np.stack([ndimage.binary_fill_holes(outline) for outline in closed])
+
+
+def _fit(slices: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """Scale (count, rows, columns) to fit `size`, keeping the aspect, and pad the rest."""
+    shape = np.array(slices.shape[1:])
+    if tuple(shape) == size:
+        return slices
+    scaled = np.maximum(np.round(shape * min(size / shape)), 1).astype(int).tolist()
+    resize = Resize(scaled, mode="bilinear", anti_aliasing=True)
+    return np.asarray(SpatialPad(size)(resize(slices)))
+
+
+def _symmetry(slices: np.ndarray) -> float:
+    """Correlation with the mirror image, which falls when the head is tilted or off centre."""
+    centred = slices - slices.mean()
+    spread = float(np.sum(centred**2))
+    return float(np.sum(centred * centred[:, :, ::-1])) / spread if spread else 0.0

@@ -1,0 +1,114 @@
+"""Scans in, cached stacks out."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import joblib
+
+from adpu.errors import UnusableScan
+from adpu.preprocess.cache import load_stack, store_stack
+from adpu.preprocess.intensity import above_background
+from adpu.preprocess.pictures import stack_pictures
+from adpu.preprocess.settings import PreprocessSettings
+from adpu.preprocess.stack import PREPROCESSING_VERSION, Stack
+from adpu.preprocess.volumes import stack_volume
+from adpu.scans.reading import read_picture, read_volume
+from adpu.scans.scan import Scan
+from adpu.scans.settings import ScanSettings
+
+__all__ = ["load_stack", "prepare_stacks"]
+
+_MOST_WORKERS = 8  # each holds a few copies of one scan in memory
+_Read = TypeVar("_Read")
+
+
+def prepare_stacks(
+    groups: Sequence[Sequence[Scan]],
+    scan_settings: ScanSettings,
+    settings: PreprocessSettings,
+    progress: Callable[[int, int], None] | None = None,
+) -> list[Stack | dict[str, str]]:
+    """A stack for each group: one person's single volume, or their pictures in order.
+
+    A group with unusable scans gives {scan name: reason} instead; drop those and call again.
+    `progress(done, total)` is called from the calling thread.
+    """
+    for group in groups:
+        if not group or (len(group) > 1 and any(scan.kind != "picture" for scan in group)):
+            raise ValueError("each group must be one volume, or one or more pictures")
+    results: list[Stack | dict[str, str]] = []
+    # Threads, because ITK, NumPy, zlib and hashlib release the interpreter's lock, and a new
+    # process would spend seconds importing torch.
+    with ThreadPoolExecutor(min(joblib.cpu_count(), _MOST_WORKERS)) as pool:
+        try:
+            for result in pool.map(lambda group: _prepare(group, scan_settings, settings), groups):
+                results.append(result)
+                if progress:
+                    progress(len(results), len(groups))
+        finally:
+            pool.shutdown(cancel_futures=True)
+    return results
+
+
+def _prepare(
+    group: Sequence[Scan], scan_settings: ScanSettings, settings: PreprocessSettings
+) -> Stack | dict[str, str]:
+    digests, reasons = _for_each(group, _digest)
+    if reasons:
+        return reasons
+    fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
+    key = _cache_key(group[0], fingerprint, scan_settings, settings)
+    if cached := load_stack(key):
+        return cached
+    if group[0].kind == "picture":
+        pictures, reasons = _for_each(
+            group, lambda scan: above_background(read_picture(scan, scan_settings))
+        )
+        return reasons or store_stack(key, stack_pictures(pictures, settings, fingerprint))
+    try:
+        stack = stack_volume(read_volume(group[0], scan_settings), settings, fingerprint)
+    except UnusableScan as error:
+        return {group[0].name: str(error)}
+    return store_stack(key, stack)
+
+
+def _for_each(
+    group: Sequence[Scan], read: Callable[[Scan], _Read]
+) -> tuple[list[_Read], dict[str, str]]:
+    """What could be read, and the reason for each scan that could not."""
+    values, reasons = [], {}
+    for scan in group:
+        try:
+            values.append(read(scan))
+        except UnusableScan as error:
+            reasons[scan.name] = str(error)
+    return values, reasons
+
+
+def _digest(scan: Scan) -> bytes:
+    """Sorted, so that renaming the files of a series changes nothing."""
+    digests = []
+    for path in scan.files:
+        try:
+            with path.open("rb") as file:
+                digests.append(hashlib.file_digest(file, "sha256").digest())
+        except OSError as error:
+            raise UnusableScan(f"it can't be read: {error.strerror}") from None
+    return b"".join(sorted(digests))
+
+
+def _cache_key(
+    scan: Scan, fingerprint: str, scan_settings: ScanSettings, settings: PreprocessSettings
+) -> str:
+    """Only the settings that reach this kind of scan, so that a change spares the other kinds."""
+    if scan.kind == "picture":
+        recipe = settings.model_dump(include={"height", "width", "crop"})
+    else:
+        recipe = settings.model_dump(exclude={"crop"})
+    if any({".hdr", ".img"} & set(map(str.lower, path.suffixes)) for path in scan.files):
+        recipe["analyze_orientation"] = scan_settings.analyze_orientation
+    identity = [PREPROCESSING_VERSION, scan.kind, fingerprint, recipe]
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

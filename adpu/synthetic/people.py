@@ -1,0 +1,100 @@
+"""Who is in a synthetic cohort: the planted truth, before any image is made."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from adpu.errors import UserError
+
+HEALTHY = "NonDemented"
+
+# Stage: its share of the diseased, and its range of severity. A severity of 1 moves the
+# hippocampus by one standard deviation of the healthy.
+_STAGES = {
+    "VeryMildDemented": (0.50, (1.6, 2.8)),
+    "MildDemented": (0.35, (2.8, 4.2)),
+    "ModerateDemented": (0.15, (4.2, 5.6)),
+}
+SITES = ("synthetic-A", "synthetic-B")
+
+OtherDisease = Literal["none", "frontal_atrophy", "hydrocephalus"]
+
+
+@dataclass(frozen=True)
+class Person:
+    """One synthetic person. `seed` fixes the anatomy and the scanner's noise.
+
+    Changing only `severity` gives the same brain with more or less disease.
+    """
+
+    participant_id: str
+    seed: int
+    diagnosed: bool = False
+    stage: str = HEALTHY
+    severity: float = 0.0
+    other_disease: OtherDisease = "none"
+    age: int = 74
+    sex: Literal["F", "M"] = "F"
+    site: str = SITES[0]
+
+    @property
+    def diseased(self) -> bool:
+        return self.stage != HEALTHY
+
+
+def draw_people(
+    people: int = 200,
+    *,
+    prevalence: float = 0.4,
+    diagnosed_share: float = 0.5,
+    seed: int = 0,
+    severe_only: bool = False,
+    other_disease_share: float = 0.0,
+) -> list[Person]:
+    """Exactly `round(people * prevalence)` are diseased, whatever their age, sex and site.
+
+    `diagnosed_share` of them are diagnosed: a random draw or, with `severe_only`, the most severe.
+    `other_disease_share` of everyone else have another disease, and the stage NonDemented.
+    """
+    shares = {
+        "prevalence": prevalence,
+        "diagnosed_share": diagnosed_share,
+        "other_disease_share": other_disease_share,
+    }
+    for name, share in shares.items():
+        if not 0 <= share <= 1:
+            raise UserError(f"{name} is {share}. Give a share from 0 to 1.")
+    if people < 1 or seed < 0:
+        raise UserError("A synthetic cohort needs at least one person, and a seed of 0 or more.")
+
+    random = np.random.default_rng(seed)
+    diseased = round(people * prevalence)
+    stages = _stages(diseased) + [HEALTHY] * (people - diseased)
+    severity = np.zeros(people)
+    severity[:diseased] = [random.uniform(*_STAGES[stage][1]) for stage in stages[:diseased]]
+    at_random = random.permutation(diseased)
+    first_seen = np.argsort(-severity[:diseased]) if severe_only else at_random
+    diagnosed = set(first_seen[: round(diseased * diagnosed_share)].tolist())
+    others = range(diseased, diseased + round((people - diseased) * other_disease_share))
+    kinds: tuple[OtherDisease, ...] = ("frontal_atrophy", "hydrocephalus")
+    digits = max(3, len(str(people)))
+    return [
+        Person(
+            participant_id=f"sub-{number:0{digits}d}",
+            seed=int(random.integers(2**62)),
+            diagnosed=index in diagnosed,
+            stage=stages[index],
+            severity=float(severity[index]),
+            other_disease=kinds[index % 2] if index in others else "none",
+            age=int(np.clip(random.normal(74, 7), 55, 95)),
+            sex="F" if random.random() < 0.5 else "M",
+            site=SITES[random.integers(len(SITES))],
+        )
+        for number, index in enumerate(random.permutation(people).tolist(), start=1)
+    ]
+
+
+def _stages(diseased: int) -> list[str]:
+    ends = np.round(np.cumsum([share for share, _ in _STAGES.values()]) * diseased).astype(int)
+    return np.repeat(list(_STAGES), np.diff(ends, prepend=0)).tolist()
