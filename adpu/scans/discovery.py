@@ -1,44 +1,192 @@
 """Finds every scan below a folder, from headers alone."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import joblib
 
 from adpu.errors import UnusableScan, UserError
 from adpu.scans import pictures, volume_files
+from adpu.scans.choice import Candidate, choose, matches
+from adpu.scans.dicom.header import Header, read_header
+from adpu.scans.dicom.series import find_series
+from adpu.scans.layouts import place_files, without_bids_copies
+from adpu.scans.limits import spacing_notes
 from adpu.scans.scan import Inventory, Scan, opaque_name
 from adpu.scans.settings import ScanSettings
 from adpu.scans.walk import list_files
+
+_FILES_PER_BATCH = 250
+_FEWEST_FILES_FOR_WORKERS = 2000  # below this, starting them costs more than it saves
+_MOST_WORKERS = 8
+_VOXEL_FILE = re.compile(r"\.img(\.gz)?$", re.IGNORECASE)
+_DOCUMENTS = (".json", ".tsv", ".csv", ".txt", ".xml", ".html", ".pdf", ".xlsx", ".bval", ".bvec")
+_UNOPENED = {
+    "archives were not opened; unpack those that hold scans": (
+        (".zip", ".tar", ".tgz", ".tar.gz", ".tar.xz", ".tar.bz2", ".7z", ".rar", ".dcm.gz")
+    ),
+    "files are in a format that adpu does not read; convert them to NIfTI": (
+        (".par", ".mnc", ".nrrd", ".mha", ".mhd", ".head")
+    ),
+}
 
 
 def find_scans(
     root: Path, settings: ScanSettings, progress: Callable[[int, int], None] | None = None
 ) -> Inventory:
-    """One Scan per DICOM series, volume file or picture."""
+    """One Scan per DICOM series, volume file or picture, in the order of their paths.
+
+    A scan that can't or shouldn't be used comes back with its `exclusion` set. `progress` is
+    called with the number of files examined and the total.
+    """
     if not root.is_dir():
-        raise UserError(f"{root} is not a folder. Give --mri-dir the folder that holds the scans.")
-    files = list_files(root).files
-    scans = []
-    for done, path in enumerate(files, 1):
+        problem = "is a file, not a folder" if root.exists() else "does not exist"
+        raise UserError(f"{root} {problem}. Give --mri-dir the folder that holds the scans.")
+    listing = list_files(root)
+    files = without_bids_copies(listing.files)
+    warnings = _folder_warnings(files, listing.closed_folders, len(listing.files) - len(files))
+
+    voxel_files = _voxel_files(files)
+    paired = set(voxel_files.values())
+    files = [path for path in files if path not in paired]
+
+    headers: dict[Path, Header] = {}
+    loose: list[Scan] = []
+    stray = 0
+    shared: dict[Any, Any] = {}  # one copy of what a series' files have in common
+    for path, found in _examine_all(root, files, settings, progress):
+        if isinstance(found, Header):
+            patient, series = (shared.setdefault(x, x) for x in (found.patient, found.series))
+            headers[path] = replace(found, patient=patient, series=series)
+        elif found and path in voxel_files:
+            loose.append(replace(found, files=(*found.files, root.absolute() / voxel_files[path])))
+        elif found:
+            loose.append(found)
+        else:
+            stray += 1
+    if not headers and not loose:
+        raise UserError(
+            " ".join(
+                [
+                    f"{root} holds no scans: no DICOM, NIfTI, MGZ, Analyze, PNG or JPEG image "
+                    f"among its {len(listing.files):,} files.",
+                    *warnings,
+                    "Give --mri-dir the folder that holds the scans.",
+                ]
+            )
+        )
+
+    candidates, id_warnings = find_series(root.absolute(), headers, settings)
+    candidates = _without_previews(candidates + place_files(loose))
+    warnings += id_warnings + _pattern_warnings(candidates, settings)
+    return Inventory(tuple(choose(candidates, settings)), stray, tuple(warnings))
+
+
+def _voxel_files(files: Sequence[Path]) -> dict[Path, Path]:
+    """The .img file that belongs to each .hdr file."""
+    headers = {str(path).lower(): path for path in files if ".hdr" in path.name.lower()}
+    return {
+        header: path
+        for path in files
+        if _VOXEL_FILE.search(path.name)
+        and (header := headers.get(_VOXEL_FILE.sub(r".hdr\1", str(path)).lower()))
+    }
+
+
+def _examine_all(
+    root: Path,
+    files: Sequence[Path],
+    settings: ScanSettings,
+    progress: Callable[[int, int], None] | None,
+) -> Iterator[tuple[Path, Header | Scan | None]]:
+    batches = [files[at : at + _FILES_PER_BATCH] for at in range(0, len(files), _FILES_PER_BATCH)]
+    many = len(files) >= _FEWEST_FILES_FOR_WORKERS
+    # joblib's workers need no `__main__` guard; without max_nbytes they use no shared memory.
+    parallel = joblib.Parallel(
+        min(joblib.cpu_count(), _MOST_WORKERS) if many else 1,
+        return_as="generator",
+        max_nbytes=None,
+    )
+    results = parallel(
+        joblib.delayed(_examine_batch)(root.absolute(), batch, settings) for batch in batches
+    )
+    done = 0
+    for found, batch in zip(results, batches, strict=True):
+        yield from zip(batch, found, strict=True)
+        done += len(batch)
         if progress:
             progress(done, len(files))
-        is_picture = path.name.lower().endswith(pictures.SUFFIXES)
-        if not is_picture and not path.name.lower().endswith(volume_files.SUFFIXES):
-            continue
-        bids = re.match(r"sub-[A-Za-z0-9]+", path.name)
-        scan = Scan(
-            opaque_name(path.as_posix()),
-            "picture" if is_picture else "volume",
-            (root / path,),
-            path,
-            bids and bids[0],
-        )
-        describe = pictures.describe_picture if is_picture else volume_files.describe_volume
-        try:
-            scans.append(replace(scan, acquisition=describe(root / path, settings)))
-        except UnusableScan as error:
-            scans.append(replace(scan, exclusion=str(error)))
-    if not scans:
-        raise UserError(f"{root} holds no scans. Give --mri-dir the folder that holds them.")
-    return Inventory(tuple(scans), len(files) - len(scans))
+
+
+def _examine_batch(
+    root: Path, batch: Sequence[Path], settings: ScanSettings
+) -> list[Header | Scan | None]:
+    return [_examine(root, path, settings) for path in batch]
+
+
+def _examine(root: Path, path: Path, settings: ScanSettings) -> Header | Scan | None:
+    """DICOM is known by its content, since exports seldom give it an extension."""
+    file, name = root / path, path.name.lower()
+
+    def scan(kind: Any, **facts: Any) -> Scan:
+        return Scan(opaque_name(path.as_posix()), kind, (file,), path, **facts)
+
+    if name.endswith(_DOCUMENTS):
+        return None
+    kind = "dicom"
+    try:
+        if name.endswith(pictures.SUFFIXES):
+            kind = "picture"
+            return scan(kind, acquisition=pictures.describe_picture(file, settings))
+        if name.endswith(volume_files.SUFFIXES):
+            kind = "volume"
+            acquisition, notes = volume_files.describe_volume(file, settings)
+            notes += spacing_notes(acquisition.spacing_mm or (0,))
+            return scan(kind, acquisition=acquisition, notes=notes)
+        if header := read_header(file):
+            return header
+        if _VOXEL_FILE.search(name):
+            return scan("volume", exclusion="unreadable: the .img file has no header beside it")
+        if name.endswith((".dcm", ".ima")) and file.stat().st_size < 132:
+            return scan(kind, exclusion="empty file, or cut short before its header")
+    except UnusableScan as error:
+        return scan(kind, exclusion=str(error))
+    return None
+
+
+def _without_previews(candidates: list[Candidate]) -> list[Candidate]:
+    """Object to pictures that only illustrate the volumes beside them."""
+    volumes = [c.scan for c in candidates if c.scan.kind != "picture"]
+    people = {scan.participant for scan in volumes} - {None}
+    from_pacs = any(scan.kind == "dicom" and not scan.exclusion for scan in volumes)
+    return [
+        replace(candidate, objection="a picture beside whole scans, taken for a preview")
+        if candidate.scan.kind == "picture" and (from_pacs or candidate.scan.participant in people)
+        else candidate
+        for candidate in candidates
+    ]
+
+
+def _folder_warnings(files: Sequence[Path], closed_folders: int, bids_copies: int) -> list[str]:
+    counts = {
+        "folders could not be opened, so any scans in them are missing": closed_folders,
+        "files under BIDS derivatives or sourcedata were skipped in favour of the raw scans": (
+            bids_copies
+        ),
+    }
+    for text, suffixes in _UNOPENED.items():
+        counts[text] = sum(path.name.lower().endswith(suffixes) for path in files)
+    return [f"{count:,} of the {text}." for text, count in counts.items() if count]
+
+
+def _pattern_warnings(candidates: Sequence[Candidate], settings: ScanSettings) -> list[str]:
+    flags = {"--series": settings.series, "--exclude-series": settings.exclude_series}
+    return [
+        f"Pattern {place} of {flag} matches no series name or file name."
+        for flag, patterns in flags.items()
+        for place, pattern in enumerate(patterns, 1)
+        if not any(matches(pattern, candidate) for candidate in candidates)
+    ]

@@ -7,23 +7,27 @@ from collections.abc import Iterator
 
 from adpu.errors import UnusableScan
 
-_LIBRARY_LOGGERS = ("pydicom", "nibabel.global")
+_LIBRARY_LOGGERS = (logging.getLogger("pydicom"), logging.getLogger("nibabel.global"))
+_SILENT = logging.CRITICAL + 1
 
 
 @contextlib.contextmanager
 def reading(what: str) -> Iterator[None]:
-    """Turn any failure into UnusableScan, and silence the libraries meanwhile.
+    """Turn any failure into UnusableScan, and silence the libraries.
 
     Their warnings and errors quote paths and header values, either of which can be a name.
     """
-    for name in _LIBRARY_LOGGERS:
-        logging.getLogger(name).disabled = True
+    for logger in _LIBRARY_LOGGERS:
+        if logger.level != _SILENT:
+            logger.setLevel(_SILENT)
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             yield
-    except (UnusableScan, MemoryError):
+    except UnusableScan:
         raise
+    except MemoryError:
+        raise UnusableScan(f"unreadable: the {what} needs more memory than there is") from None
     except FileNotFoundError:
         raise UnusableScan("unreadable: a file is missing, or is a link to nothing") from None
     except PermissionError:

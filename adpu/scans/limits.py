@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from adpu.errors import UnusableScan
 from adpu.scans.settings import ScanSettings
 
+FEWEST_SLICES = 4
 THICK_SLICE_MM = 3.0
 
 
@@ -16,6 +17,11 @@ def check_voxel_count(shape: Sequence[int], settings: ScanSettings) -> None:
             f"too large: {count:,} voxels, over the limit of {settings.max_voxels:,} "
             "(the max_voxels setting)"
         )
+
+
+def check_slice_count(count: int) -> None:
+    if count < FEWEST_SLICES:
+        raise UnusableScan(f"too few slices: {count}, where a volume needs {FEWEST_SLICES}")
 
 
 def spacing_notes(spacing_mm: Sequence[float]) -> tuple[str, ...]:

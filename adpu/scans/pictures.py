@@ -1,5 +1,6 @@
 """Single slices saved as PNG, JPEG and the like."""
 
+import os
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,15 @@ from adpu.scans.settings import ScanSettings
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff")
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF")
+_LAST_BYTES = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a whole JPEG and a whole PNG
 
 
 def describe_picture(path: Path, settings: ScanSettings) -> Acquisition:
     with reading("picture"), _open(path, settings) as picture:
+        with path.open("rb") as file:
+            file.seek(-8, os.SEEK_END)
+            if not file.read().endswith(_LAST_BYTES):
+                picture.load()  # fails if it is truncated, rather than only padded
         return Acquisition(shape=(picture.height, picture.width))
 
 

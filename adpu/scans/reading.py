@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from adpu.errors import UnusableScan
+from adpu.scans.dicom.pixels import load_series
 from adpu.scans.pictures import load_picture
 from adpu.scans.scan import Scan, Volume
 from adpu.scans.settings import ScanSettings
@@ -10,7 +12,13 @@ from adpu.scans.volume_files import load_volume
 
 def read_volume(scan: Scan, settings: ScanSettings) -> Volume:
     """A DICOM series or a volume file, with its true affine. Raises UnusableScan."""
-    return load_volume(scan.files[0], settings)
+    if scan.kind == "dicom":
+        volume = load_series(scan.files, settings)
+    else:
+        volume = load_volume(scan.files[0], settings)
+    if volume.voxels.min() == volume.voxels.max():
+        raise UnusableScan("blank: every voxel has the same value")
+    return volume
 
 
 def read_picture(scan: Scan, settings: ScanSettings) -> np.ndarray:

@@ -58,6 +58,10 @@ class Inventory:
     warnings: tuple[str, ...] = ()  # about the folder as a whole; they hold no path and no name
 
 
+def opaque_digest(*identity: object) -> str:
+    """The same for the same identity, and shows nothing of it."""
+    return hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
+
+
 def opaque_name(*identity: object) -> str:
-    """A name that is the same for the same identity and shows nothing of it."""
-    return "scan-" + hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
+    return f"scan-{opaque_digest(*identity)}"

@@ -1,8 +1,5 @@
 """How scans are chosen and read."""
 
-import fnmatch
-from collections.abc import Iterable
-
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 _ANATOMICAL_AXES = ("LR", "AP", "IS")
@@ -36,14 +33,3 @@ class ScanSettings(BaseModel):
                 "say where the first, second and third voxel axes point, such as LAS"
             )
         return letters
-
-
-def matches(patterns: Iterable[str], names: Iterable[str]) -> bool:
-    """Whether a pattern occurs in a name, in any letter case; `*` and `?` are wildcards."""
-    folded = [name.casefold() for name in names]
-    return any(
-        # Square brackets are common in series names, so they are not a character class here.
-        fnmatch.fnmatchcase(name, f"*{pattern.strip().casefold().replace('[', '[[]')}*")
-        for pattern in patterns
-        for name in folded
-    )

@@ -1,29 +1,162 @@
 """NIfTI, MGZ and Analyze files."""
 
+import json
+import math
+import os
 from pathlib import Path
+from typing import Any
 
 import nibabel
 import numpy as np
+from nibabel.freesurfer.mghformat import header_dtype as mgh_header_dtype
+from nibabel.openers import ImageOpener
 
+from adpu.errors import UnusableScan
 from adpu.scans.failures import reading
-from adpu.scans.limits import check_voxel_count
+from adpu.scans.limits import check_slice_count, check_voxel_count
 from adpu.scans.scan import Acquisition, Volume
+from adpu.scans.sequences import Sequence, scanner_label
 from adpu.scans.settings import ScanSettings
 
 SUFFIXES = (".nii", ".nii.gz", ".mgz", ".mgh", ".hdr", ".hdr.gz")
+NO_ORIENTATION = (
+    "no stored orientation: state where the three voxel axes point with --analyze-orientation"
+)
+_MILLIMETRES_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
+_DIRECTIONS = {
+    letter: sign * np.eye(3)[axis]
+    for axis, letters in enumerate(("RL", "AP", "SI"))
+    for letter, sign in zip(letters, (1, -1), strict=True)
+}
 
 
-def describe_volume(path: Path, settings: ScanSettings) -> Acquisition:
+def describe_volume(path: Path, settings: ScanSettings) -> tuple[Acquisition, tuple[str, ...]]:
+    """The facts in the header and in a BIDS sidecar, and notes on the geometry."""
     with reading("file"):
-        image = nibabel.load(path)
-        check_voxel_count(image.shape, settings)
-        return Acquisition(
-            shape=image.shape[:3],
-            spacing_mm=tuple(map(float, nibabel.affines.voxel_sizes(image.affine))),
-        )
+        image, affine, notes = _open(path, settings)
+        _check_length(image)
+    x, y, z = np.linalg.norm(affine[:3, :3], axis=0).round(4).tolist()
+    scanner, protocol = _sidecar_labels(path)
+    shape = tuple(int(length) for length in image.shape[:3])
+    return Acquisition(scanner=scanner, protocol=protocol, spacing_mm=(x, y, z), shape=shape), notes
 
 
 def load_volume(path: Path, settings: ScanSettings) -> Volume:
     with reading("file"):
-        image = nibabel.load(path)
-        return Volume(image.get_fdata(dtype=np.float32).reshape(image.shape[:3]), image.affine)
+        image, affine, _ = _open(path, settings)
+        voxels = image.get_fdata(dtype=np.float32).reshape(image.shape[:3])
+    # SPM marks the background with NaN.
+    return Volume(np.nan_to_num(voxels, copy=False, nan=0, posinf=0, neginf=0), affine)
+
+
+def _open(path: Path, settings: ScanSettings) -> tuple[Any, np.ndarray, tuple[str, ...]]:
+    if path.stat().st_size == 0:
+        raise UnusableScan("empty file")
+    if path.suffix.lower() in (".mgz", ".mgh"):
+        # nibabel would unpack the whole file to reach its footer, and make up a missing geometry.
+        with ImageOpener(path) as file:
+            start = np.frombuffer(file.read(mgh_header_dtype.itemsize), mgh_header_dtype)[0]
+        if start["version"] == 1:
+            check_voxel_count(start["dims"], settings)
+        image: Any = nibabel.MGHImage.from_filename(path, mmap=False)
+        _check_voxels(image, settings)
+        stored, sizes = (image.affine if start["goodRASFlag"] > 0 else None), start["delta"]
+    else:
+        image = nibabel.load(path, mmap=False)
+        _check_voxels(image, settings)
+        stored, sizes = _nifti_geometry(path, image)
+    if stored is not None:
+        affine, notes = np.array(stored, dtype=float), _disagreement(image.header)
+    elif settings.analyze_orientation:
+        affine = _stated_affine(settings.analyze_orientation, np.abs(sizes), image.shape[:3])
+        notes = (f"orientation not stored; taken as {settings.analyze_orientation}, as stated",)
+    else:
+        raise UnusableScan(NO_ORIENTATION)
+    if not np.isfinite(affine).all() or abs(np.linalg.det(affine)) < 1e-9:
+        raise UnusableScan("no geometry: the voxel size or orientation is zero or not a number")
+    return image, affine, notes
+
+
+def _check_voxels(image: Any, settings: ScanSettings) -> None:
+    shape = image.shape
+    if math.prod(shape[3:]) > 1:
+        raise UnusableScan(f"a series of {math.prod(shape[3:])} volumes, not one T1 scan")
+    check_voxel_count(shape, settings)
+    check_slice_count(min(shape[:3]) if len(shape) >= 3 else 1)
+    if image.get_data_dtype().kind not in "iuf":
+        raise UnusableScan("colour or complex voxels, not a grey T1 scan")
+
+
+def _nifti_geometry(path: Path, image: Any) -> tuple[np.ndarray | None, np.ndarray]:
+    """The stored affine, if there is one, and the voxel sizes, both in millimetres."""
+    with ImageOpener(path) as file:  # unchecked, since nibabel turns a voxel size of 0 into 1
+        header = type(image.header)(file.read(image.header.sizeof_hdr), check=False)
+    sizes = header["pixdim"][1:4].astype(float)
+    if not isinstance(header, nibabel.Nifti1Header):
+        return None, sizes
+    unit = _MILLIMETRES_PER_UNIT.get(int(header["xyzt_units"]) % 8, 1.0)
+    if image.header["sform_code"] or (image.header["qform_code"] and sizes.all()):
+        return np.diag([unit, unit, unit, 1]) @ image.affine, sizes * unit
+    return None, sizes * unit
+
+
+def _disagreement(header: Any) -> tuple[str, ...]:
+    if not (
+        isinstance(header, nibabel.Nifti1Header) and header["sform_code"] and header["qform_code"]
+    ):
+        return ()
+    if np.linalg.det(header.get_sform()) * header["pixdim"][0] >= 0:
+        return ()
+    return ("the header's two orientations disagree on left and right; the sform is used",)
+
+
+def _stated_affine(letters: str, sizes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The file has no origin either, so the middle of the volume is put at zero."""
+    axes = np.column_stack([_DIRECTIONS[letter] for letter in letters]) * sizes
+    return nibabel.affines.from_matvec(axes, -axes @ (np.array(shape) - 1) / 2)
+
+
+def _check_length(image: Any) -> None:
+    proxy = image.dataobj
+    needed = int(proxy.offset) + math.prod(map(int, proxy.shape)) * proxy.dtype.itemsize
+    path = Path(image.file_map["image"].filename)
+    if not path.exists():
+        raise UnusableScan("unreadable: the header has no .img file beside it")
+    if path.suffix.lower() == ".gz" and path.stat().st_size > 4:
+        with path.open("rb") as file:  # a whole gzip file ends with its unpacked length
+            file.seek(-4, os.SEEK_END)
+            if int.from_bytes(file.read(), "little") == needed:
+                return
+    with ImageOpener(path) as file:
+        file.seek(needed - 1)
+        if not file.read(1):
+            raise UnusableScan("truncated: the file is shorter than its header says")
+
+
+def _sidecar_labels(path: Path) -> tuple[str | None, str | None]:
+    """Scanner and protocol from the JSON file that BIDS keeps beside a scan, in seconds."""
+    sidecar = path.with_name(path.name.removesuffix(".gz")).with_suffix(".json")
+    try:
+        facts = json.loads(sidecar.read_bytes())
+        repetition, echo, inversion = (
+            1000 * float(facts.get(f"{name}Time", 0))
+            for name in ("Repetition", "Echo", "Inversion")
+        )
+        dimensions = facts.get("MRAcquisitionType")
+        stated = str(facts.get("ScanningSequence")) + " " + str(facts.get("SequenceVariant"))
+        sequence = Sequence(
+            frozenset(code for code in ("SE", "GR", "IR", "EP", "MP") if code in stated),
+            dimensions if dimensions in ("2D", "3D") else "",
+            repetition,
+            (round(echo, 1),),
+            inversion,
+            float(facts.get("FlipAngle", 0)),
+        )
+        scanner = scanner_label(
+            facts.get("Manufacturer", ""),
+            facts.get("ManufacturersModelName", ""),
+            float(facts.get("MagneticFieldStrength", 0)),
+        )
+    except (OSError, ValueError, TypeError, AttributeError, OverflowError):
+        return None, None  # a sidecar is optional, and no reason to lose the scan
+    return scanner, sequence.label()

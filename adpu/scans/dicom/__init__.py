@@ -1,0 +1,1 @@
+"""DICOM: from loose files to series, people and volumes."""

@@ -1,0 +1,288 @@
+"""Reads the few facts that adpu needs from one DICOM file, without its pixels."""
+
+import functools
+import math
+import os
+import struct
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import pydicom
+from pydicom.datadict import tag_for_keyword
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
+from pydicom.dataset import Dataset, FileDataset
+from pydicom.filereader import read_partial
+from pydicom.multival import MultiValue
+from pydicom.uid import UID
+
+from adpu.errors import UnusableScan
+from adpu.scans.failures import reading
+
+_LAST_IMAGE_TAG = 0x0028FFFF  # vendors' bulky private groups come after it
+_PIXEL_DATA_TAG = 0x7FE00008
+_END_OF_FRAGMENTS = b"\xfe\xff\xdd\xe0\0\0\0\0"
+_STARTS_WITHOUT_PREAMBLE = (b"\x02\x00\x00\x00", b"\x02\x00\x01\x00", b"\x08\x00")
+_FRAME_GROUPS = {
+    "PlanePositionSequence": ("ImagePositionPatient",),
+    "PlaneOrientationSequence": ("ImageOrientationPatient",),
+    "PixelMeasuresSequence": ("PixelSpacing", "SliceThickness", "SpacingBetweenSlices"),
+    "PixelValueTransformationSequence": ("RescaleSlope", "RescaleIntercept"),
+    "MREchoSequence": ("EffectiveEchoTime",),
+    "MRImageFrameTypeSequence": ("FrameType", "ComplexImageComponent"),
+    "MRTimingAndRelatedParametersSequence": ("RepetitionTime", "FlipAngle"),
+    "MRModifierSequence": ("InversionTimes",),
+}
+_TECHNIQUES = {"SPIN": "SE", "GRADIENT": "GR"} | {code: code for code in ("SE", "GR", "IR", "EP")}
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Patient:
+    """Identifying, so it has no repr and goes no further than telling people apart."""
+
+    id: str
+    name: str
+    birth_date: str
+    sex: str
+    age: str
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Series:
+    """What the files of a series usually have in common."""
+
+    uid: str
+    study_uid: str
+    number: float
+    date: str
+    modality: str
+    names: tuple[str, ...]  # free text
+    body_part: str
+    contrast_agent: str
+    stated_contrast: str
+    maker: str
+    model: str
+    tesla: float | None
+    techniques: frozenset[str]
+    dimensions: str
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One slice. Geometry is in DICOM's LPS+ millimetres, and empty where not recorded."""
+
+    position: tuple[float, ...]
+    orientation: tuple[float, ...]  # along a row, then down a column
+    pixel_spacing: tuple[float, ...]  # between rows, then between columns
+    stated_step: float | None
+    size: tuple[int, int]  # rows, columns
+    image_type: tuple[str, ...]
+    echo: float | None
+    repetition: float | None
+    inversion: float | None
+    flip_degrees: float | None
+    slope: float
+    intercept: float
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    patient: Patient
+    series: Series
+    instance_uid: str = field(repr=False)
+    frames: tuple[Frame, ...]
+    photometric: str
+    truncated: bool
+
+
+class _Tags:
+    """A dataset's values as plain text and numbers; malformed ones count as not recorded."""
+
+    def __init__(self, dataset: Dataset, overrides: dict[str, tuple[Any, ...]] | None = None):
+        self._elements = {int(tag): element for tag, element in dataset.items()}
+        self._overrides = overrides or {}
+        encoding = dataset.original_character_set
+        self._encoding = (encoding,) if isinstance(encoding, str) else tuple(encoding)
+
+    def values(self, keyword: str) -> tuple[Any, ...]:
+        if keyword in self._overrides:
+            return self._overrides[keyword]
+        element = self._elements.get(tag_for_keyword(keyword) or 0)
+        if isinstance(element, RawDataElement):
+            tag, vr, _, stored, _, implicit, little_endian, *_ = element
+            return _decode(int(tag), vr, stored, implicit, little_endian, self._encoding)
+        return () if element is None else _as_tuple(element.value)
+
+    def text(self, keyword: str) -> str:
+        return " ".join(map(str, self.values(keyword))).strip()
+
+    def codes(self, keyword: str) -> tuple[str, ...]:
+        return tuple(str(value).strip().upper() for value in self.values(keyword))
+
+    def numbers(self, keyword: str) -> tuple[float, ...]:
+        try:
+            numbers = tuple(map(float, self.values(keyword)))
+        except (TypeError, ValueError):
+            return ()
+        return numbers if all(map(math.isfinite, numbers)) else ()
+
+    def number(self, *keywords: str) -> float | None:
+        return next((number for keyword in keywords for number in self.numbers(keyword)), None)
+
+
+@functools.lru_cache(maxsize=4096)
+def _decode(
+    tag: int,
+    vr: str | None,
+    stored: bytes | None,
+    implicit: bool,
+    little_endian: bool,
+    encoding: tuple[str, ...],
+) -> tuple[Any, ...]:
+    """Cached, because decoding costs more than reading and most values repeat in a series."""
+    if not stored:
+        return ()
+    raw = RawDataElement(pydicom.tag.Tag(tag), vr, len(stored), stored, 0, implicit, little_endian)
+    try:
+        return _as_tuple(convert_raw_data_element(raw, encoding=list(encoding)).value)
+    except (ValueError, TypeError, pydicom.errors.BytesLengthException):
+        return ()
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    values = value if isinstance(value, MultiValue | list) else [value]
+    return tuple(v if isinstance(v, float | int) else str(v) for v in values if v is not None)
+
+
+def read_header(path: Path) -> Header | None:
+    """None for a file that is no DICOM image: a report, DICOMDIR, raw data or not DICOM at all."""
+    with reading("DICOM file"), path.open("rb") as file:
+        start = file.read(132)
+        if start[128:] == b"DICM":
+            return _parse(file)
+        if not start.startswith(_STARTS_WITHOUT_PREAMBLE):
+            return None
+        try:
+            with reading("file"):
+                return _parse(file)
+        except UnusableScan:
+            return None  # two bytes are too little to call it a damaged scan
+
+
+def _parse(file: BinaryIO) -> Header | None:
+    dataset = _read_until(file, _LAST_IMAGE_TAG)
+    tags = _Tags(dataset)
+    kind = UID(tags.text("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID") or "")
+    if kind and "Image Storage" not in kind.name and not tags.number("BitsAllocated"):
+        return None
+    if not tags.text("SeriesInstanceUID"):
+        raise UnusableScan("unreadable: the DICOM file is truncated, or names no series")
+    count = int(tags.number("NumberOfFrames") or 1)
+    frames: tuple[Frame, ...] = ()
+    if count > 1 or "Enhanced" in kind.name:
+        frames = _enhanced_frames(_read_until(file, _PIXEL_DATA_TAG - 1))
+    if not frames:
+        first = _frame(tags)
+        frames = (first if count == 1 else replace(first, position=()),)
+    bits = count * math.prod(frames[0].size) * int(tags.number("BitsAllocated") or 0)
+    return Header(
+        patient=Patient(
+            id=tags.text("PatientID"),
+            name=tags.text("PatientName"),
+            birth_date=tags.text("PatientBirthDate"),
+            sex=tags.text("PatientSex").upper(),
+            age=tags.text("PatientAge").upper(),
+        ),
+        series=_series(tags, kind),
+        instance_uid=tags.text("SOPInstanceUID"),
+        frames=frames,
+        photometric=tags.text("PhotometricInterpretation").upper(),
+        truncated=not bits or not _holds_pixels(file, bits // 8),
+    )
+
+
+def _read_until(file: BinaryIO, last_tag: int) -> FileDataset:
+    file.seek(0)
+    return read_partial(file, lambda tag, _vr, _length: int(tag) > last_tag, force=True)
+
+
+def _holds_pixels(file: BinaryIO, byte_count: int) -> bool:
+    """Nearly every whole file ends with its pixels, which two small reads confirm."""
+    size = file.seek(-len(_END_OF_FRAGMENTS), os.SEEK_END) + len(_END_OF_FRAGMENTS)
+    if file.read() == _END_OF_FRAGMENTS:
+        return True
+    if size > byte_count + 4:
+        file.seek(size - byte_count - 4)
+        if file.read(4) == struct.pack("<I", byte_count):
+            return True
+    file.seek(0)
+    try:
+        with reading("DICOM file"):
+            element = pydicom.dcmread(file, force=True)["PixelData"]
+    except UnusableScan:
+        return False
+    return element.is_undefined_length or len(element.value or b"") >= byte_count
+
+
+def _series(tags: _Tags, kind: UID) -> Series:
+    stated = tags.codes("ScanningSequence") + tags.codes("EchoPulseSequence")
+    techniques = {_TECHNIQUES[code] for code in stated if code in _TECHNIQUES}
+    if "MP" in tags.codes("SequenceVariant"):
+        techniques.add("MP")
+    if tags.codes("EchoPlanarPulseSequence") == ("YES",):
+        techniques.add("EP")
+    dimensions = tags.text("MRAcquisitionType").upper()
+    return Series(
+        uid=tags.text("SeriesInstanceUID"),
+        study_uid=tags.text("StudyInstanceUID"),
+        number=tags.number("SeriesNumber") or 0,
+        date=tags.text("StudyDate") or tags.text("SeriesDate"),
+        modality=tags.text("Modality").upper() or ("MR" if "MR Image" in kind.name else ""),
+        names=(tags.text("SeriesDescription"), tags.text("ProtocolName")),
+        body_part=tags.text("BodyPartExamined"),
+        contrast_agent=tags.text("ContrastBolusAgent"),
+        stated_contrast=tags.text("AcquisitionContrast").upper(),
+        maker=tags.text("Manufacturer"),
+        model=tags.text("ManufacturerModelName"),
+        tesla=tags.number("MagneticFieldStrength"),
+        techniques=frozenset(techniques),
+        dimensions=dimensions if dimensions in ("2D", "3D") else "",
+    )
+
+
+def _enhanced_frames(dataset: Dataset) -> tuple[Frame, ...]:
+    """A frame's own values come first, then those shared by all frames, then the file's."""
+    shared = _group_values(next(iter(dataset.get("SharedFunctionalGroupsSequence", ())), Dataset()))
+    return tuple(
+        _frame(_Tags(dataset, shared | _group_values(groups)))
+        for groups in dataset.get("PerFrameFunctionalGroupsSequence", ())
+    )
+
+
+def _group_values(groups: Dataset) -> dict[str, tuple[Any, ...]]:
+    found = {}
+    for group, keywords in _FRAME_GROUPS.items():
+        for item in groups.get(group) or ():
+            tags = _Tags(item)
+            found |= {keyword: values for keyword in keywords if (values := tags.values(keyword))}
+    return found
+
+
+def _frame(tags: _Tags) -> Frame:
+    between = abs(tags.number("SpacingBetweenSlices") or 0)
+    return Frame(
+        position=tags.numbers("ImagePositionPatient"),
+        orientation=tags.numbers("ImageOrientationPatient"),
+        pixel_spacing=tags.numbers("PixelSpacing"),
+        # Some scanners store the gap between slices here, in place of the step.
+        stated_step=max(between, tags.number("SliceThickness") or 0) if between else None,
+        size=(int(tags.number("Rows") or 0), int(tags.number("Columns") or 0)),
+        image_type=(tags.codes("FrameType") or tags.codes("ImageType"))
+        + tags.codes("ComplexImageComponent"),
+        echo=tags.number("EffectiveEchoTime", "EchoTime") or None,
+        repetition=tags.number("RepetitionTime") or None,
+        inversion=tags.number("InversionTimes", "InversionTime") or None,
+        flip_degrees=tags.number("FlipAngle") or None,
+        slope=tags.number("RescaleSlope") or 1.0,
+        intercept=tags.number("RescaleIntercept") or 0.0,
+    )

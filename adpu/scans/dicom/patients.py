@@ -1,0 +1,139 @@
+"""Decides whether a PatientID can stand for a person, and reads age and dates."""
+
+import datetime
+import itertools
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from adpu.scans.dicom.header import Patient, Series
+from adpu.scans.scan import opaque_digest
+
+_PLACEHOLDER = re.compile(
+    r"|0+|x+|anon(ym[a-z]*)?(patient|id)?|unknown|none|null|na|noid|removed|deidentified|"
+    r"patient(id|name)?|subject|sub|test|dummy|volunteer|case"
+)
+_IDS_UNDER_A_STUDY_NAME = 3  # a name on this many IDs is a project's, not a person's
+_UNITS_PER_YEAR = {"Y": 1, "": 1, "M": 12, "W": 52.18, "D": 365.25}
+_OLDEST_YEARS = 115
+_FIRST_MRI_YEAR = 1980
+
+NO_ID = "PatientID is blank or a placeholder, so the person is not known"
+SHARED_ID = "PatientID is shared by different patients, so the person is not known"
+NAME_AS_ID = "PatientID holds the patient's name, so a code stands in for it"
+BIRTH_DATE_IN_ID = "PatientID holds the date of birth; use pseudonyms to keep it out of the results"
+
+
+@dataclass(frozen=True)
+class Identity:
+    participant: str | None
+    caveat: str | None = None
+
+
+def identify(records: Iterable[tuple[Patient, Series]]) -> dict[str, Identity]:
+    """What each PatientID is worth, judged from every series that carries it."""
+    by_id = defaultdict(list)
+    ids_by_name = defaultdict(set)
+    for patient, series in records:
+        by_id[patient.id].append((patient, series))
+        ids_by_name[patient.name].add(patient.id)
+
+    identities = {}
+    for id_, own in by_id.items():
+        patients = {patient for patient, _ in own}
+        names = {p.name for p in patients if len(ids_by_name[p.name]) < _IDS_UNDER_A_STUDY_NAME}
+        if _PLACEHOLDER.fullmatch("".join(_tokens(id_))):
+            identities[id_] = Identity(None, NO_ID)
+        elif _are_different_people(own):
+            identities[id_] = Identity(None, SHARED_ID)
+        elif any(_holds_name(id_, name) for name in names):
+            # Salted with a UID: a digest of the name alone could be undone with a list of names.
+            code = opaque_digest(min(series.uid for _, series in own), id_)
+            identities[id_] = Identity(f"patient-{code}", NAME_AS_ID)
+        elif any(_holds_birth_date(id_, patient) for patient in patients):
+            identities[id_] = Identity(id_, BIRTH_DATE_IN_ID)
+        else:
+            identities[id_] = Identity(id_)
+    return identities
+
+
+def scan_date(series: Series) -> datetime.date | None:
+    date = _date(series.date)
+    return date if date and date.year >= _FIRST_MRI_YEAR else None
+
+
+def age_at_scan(patient: Patient, series: Series) -> float | None:
+    """Whole years if from the birth date, which an exact age would give away."""
+    stated = re.fullmatch(r"(\d+) ?([YMWD]?)", patient.age)
+    age = round(int(stated[1]) / _UNITS_PER_YEAR[stated[2]], 1) if stated else 0
+    born, scanned = _birth_date(patient), scan_date(series)
+    if not age and born and scanned:
+        age = scanned.year - born.year - ((scanned.month, scanned.day) < (born.month, born.day))
+    return float(age) if 0 < age <= _OLDEST_YEARS else None
+
+
+def _date(text: str) -> datetime.date | None:
+    try:
+        return datetime.date.fromisoformat(text.replace(".", "-"))
+    except ValueError:
+        return None
+
+
+def _birth_date(patient: Patient) -> datetime.date | None:
+    date = _date(patient.birth_date)
+    return date if date and date.year > 1901 else None  # anonymisers write 1900 or 1901
+
+
+def _tokens(text: str) -> list[str]:
+    plain = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    return re.findall(r"[^\W\d_]+|\d+", "".join(plain).casefold())
+
+
+def _are_different_people(records: list[tuple[Patient, Series]]) -> bool:
+    patients = {patient for patient, _ in records}
+    births = {born for patient in patients if (born := _birth_date(patient))}
+    if len(births) > 1 or {"F", "M"} <= {patient.sex for patient in patients}:
+        return True
+    birth_years = [
+        scanned.year - age
+        for patient, series in records
+        if (scanned := scan_date(series)) and (age := age_at_scan(patient, series))
+    ]
+    if birth_years and max(birth_years) - min(birth_years) > 2:
+        return True
+    id_ = "".join(_tokens(records[0][0].id))
+    # Names that only add a visit to the ID, or that are placeholders, say nothing either way.
+    names = {
+        frozenset(tokens)
+        for patient in patients
+        if id_ not in (joined := "".join(tokens := _tokens(patient.name)))
+        and not _PLACEHOLDER.fullmatch(joined)
+    }
+    return any(
+        # With one birth date, a changed surname or spelling is still the same person.
+        one.isdisjoint(other) if births else not (one <= other or other <= one)
+        for one, other in itertools.combinations(names, 2)
+    )
+
+
+def _holds_name(id_: str, name: str) -> bool:
+    """A name with digits in it is a study's code, which anonymisers write into both fields."""
+    tokens = _tokens(name)
+    if any(token.isdigit() for token in tokens):
+        return False
+    parts = [token for token in tokens if not _PLACEHOLDER.fullmatch(token)]
+    words = [token for token in _tokens(id_) if not token.isdigit()]
+    return any(
+        (len(part) > 2 and part in words) or (len(part) > 3 and part in "".join(words))
+        for part in parts
+    ) or (len(parts) > 1 and "".join(words) in ("".join(parts), "".join(reversed(parts))))
+
+
+def _holds_birth_date(id_: str, patient: Patient) -> bool:
+    born = _birth_date(patient)
+    digits = re.sub(r"\D", "", id_)
+    return born is not None and any(
+        born.strftime(layout) in digits for layout in ("%y%m%d", "%d%m%y", "%d%m%Y", "%m%d%Y")
+    )

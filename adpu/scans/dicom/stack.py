@@ -1,0 +1,83 @@
+"""Picks, from the files of one series, the images that make its volume."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from adpu.errors import UnusableScan
+from adpu.scans.dicom.geometry import arrange
+from adpu.scans.dicom.header import Frame, Header
+from adpu.scans.limits import check_voxel_count
+from adpu.scans.settings import ScanSettings
+
+_NOT_MAGNITUDE = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY", "PHASE MAP"}
+
+
+@dataclass(frozen=True)
+class Slice:
+    frame: Frame
+    index: int  # within its file
+    copies: list[Path]  # files that claim to be this same image
+
+
+@dataclass(frozen=True)
+class Stack:
+    slices: tuple[Slice, ...]  # in order along the third axis
+    affine: np.ndarray
+    notes: tuple[str, ...]
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        rows, columns = self.slices[0].frame.size
+        return columns, rows, len(self.slices)
+
+
+def is_localiser(frame: Frame) -> bool:
+    return "LOCALIZER" in frame.image_type
+
+
+def is_derived(frame: Frame) -> bool:
+    return frame.image_type[:1] == ("DERIVED",)
+
+
+def is_magnitude(frame: Frame) -> bool:
+    return _NOT_MAGNITUDE.isdisjoint(frame.image_type)
+
+
+def build_stack(headers: Mapping[Path, Header], settings: ScanSettings) -> Stack:
+    """Raises UnusableScan unless the series holds one whole, regular volume."""
+    found: dict[object, Slice] = {}
+    for path, header in headers.items():
+        for index, frame in enumerate(header.frames):
+            image = (header.instance_uid or path, index, frame)
+            found.setdefault(image, Slice(frame, index, [])).copies.append(path)
+    slices = list(found.values())
+    notes = []
+    if copied := sum(len(image.copies) > 1 for image in slices):
+        notes.append(f"doubled files: {copied} of the images are there twice, and are read once")
+
+    def narrow(wanted: Callable[[Frame], bool], note: str) -> None:
+        kept = [image for image in slices if wanted(image.frame)]
+        if 0 < len(kept) < len(slices):
+            slices[:] = kept
+            notes.append(note)
+
+    narrow(lambda f: not is_localiser(f), "a localiser image in the series is left out")
+    narrow(lambda f: not is_derived(f), "derived images in the series are left out")
+    narrow(is_magnitude, "only the magnitude images are read")
+    first_echo = min(image.frame.echo or 0 for image in slices)
+    if len({image.frame.position for image in slices}) < len(slices):
+        narrow(lambda f: (f.echo or 0) - first_echo < 0.2, "only the first echo is read")
+
+    check_voxel_count((*slices[0].frame.size, len(slices)), settings)
+    if truncated := sum(header.truncated for header in headers.values()):
+        raise UnusableScan(f"truncated: {truncated} of {len(headers)} files are cut short")
+    if any("MOSAIC" in image.frame.image_type for image in slices):
+        raise UnusableScan("a mosaic of slices, which adpu does not unpack")
+    used = {headers[image.copies[0]].photometric for image in slices}
+    if not used <= {"MONOCHROME1", "MONOCHROME2", ""}:
+        raise UnusableScan("a colour image, such as a screen capture")
+    order, affine = arrange([image.frame for image in slices])
+    return Stack(tuple(slices[place] for place in order), affine, tuple(notes))
