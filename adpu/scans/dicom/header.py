@@ -4,6 +4,7 @@ import functools
 import math
 import os
 import struct
+import sys
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,7 +15,7 @@ from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.dataset import Dataset, FileDataset
 from pydicom.filereader import read_partial
 from pydicom.multival import MultiValue
-from pydicom.uid import UID
+from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from adpu.errors import UnusableScan
 from adpu.scans.failures import reading
@@ -91,6 +92,7 @@ class Header:
     series: Series
     instance_uid: str = field(repr=False)
     frames: tuple[Frame, ...]
+    transfer_syntax: str
     photometric: str
     truncated: bool
 
@@ -196,9 +198,16 @@ def _parse(file: BinaryIO) -> Header | None:
         series=_series(tags, kind),
         instance_uid=tags.text("SOPInstanceUID"),
         frames=frames,
+        transfer_syntax=sys.intern(_transfer_syntax(dataset)),
         photometric=tags.text("PhotometricInterpretation").upper(),
         truncated=not bits or not _holds_pixels(file, bits // 8),
     )
+
+
+def _transfer_syntax(dataset: FileDataset) -> str:
+    implicit, _ = dataset.original_encoding
+    found = ImplicitVRLittleEndian if implicit else ExplicitVRLittleEndian
+    return str(dataset.file_meta.get("TransferSyntaxUID") or found)
 
 
 def _read_until(file: BinaryIO, last_tag: int) -> FileDataset:

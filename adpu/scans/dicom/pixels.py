@@ -11,23 +11,11 @@ from pydicom.pixels import pixel_array
 
 from adpu.errors import UnusableScan
 from adpu.scans.dicom.header import read_header
-from adpu.scans.dicom.stack import build_stack
+from adpu.scans.dicom.lossless_jpeg import decode_apart
+from adpu.scans.dicom.stack import DECODERS, build_stack
 from adpu.scans.failures import reading
 from adpu.scans.scan import Volume
 from adpu.scans.settings import ScanSettings
-
-# Named, so that the voxels don't depend on which other decoders happen to be installed.
-DECODERS = {
-    **dict.fromkeys(uid.UncompressedTransferSyntaxes, ""),
-    uid.RLELossless: "pydicom",
-    uid.JPEGBaseline8Bit: "pillow",
-    uid.JPEGLossless: "gdcm",
-    uid.JPEGLosslessSV1: "gdcm",
-    uid.JPEGLSLossless: "pyjpegls",
-    uid.JPEGLSNearLossless: "pyjpegls",
-    uid.JPEG2000Lossless: "pillow",
-    uid.JPEG2000: "pillow",
-}
 
 
 def load_series(files: Sequence[Path], settings: ScanSettings) -> Volume:
@@ -36,11 +24,20 @@ def load_series(files: Sequence[Path], settings: ScanSettings) -> Volume:
     if len(headers) < len(files):
         raise UnusableScan("unreadable: the DICOM file is empty, truncated or damaged")
     stack = build_stack(headers, settings)
-    decode = functools.lru_cache(maxsize=2)(_decode)  # one multi-frame file serves every slice
-    voxels = np.empty(stack.shape, dtype=np.float32, order="F")
+    syntaxes = {path: headers[path].transfer_syntax for s in stack.slices for path in s.copies}
+    columns, rows, _ = stack.shape
+
     with reading("DICOM pixel data"):
+        apart = decode_apart([path for path in syntaxes if DECODERS[syntaxes[path]] == "gdcm"])
+
+        @functools.lru_cache(maxsize=2)  # one multi-frame file serves every slice
+        def frames(path: Path) -> np.ndarray:
+            stored = apart[path] if path in apart else _decode(path, syntaxes[path])
+            return stored.reshape(-1, rows, columns)
+
+        voxels = np.empty(stack.shape, dtype=np.float32, order="F")
         for place, image in enumerate(stack.slices):
-            stored, *copies = (decode(path)[image.index] for path in image.copies)
+            stored, *copies = (frames(path)[image.index] for path in image.copies)
             if not all(np.array_equal(stored, copy) for copy in copies):
                 raise UnusableScan("doubled slice: two files claim to be one image, but differ")
             voxels[..., place] = stored.T * image.frame.slope + image.frame.intercept
@@ -49,19 +46,7 @@ def load_series(files: Sequence[Path], settings: ScanSettings) -> Volume:
     return Volume(voxels, stack.affine)
 
 
-def _decode(path: Path) -> np.ndarray:
-    """Stored values as (frame, row, column)."""
+def _decode(path: Path, syntax: str) -> np.ndarray:
     dataset = pydicom.dcmread(path, force=True)
-    if "TransferSyntaxUID" not in dataset.file_meta:
-        implicit, _ = dataset.original_encoding
-        dataset.file_meta.TransferSyntaxUID = (
-            uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
-        )
-    syntax = dataset.file_meta.TransferSyntaxUID
-    if syntax not in DECODERS:
-        name = syntax.name if syntax.keyword else "a private method"
-        raise UnusableScan(
-            f"compressed with {name}, which adpu can't decode; export it uncompressed"
-        )
-    stored = pixel_array(dataset, decoding_plugin=DECODERS[syntax])
-    return stored.reshape(-1, dataset.Rows, dataset.Columns)
+    dataset.file_meta.TransferSyntaxUID = uid.UID(syntax)  # old files have no meta information
+    return pixel_array(dataset, decoding_plugin=DECODERS[syntax])

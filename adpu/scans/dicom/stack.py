@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from pydicom import uid
 
 from adpu.errors import UnusableScan
 from adpu.scans.dicom.geometry import arrange
@@ -12,6 +13,17 @@ from adpu.scans.dicom.header import Frame, Header
 from adpu.scans.limits import check_voxel_count
 from adpu.scans.settings import ScanSettings
 
+# Named, so that the voxels don't depend on which other decoders happen to be installed.
+DECODERS: dict[str, str] = {
+    **dict.fromkeys(uid.UncompressedTransferSyntaxes, ""),
+    uid.RLELossless: "pydicom",
+    uid.JPEGBaseline8Bit: "pillow",
+    uid.JPEGLossless: "gdcm",
+    uid.JPEGLosslessSV1: "gdcm",
+    uid.JPEGLSLossless: "pyjpegls",
+    uid.JPEGLSNearLossless: "pyjpegls",
+    **dict.fromkeys((uid.JPEG2000Lossless, uid.JPEG2000), "pillow"),
+}
 _NOT_MAGNITUDE = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY", "PHASE MAP"}
 
 
@@ -76,8 +88,18 @@ def build_stack(headers: Mapping[Path, Header], settings: ScanSettings) -> Stack
         raise UnusableScan(f"truncated: {truncated} of {len(headers)} files are cut short")
     if any("MOSAIC" in image.frame.image_type for image in slices):
         raise UnusableScan("a mosaic of slices, which adpu does not unpack")
-    used = {headers[image.copies[0]].photometric for image in slices}
-    if not used <= {"MONOCHROME1", "MONOCHROME2", ""}:
-        raise UnusableScan("a colour image, such as a screen capture")
+    for path in dict.fromkeys(path for image in slices for path in image.copies):
+        _check_encoding(headers[path])
     order, affine = arrange([image.frame for image in slices])
     return Stack(tuple(slices[place] for place in order), affine, tuple(notes))
+
+
+def _check_encoding(header: Header) -> None:
+    if header.photometric not in ("MONOCHROME1", "MONOCHROME2", ""):
+        raise UnusableScan("a colour image, such as a screen capture")
+    if header.transfer_syntax not in DECODERS:
+        known = header.transfer_syntax in uid.AllTransferSyntaxes
+        method = uid.UID(header.transfer_syntax).name if known else "a private method"
+        raise UnusableScan(
+            f"compressed with {method}, which adpu can't decode: export it uncompressed"
+        )
