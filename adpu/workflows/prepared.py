@@ -1,11 +1,14 @@
 """A cohort after finding, labelling and preprocessing: the input to every later step."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
+from adpu.cohort import signatures
 from adpu.cohort.participants import Participant
+from adpu.cohort.settings import LabelSettings
 from adpu.preprocess.stack import Stack
 
 
@@ -22,3 +25,12 @@ class PreparedCohort:
     mismatches: dict[str, tuple[str, ...]]  # kind of label mismatch to the IDs it concerns
     shared_participants: int  # people under two names, or on both sides of the given split
     people_known: bool  # False when each picture had to stand for a person
+    label_settings: LabelSettings = field(default_factory=LabelSettings)  # defaults filled in
+    # One per participant, for `signatures.match_signatures`. Blurred images, so never exported.
+    signatures: np.ndarray = field(
+        default_factory=lambda: np.zeros((0, *signatures.SHAPE), dtype=np.int8)
+    )
+    # Scan name to participant and slice number, for pictures clearly sorted into people.
+    inferred: dict[str, tuple[str, int]] = field(default_factory=dict)
+    obstacles: tuple[str, ...] = ()  # under inspect: the warnings that would stop training
+    stray_files: int = 0

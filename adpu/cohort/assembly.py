@@ -1,0 +1,97 @@
+"""Chosen scans and their labels become participants, and the rows of `cohort.csv`."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+from scipy.cluster.hierarchy import DisjointSet
+
+from adpu.cohort.findings import MISMATCHES, Findings, Mention
+from adpu.cohort.folders import side_of
+from adpu.cohort.identifiers import Pseudonyms, id_key, natural_key
+from adpu.cohort.participants import Diagnosed, Participant
+from adpu.cohort.people import Entry, Person
+from adpu.cohort.selection import NOT_INDEX
+from adpu.scans.scan import Scan
+
+COHORT_COLUMNS = ("participant", "scan", "status", "reason", "diagnosed", "stage", "side", "notes")
+
+
+@dataclass
+class Names:
+    """What each person is called in every output."""
+
+    pseudonyms: Pseudonyms | None
+    _by_key: dict[str, str] = field(default_factory=dict)
+    _uses: Counter[str] = field(default_factory=Counter)
+
+    def of(self, person: Person, fingerprint: str = "") -> str:
+        """Someone with no ID is named after their scan's content, which no folder name affects."""
+        if person.key not in self._by_key:
+            if person.identifier is None and not fingerprint:
+                return ""
+            name = person.identifier or f"unnamed-{fingerprint[:10]}"
+            name = self.pseudonyms.of(id_key(name)) if self.pseudonyms else name
+            self._uses[name] += 1
+            self._by_key[person.key] = (
+                name if self._uses[name] == 1 else f"{name}-{self._uses[name]}"
+            )
+        return self._by_key[person.key]
+
+    def shown(self, mention: Mention) -> str:
+        """Someone with no scan has no pseudonym worth looking up, so their row is named instead."""
+        if mention.place and (self.pseudonyms or not mention.identifier):
+            return mention.place
+        return mention.identifier or "unnamed"
+
+
+def join_groups(ids: Iterable[str], pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """Each ID's group: the first ID among those suspected of being one person."""
+    joined = DisjointSet(ids)
+    for pair in pairs:
+        joined.merge(*pair)
+    groups = {}
+    for members in joined.subsets():
+        groups |= dict.fromkeys(members, min(members, key=lambda name: (natural_key(name), name)))
+    return groups
+
+
+def list_mismatches(findings: Findings, names: Names) -> dict[str, tuple[str, ...]]:
+    listed = {}
+    for kind, text in MISMATCHES.items():
+        if mentions := findings.mismatches.get(kind):
+            listed[kind] = tuple(sorted(set(map(names.shown, mentions)), key=natural_key))
+            # Leaving the undiagnosed out of the labels is the ordinary case.
+            where = findings.notes if kind == "scans_without_row" else findings.warnings
+            where.append(f"{text}: {len(listed[kind]):,}.")
+    return listed
+
+
+def cohort_table(
+    participants: Sequence[Participant],
+    owned: Iterable[tuple[str, Entry]],
+    excluded: dict[str, str],
+    notes: dict[str, tuple[str, ...]],
+) -> pd.DataFrame:
+    """A row per scan in `owned`: the included in participants' order, then the others."""
+    by_id = {participant.id: participant for participant in participants}
+
+    def row(name: str, scan: Scan, owner: Participant | None, reason: str) -> tuple:
+        return (
+            name,
+            scan.name,
+            "excluded" if reason else "included",
+            reason,
+            owner is not None and owner.diagnosed is Diagnosed.YES,
+            owner.stage.name if owner and owner.stage and not reason else "",
+            side_of(scan) or "",
+            "; ".join((*scan.notes, *notes.get(scan.name, ()))),
+        )
+
+    rows = [row(one.id, scan, one, "") for one in participants for scan in one.scans]
+    included = {scan.name for one in participants for scan in one.scans}
+    others = [(name, entry.scan) for name, entry in owned if entry.scan.name not in included]
+    for name, scan in sorted(others, key=lambda other: (natural_key(other[0]), other[1].name)):
+        rows.append(row(name, scan, by_id.get(name), excluded.get(scan.name, NOT_INDEX)))
+    return pd.DataFrame(rows, columns=list(COHORT_COLUMNS))

@@ -1,0 +1,121 @@
+"""What the text in a cell means. Each parser raises ValueError with the remedy."""
+
+import datetime
+import re
+from collections.abc import Iterable
+from typing import Literal
+
+import dateutil.parser
+
+DateOrder = Literal["dmy", "mdy"]
+
+_MISSING = frozenset(
+    {"", "n/a", "na", "n.a.", "n.a", "nan", "nat", "null", "none", "#n/a", "<na>", "\\n", "-", "--"}
+    | {"–", "—", ".", "?", "unknown", "unk", "missing", "not known", "not available", "nd", "n/d"}
+)
+_YES = frozenset(
+    {"yes", "y", "true", "t", "x", "✓", "✔", "positive", "pos", "diagnosed"}
+    | {"ja", "oui", "si", "sí", "sì", "sim", "wahr", "vrai", "verdadero", "vero", "waar"}
+)
+_NO = frozenset(
+    {"no", "n", "false", "f", "negative", "neg", "undiagnosed", "unlabelled", "unlabeled"}
+    | {"nein", "non", "nee", "não", "falsch", "faux", "falso", "onwaar"}
+)
+_SEXES = dict.fromkeys(("f", "female", "woman", "w"), "F") | dict.fromkeys(
+    ("m", "male", "man"), "M"
+)
+_OLDEST_AGE = 120
+_SPREADSHEET_DAY_ZERO = datetime.date(1899, 12, 30)
+_TIME = r"(?:[T ,]+\d{1,2}:\d\d.*)?"
+_YEAR_FIRST = re.compile(r"(\d{4})([-/. ]?)(\d{1,2})\2(\d{1,2})" + _TIME)
+_YEAR_LAST = re.compile(r"(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d\d)" + _TIME)
+
+
+def number(text: str) -> float | None:
+    """A plain number with a decimal point or comma, else None."""
+    text = text.replace("−", "-").replace(",", ".")
+    return float(text) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?", text) else None
+
+
+def is_blank(text: str) -> bool:
+    return text.casefold() in _MISSING
+
+
+def is_missing(text: str) -> bool:
+    """Blank, or a negative code such as ADNI's -1 and -4."""
+    return is_blank(text) or (number(text) or 0) < 0
+
+
+def is_yes_or_no(text: str) -> bool:
+    return text.casefold() in _YES or text.casefold() in _NO or number(text) in (0, 1)
+
+
+def yes_or_no(text: str) -> bool:
+    if not is_yes_or_no(text):
+        raise ValueError("Write yes or no, 1 or 0, true or false, or leave it blank.")
+    return text.casefold() in _YES or number(text) == 1
+
+
+def verdict(text: str) -> bool | None:
+    meanings = {"diseased": True, "healthy": False, "unsure": None}
+    if text.casefold() not in meanings:
+        raise ValueError("Write diseased, healthy or unsure.")
+    return meanings[text.casefold()]
+
+
+def position(text: str) -> float:
+    value = number(re.sub(r"^[A-Za-z]+[ _]?", "", text))
+    if value is None:
+        raise ValueError("Write the slice's position as a number.")
+    return value
+
+
+def age(text: str) -> float | None:
+    """Years. A range such as 55-60 or 90+ is not an age."""
+    value = number(re.sub(r"\s*(y|yrs?|years?)$", "", text.casefold()))
+    return value if value is not None and 0 < value <= _OLDEST_AGE else None
+
+
+def sex(text: str) -> str | None:
+    return _SEXES.get(text.casefold())
+
+
+def date_order(texts: Iterable[str]) -> DateOrder | None:
+    """The order that a column's dates prove, through a day above 12."""
+    pairs = [(int(m[1]), int(m[2])) for text in texts if (m := _YEAR_LAST.fullmatch(text))]
+    day_first, month_first = any(a > 12 for a, _ in pairs), any(b > 12 for _, b in pairs)
+    if day_first == month_first:
+        return None
+    return "dmy" if day_first else "mdy"
+
+
+def date(text: str, order: DateOrder | None) -> datetime.date:
+    year_last = _YEAR_LAST.fullmatch(text)
+    if year_last and order is None and int(year_last[1]) != int(year_last[2]):
+        raise ValueError(
+            "The column doesn't show whether the day or the month comes first. "
+            "Say which with --date-order dmy or --date-order mdy."
+        )
+    try:
+        if year_last:
+            day, month = year_last.group(2, 1) if order == "mdy" else year_last.group(1, 2)
+            spelling = "%d %m %Y" if len(year_last[3]) == 4 else "%d %m %y"
+            return datetime.datetime.strptime(f"{day} {month} {year_last[3]}", spelling).date()
+        if re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text):  # a date cell shown as a number
+            return _SPREADSHEET_DAY_ZERO + datetime.timedelta(days=int(text[:5]))
+        if (match := _YEAR_FIRST.fullmatch(text)) and len(text) >= 8:
+            return datetime.date(int(match[1]), int(match[3]), int(match[4]))
+        return _date_in_words(text)
+    except (ValueError, OverflowError):
+        raise ValueError("Write a whole date, such as 2024-03-31, or check --date-order.") from None
+
+
+def _date_in_words(text: str) -> datetime.date:
+    # dateutil fills what is missing from the default, so two defaults expose a partial date.
+    readings = {
+        dateutil.parser.parse(text, default=default, dayfirst=True, ignoretz=True).date()
+        for default in (datetime.datetime(2000, 1, 1), datetime.datetime(2001, 3, 2))
+    }
+    if len(readings) > 1 or not re.search("[A-Za-z]{3}", text):
+        raise ValueError(text)
+    return readings.pop()

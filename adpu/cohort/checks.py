@@ -1,0 +1,102 @@
+"""What the user should know about a cohort's labels, and what stops training on them."""
+
+from collections.abc import Sequence
+
+from adpu.cohort.diagnoses import Labeller
+from adpu.cohort.findings import Findings
+from adpu.cohort.identifiers import id_key
+from adpu.cohort.labels import LabelRow, LabelTable
+from adpu.cohort.participants import Diagnosed, Participant
+from adpu.cohort.scale import stages_found
+from adpu.cohort.settings import LabelSettings
+from adpu.cohort.stages import StageScale
+
+_MOST_IDS_IN_A_MESSAGE = 10
+
+
+def describe_tables(
+    tables: Sequence[LabelTable], settings: LabelSettings, findings: Findings
+) -> None:
+    for number, table in enumerate(tables, 1):
+        title = f"Label table {number}" if len(tables) > 1 else "The label table"
+        if table.columns.get("diagnosed") == "":
+            findings.notes.append(
+                f"{title} is a bare list, so its {len(table.rows):,} entries count as diagnosed."
+            )
+        else:
+            used = (f"{name} from '{column}'" for name, column in table.columns.items())
+            findings.notes.append(f"{title} gives {', '.join(used)}.")
+        if any(row.inferred for row in table.rows):
+            findings.notes.append(f"{title} holds people inferred from the images, not recorded.")
+        if "verdict" in table.columns and not settings.verdicts_as_diagnosed:
+            findings.notes.append(
+                f"{title} holds verdicts, which are ignored without --verdicts-as-diagnosed."
+            )
+        for name, count in table.unread.items():
+            if count:
+                kind = "one number of years" if name == "age" else "F or M"
+                findings.warnings.append(
+                    f"{title} has cells for {name} that are not {kind}, "
+                    f"which count as not recorded: {count:,}."
+                )
+    if settings.verdicts_as_diagnosed:
+        if any("verdict" in table.columns for table in tables):
+            findings.notes.append("People whose every verdict is 'diseased' count as diagnosed.")
+        else:
+            findings.warnings.append("--verdicts-as-diagnosed is set, but no table has verdicts.")
+
+
+def report_unmatched(
+    rows: Sequence[LabelRow], labeller: Labeller, settings: LabelSettings, findings: Findings
+) -> None:
+    def is_diagnosed(row: LabelRow) -> bool:
+        return bool(labeller.diagnosis(row) or (settings.verdicts_as_diagnosed and row.verdict))
+
+    seen = set()
+    for row in sorted(rows, key=is_diagnosed, reverse=True):
+        identifier = None if row.path else row.participant
+        key = id_key(identifier) if identifier else row.place
+        if key in seen:
+            continue
+        seen.add(key)
+        if is_diagnosed(row):
+            findings.mention("diagnosed_without_scan", identifier, row.place)
+        elif row.participant or row.path:
+            findings.mention("rows_without_scan", identifier, row.place)
+        else:
+            findings.mention("rows_without_id", None, row.place)
+
+
+def require_scans_of_diagnosed(missing: Sequence[str], findings: Findings) -> None:
+    if missing:
+        more = "; and more" if len(missing) > _MOST_IDS_IN_A_MESSAGE else ""
+        findings.stop(
+            f"No scan was found for {len(missing):,} of the diagnosed IDs or paths in the labels. "
+            "A mistyped ID would leave a known case among the unlabelled. Correct the table, "
+            "or go on with --accept-missing-scans.",
+            f"They are: {'; '.join(missing[:_MOST_IDS_IN_A_MESSAGE])}{more}.",
+        )
+
+
+def require_both_groups(
+    participants: Sequence[Participant], scale: StageScale, findings: Findings
+) -> None:
+    learners = [one for one in participants if one.side != "test"]
+    where = " in the train folder" if len(learners) < len(participants) else ""
+    statuses = {one.diagnosed for one in learners}
+    if Diagnosed.YES not in statuses:
+        remedy = (
+            f"Say which stages count as diagnosed with --positive. {stages_found(scale)}"
+            if scale.names
+            else "Give --labels a list of the diagnosed IDs or a table with a column called "
+            "diagnosed or stage (--diagnosed-column and --stage-column name others), or put the "
+            "scans in folders called diagnosed and unlabelled."
+        )
+        findings.stop(f"Nobody with a usable scan{where} is diagnosed. {remedy}")
+    elif not any(
+        one.diagnosed is Diagnosed.UNKNOWN and not one.confirmed_healthy for one in learners
+    ):
+        findings.stop(
+            f"Nobody with a usable scan{where} is unlabelled, so there is no one to search among. "
+            "Add scans of people whose diagnosis is unknown."
+        )

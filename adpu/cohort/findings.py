@@ -1,0 +1,51 @@
+"""What is said to the user while a cohort is put together."""
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+from adpu.errors import UserError
+
+# Each kind of mismatch between labels and scans: its warning, which follows a count.
+MISMATCHES = {
+    "diagnosed_without_scan": "Diagnosed IDs or paths with no scan",
+    "rows_without_scan": "Other IDs or paths in the labels with no scan",
+    "rows_without_id": "Label rows with neither an ID nor a path, which are ignored",
+    "scans_without_row": "People with a scan but no row in the labels, who count as unknown",
+    "diagnosed_but_excluded": "Diagnosed people left out because they have no usable scan",
+    "contradictory_rows": "People whose labels contradict each other, so that what is in dispute "
+    "counts as unknown",
+    "diagnosed_but_healthy": "Diagnosed people whose stage is a healthy one; both are kept",
+    "folder_disagrees": "People whose folder disagrees with the table; the table is followed",
+    "no_label_for_visit": "People whose labels are all for another visit than the index scan, or "
+    "outside --label-window-days, so that they count as unknown",
+    "visit_assumed": "People whose labels change between visits but whose scan has no date or "
+    "session to match; their first visit's label is used",
+}
+
+
+@dataclass(frozen=True)
+class Mention:
+    """Someone in a list of mismatches. `place` stands in where the ID is absent or secret."""
+
+    identifier: str | None
+    place: str | None = None
+
+
+@dataclass
+class Findings:
+    """Notes and warnings hold counts, never an ID, a path, a name or a date."""
+
+    strict: bool  # whether an obstacle to training is an error, or only a warning
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    obstacles: list[str] = field(default_factory=list)
+    mismatches: dict[str, list[Mention]] = field(default_factory=lambda: defaultdict(list))
+
+    def stop(self, message: str, details: str = "") -> None:
+        """`details` may name IDs, so it goes into the error alone."""
+        if self.strict:
+            raise UserError(f"{message} {details}".strip())
+        self.obstacles.append(message)
+
+    def mention(self, kind: str, identifier: str | None, place: str | None = None) -> None:
+        self.mismatches[kind].append(Mention(identifier, place))

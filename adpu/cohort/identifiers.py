@@ -1,0 +1,112 @@
+"""Participant IDs: which spellings are one ID, which are safe to show, and their pseudonyms."""
+
+import hashlib
+import hmac
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from adpu.errors import UserError
+
+MIN_KEY_BYTES = 16
+
+_OASIS = re.compile(r"oas(?:is)?([1-4])_?(\d{4})(?:_(mr\d+))?")
+_ADNI = re.compile(r"(?:adni)?(\d{3})_?s_?(\d{4,5})")
+_DATE = re.compile(r"(?<!\d)((19|20)\d\d\D?[01]\d\D?[0-3]\d|[0-3]\d\D?[0-3]\d\D?(19|20)\d\d)")
+_WORDS_IN_CODES = frozenset(
+    {"sub", "subj", "subject", "participant", "patient", "pat", "person", "case", "scan", "mri"}
+    | {"mrn", "ses", "run", "mpr", "mprage", "brain", "head", "anat", "img", "image", "vol"}
+    | {"oas", "oasis", "adni", "ixi", "aibl", "nacc", "miriad", "synthetic"}
+)
+
+
+def id_key(identifier: str) -> str:
+    """The same for every spelling of an ID: `sub-007`, `007` and `7`, or `P_01` and `p1`."""
+    text = _spelling(identifier)
+    if known := _OASIS.fullmatch(text):
+        text = f"oas{known[1]}-{known[2]}"
+    elif known := _ADNI.fullmatch(text):
+        text = f"{known[1]}s{known[2]}"
+    elif re.fullmatch(r"[\d ]+|\d{3}-\d{3}-\d{4}|\d{1,3}(,\d{3})+", text):  # grouped digits
+        text = re.sub(r"\D", "", text)
+    runs = re.findall(r"\d+|[^\W\d_]+", text)
+    return "-".join(run.lstrip("0") or "0" for run in runs) or text
+
+
+def _spelling(identifier: str) -> str:
+    text = unicodedata.normalize("NFKC", identifier).strip().casefold()
+    text = re.sub(r"^sub[-_]|(?<=^oas\d_\d{4})_mr\d+$", "", text)
+    return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", text)  # a number that went through a float
+
+
+def split_visit(identifier: str) -> tuple[str, str | None]:
+    """OASIS writes the visit into the ID: `OAS1_0001_MR2` is `OAS1_0001` at `MR2`."""
+    match = _OASIS.fullmatch(identifier.casefold())
+    if match and match[3]:
+        return identifier[: match.start(3) - 1], identifier[match.start(3) :]
+    return identifier, None
+
+
+def natural_key(text: str) -> tuple[tuple[int, str], ...]:
+    """Sorts `2` before `10`."""
+    runs = re.findall(r"[0-9]+|[^0-9]+", text.casefold())
+    return tuple(
+        (len(run.lstrip("0")), run.lstrip("0")) if run[0] in "0123456789" else (10**6, run)
+        for run in runs
+    )
+
+
+def looks_like_code(text: str) -> bool:
+    """True for `P017` or `sub-04_T1w`; false for anything that could be a name or hold a date."""
+    if not re.fullmatch(r"[A-Za-z0-9_.-]{1,40}", text) or _DATE.search(text):
+        return False
+    words = re.findall("[a-z]+", text.casefold())
+    unknown = [word for word in words if len(word) > 1 and word not in _WORDS_IN_CODES]
+    return bool(re.search(r"\d", text)) and len("".join(unknown)) <= 2
+
+
+class Register:
+    """The IDs that scans carry, against which a table's IDs are looked up.
+
+    Where scans carry both `07` and `007`, these stay two people, and a row must match exactly.
+    """
+
+    def __init__(self, identifiers: Iterable[str]) -> None:
+        self._spellings: dict[str, set[str]] = defaultdict(set)
+        self._by_roster_number: dict[str, str] = {}
+        for identifier in identifiers:
+            text, key = _spelling(identifier), id_key(identifier)
+            adni = _ADNI.fullmatch(text)
+            self._spellings[key].add(key if adni or _OASIS.fullmatch(text) else text)
+            if adni:
+                self._by_roster_number[id_key(adni[2])] = key
+
+    def key(self, identifier: str) -> str:
+        key = id_key(identifier)
+        if key not in self._spellings:
+            return self._by_roster_number.get(key, key)
+        return key if len(self._spellings[key]) == 1 else f"{key}={_spelling(identifier)}"
+
+
+class Pseudonyms:
+    """HMAC-SHA256 of the ID under the user's secret: the same in every run with that key."""
+
+    def __init__(self, key_file: Path) -> None:
+        remedy = f"Make one with: openssl rand -hex 32 > {key_file.name}"
+        try:
+            with key_file.open("rb") as file:
+                self._secret = file.read(4096).strip()
+        except OSError as error:
+            raise UserError(
+                f"Can't read the pseudonym key {key_file}: {error.strerror}. {remedy}"
+            ) from error
+        if len(self._secret) < MIN_KEY_BYTES:
+            raise UserError(
+                f"The pseudonym key {key_file} is under {MIN_KEY_BYTES} bytes, "
+                f"so it could be guessed. {remedy}"
+            )
+
+    def of(self, key: str) -> str:
+        return "p-" + hmac.new(self._secret, key.encode(), hashlib.sha256).hexdigest()[:12]

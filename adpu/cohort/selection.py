@@ -1,0 +1,72 @@
+"""Which scans stand for each person, and why the others are left out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from adpu.cohort.findings import Findings
+from adpu.cohort.folders import Side, side_of
+from adpu.cohort.people import Entry, Person, Roster
+from adpu.cohort.visits import index_scans
+
+NOT_INDEX = "not the index scan: this person has an earlier one, or one from the same visit"
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A person, or under the given split one side of a person, with the scans chosen so far."""
+
+    person: Person
+    side: Side | None
+    chosen: tuple[Entry, ...]
+
+
+def choose(person: Person, side: Side | None, excluded: dict[str, str]) -> Candidate | None:
+    usable = [
+        entry
+        for entry in person.entries
+        if entry.scan.name not in excluded and (side is None or side_of(entry.scan) == side)
+    ]
+    return Candidate(person, side, tuple(index_scans(usable))) if usable else None
+
+
+def all_entries(roster: Roster) -> list[Entry]:
+    return [*(entry for person in roster.people for entry in person.entries), *roster.loose]
+
+
+def exclude_other_kind(entries: Sequence[Entry], findings: Findings) -> dict[str, str]:
+    """Pictures and volumes are never mixed: a network would learn the format, not the disease."""
+    kinds: dict[bool, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if not entry.scan.exclusion:
+            kinds[entry.scan.kind == "picture"].append(entry)
+    if len(kinds) < 2:
+        return {}
+    in_table = Counter(
+        is_picture
+        for is_picture, own in kinds.items()
+        for e in own
+        if any(r.source for r in e.rows)
+    )
+    if in_table:
+        keep_pictures = in_table[True] > in_table[False]
+    else:
+        keep_pictures = len(kinds[False]) == 1 and len(kinds[True]) > 1
+    dropped, kept = ("volume", "pictures") if keep_pictures else ("picture", "volumes")
+    findings.warnings.append(
+        f"The folder holds both pictures and volumes. The {kept} are used, and the others "
+        f"({len(kinds[not keep_pictures]):,}) are left out."
+    )
+    return {entry.scan.name: f"a {dropped} among {kept}" for entry in kinds[not keep_pictures]}
+
+
+def exclude_sideless(entries: Sequence[Entry], findings: Findings) -> dict[str, str] | None:
+    """For the given split: the scans on neither side. None if there is no such split."""
+    sides = {entry.scan.name: side_of(entry.scan) for entry in entries}
+    if not {"train", "test"} <= set(sides.values()):
+        findings.stop(
+            "--split given needs scans in folders called train and test. "
+            "Arrange them so, or use --split participant."
+        )
+        return None
+    return {name: "in neither train nor test" for name, side in sides.items() if side is None}

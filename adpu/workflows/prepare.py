@@ -1,0 +1,284 @@
+"""From a folder of scans and its labels to people with stacks: the start of every command."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from adpu.cohort import assembly, checks, selection, signatures
+from adpu.cohort.diagnoses import Labeller
+from adpu.cohort.findings import Findings
+from adpu.cohort.folders import Folders, Side
+from adpu.cohort.identifiers import Pseudonyms, natural_key
+from adpu.cohort.inference import Inference, infer_people, people_to_use
+from adpu.cohort.labels import read_labels, tables_inside
+from adpu.cohort.overlap import report_overlap
+from adpu.cohort.participants import Diagnosed, Participant
+from adpu.cohort.people import Person, gather
+from adpu.cohort.scale import resolve_scale
+from adpu.cohort.selection import Candidate
+from adpu.cohort.settings import LabelSettings
+from adpu.cohort.visits import INDEX_RULE
+from adpu.errors import UserError
+from adpu.preprocess.pipeline import prepare_stacks
+from adpu.preprocess.settings import PreprocessSettings
+from adpu.preprocess.stack import Stack
+from adpu.scans.discovery import find_scans
+from adpu.scans.settings import ScanSettings
+from adpu.workflows import console
+from adpu.workflows.prepared import PreparedCohort
+
+Split = Literal["participant", "given"]
+Purpose = Literal["train", "inspect", "predict", "evaluate"]
+
+_MOST_REASONS_LISTED = 8
+
+
+def prepare_cohort(
+    mri_dir: Path,
+    labels: Sequence[Path],
+    *,
+    scan_settings: ScanSettings,
+    label_settings: LabelSettings,
+    preprocess_settings: PreprocessSettings,
+    split: Split = "participant",
+    purpose: Purpose = "train",
+    pseudonym_key: Path | None = None,
+) -> PreparedCohort:
+    """Participants come in order of ID. It shows progress; notes and warnings are the caller's."""
+    findings = Findings(strict=purpose != "inspect")
+    for_training = purpose in ("train", "inspect")
+    names = assembly.Names(Pseudonyms(pseudonym_key) if pseudonym_key else None)
+    if not labels and purpose != "predict" and (labels := tables_inside(mri_dir)):
+        findings.notes.append(f"Labels come from the folder's {', '.join(p.name for p in labels)}.")
+    tables = read_labels(labels, label_settings)
+    checks.describe_tables(tables, label_settings, findings)
+    with console.progress("Finding scans") as advance:
+        inventory = find_scans(mri_dir, scan_settings, advance)
+
+    in_table = any("stage" in table.columns for table in tables)
+    named_stages = () if in_table else (*label_settings.positive, *label_settings.healthy)
+    folders = Folders(inventory.scans, named_stages)
+    roster = gather(inventory.scans, tables, folders, findings)
+    entries = selection.all_entries(roster)
+    folder_rows = [entry.rows[-1] for entry in entries]
+    scale = resolve_scale(
+        tables, folder_rows, label_settings, findings, names_must_exist=for_training
+    )
+    sessions = [entry.scan.session for entry in entries if entry.scan.session]
+    labeller = Labeller(tables, scale, label_settings, sessions)
+    checks.report_unmatched(roster.unmatched, labeller, label_settings, findings)
+    if for_training and not label_settings.accept_missing_scans:
+        missing = findings.mismatches["diagnosed_without_scan"]
+        checks.require_scans_of_diagnosed([names.shown(one) for one in missing], findings)
+
+    excluded = selection.exclude_other_kind(entries, findings)
+    sideless = selection.exclude_sideless(entries, findings) if split == "given" else None
+    excluded |= sideless or {}
+    excluded |= {entry.scan.name: entry.scan.exclusion for entry in entries if entry.scan.exclusion}
+    sides: tuple[Side | None, ...] = (None,) if sideless is None else ("train", "test")
+
+    people, people_known, inference = list(roster.people), True, Inference()
+    if loose := [entry for entry in roster.loose if entry.scan.name not in excluded]:
+        with console.progress("Sorting pictures into people") as advance:
+            inference = infer_people(loose, scan_settings, advance)
+        inferred, people_known, left_out = people_to_use(
+            inference,
+            findings,
+            others_have_ids=any(selection.choose(one, None, excluded) for one in people),
+            singly_allowed=split == "given" or purpose == "predict",
+        )
+        people += inferred
+        excluded |= left_out
+
+    candidates = [
+        c for one in people for side in sides if (c := selection.choose(one, side, excluded))
+    ]
+    if purpose == "train" and candidates:  # before preprocessing, which can take hours
+        provisional = [_participant(one, "", labeller)[0] for one in candidates]
+        checks.require_both_groups(provisional, scale, findings)
+    ready = _preprocess(candidates, excluded, scan_settings, preprocess_settings)
+    if not ready and purpose != "inspect":
+        raise UserError(
+            f"{mri_dir} holds no usable scan. {_reasons(excluded)} adpu inspect lists each one."
+        )
+
+    participants, stacks = _label(ready, labeller, names, findings)
+    marks = np.zeros((len(stacks), *signatures.SHAPE), dtype=np.int8)
+    for mark, stack in zip(marks, stacks, strict=True):
+        mark[:] = signatures.signature(stack.slices)
+    if people_known:
+        pairs = [
+            (participants[i].id, participants[j].id) for i, j in signatures.find_duplicates(marks)
+        ]
+    else:
+        first_of: dict[str, str] = {}
+        pairs = [
+            (names.of(one), first_of.setdefault(one.suspected_with, names.of(one)))
+            for one in (candidate.person for candidate, _ in ready)
+            if one.suspected_with
+        ]
+    groups = assembly.join_groups((one.id for one in participants), pairs)
+    participants = [replace(one, group=groups[one.id]) for one in participants]
+
+    _report_people(people, ready, labeller, names, excluded, bool(tables), findings)
+    if for_training and participants:
+        checks.require_both_groups(participants, scale, findings)
+    elif not participants:
+        findings.stop("No scan is usable.")
+    owners = {entry.scan.name: names.of(one) for one in people for entry in one.entries}
+    shared = report_overlap(
+        participants,
+        [
+            (groups.get(owners.get(entry.scan.name, "")), entry.scan)
+            for entry in entries
+            if entry.scan.name not in excluded
+        ],
+        findings,
+        people_known=people_known,
+        split_is_given=sideless is not None,
+        inspecting=purpose == "inspect",
+    )
+    mismatches = assembly.list_mismatches(findings, names)
+    stack_notes = {
+        one.scans[0].name: stack.notes for one, stack in zip(participants, stacks, strict=True)
+    }
+    table = assembly.cohort_table(
+        participants, [(owners.get(e.scan.name, ""), e) for e in entries], excluded, stack_notes
+    )
+    _report_scans(participants, stacks, excluded, findings)
+    resolved = {
+        "positive": label_settings.positive or scale.in_order(scale.positive),
+        "healthy": label_settings.healthy or scale.in_order(scale.healthy),
+    }
+    return PreparedCohort(
+        participants=tuple(participants),
+        stacks=tuple(stacks),
+        table=table,
+        sources={scan.name: scan.files for scan in inventory.scans},
+        warnings=(*findings.obstacles, *findings.warnings),
+        notes=tuple(findings.notes),
+        mismatches=mismatches,
+        shared_participants=shared,
+        people_known=people_known,
+        label_settings=label_settings.model_copy(update=resolved),
+        signatures=marks,
+        inferred={
+            entry.scan.name: (names.of(one), number)
+            for one in inference.clear
+            for number, entry in enumerate(one.entries, 1)
+        },
+        obstacles=tuple(findings.obstacles),
+        stray_files=inventory.stray_files,
+    )
+
+
+def _preprocess(
+    candidates: Sequence[Candidate],
+    excluded: dict[str, str],
+    scan_settings: ScanSettings,
+    settings: PreprocessSettings,
+) -> list[tuple[Candidate, Stack]]:
+    """A scan that proves unusable joins `excluded`, and its person's next one is tried."""
+    ready = []
+    while candidates:
+        groups = [[entry.scan for entry in one.chosen] for one in candidates]
+        with console.progress("Preprocessing") as advance:
+            results = prepare_stacks(groups, scan_settings, settings, advance)
+        again = []
+        for one, result in zip(candidates, results, strict=True):
+            if isinstance(result, Stack):
+                ready.append((one, result))
+            else:
+                excluded |= result
+                again.append(selection.choose(one.person, one.side, excluded))
+        candidates = [one for one in again if one]
+    return ready
+
+
+def _participant(
+    candidate: Candidate, name: str, labeller: Labeller
+) -> tuple[Participant, frozenset[str]]:
+    labels = labeller.label(candidate.person, candidate.chosen)
+    participant = Participant(
+        id=name,
+        scans=tuple(entry.scan for entry in candidate.chosen),
+        diagnosed=labels.diagnosed,
+        group=name,
+        stage=labels.stage,
+        confirmed_healthy=labels.confirmed_healthy,
+        covariates=labels.covariates,
+        side=candidate.side,
+    )
+    return participant, labels.mismatches
+
+
+def _label(
+    ready: Sequence[tuple[Candidate, Stack]],
+    labeller: Labeller,
+    names: assembly.Names,
+    findings: Findings,
+) -> tuple[list[Participant], list[Stack]]:
+    labelled = []
+    # Identical copies are numbered in this order, which no label folder affects.
+    for candidate, stack in sorted(ready, key=lambda pair: pair[0].chosen[0].own_parts):
+        name = names.of(candidate.person, stack.fingerprint)
+        participant, mismatches = _participant(candidate, name, labeller)
+        labelled.append((participant, stack))
+        for kind in mismatches:
+            findings.mention(kind, name)
+    labelled.sort(key=lambda pair: (natural_key(pair[0].id), pair[0].id, pair[0].side == "test"))
+    return [participant for participant, _ in labelled], [stack for _, stack in labelled]
+
+
+def _report_people(
+    people: Sequence[Person],
+    ready: Sequence[tuple[Candidate, Stack]],
+    labeller: Labeller,
+    names: assembly.Names,
+    excluded: dict[str, str],
+    has_tables: bool,
+    findings: Findings,
+) -> None:
+    chosen = {entry.scan.name for candidate, _ in ready for entry in candidate.chosen}
+    with_spare_scans = 0
+    for person in people:
+        scans = {entry.scan.name for entry in person.entries}
+        if scans.isdisjoint(chosen):
+            if labeller.label(person, person.entries).diagnosed is Diagnosed.YES:
+                findings.mention("diagnosed_but_excluded", names.of(person) or min(scans))
+            continue
+        with_spare_scans += any(name not in chosen and name not in excluded for name in scans)
+        named = any(row.source for entry in person.entries for row in entry.rows)
+        if has_tables and not person.rows and not named:
+            findings.mention("scans_without_row", names.of(person))
+    if with_spare_scans:
+        findings.notes.append(
+            f"People with several scans: {with_spare_scans:,}. For each, {INDEX_RULE}."
+        )
+
+
+def _report_scans(
+    participants: Sequence[Participant],
+    stacks: Sequence[Stack],
+    excluded: dict[str, str],
+    findings: Findings,
+) -> None:
+    if excluded:
+        findings.warnings.append(f"Scans left out: {len(excluded):,}. {_reasons(excluded)}")
+    remarks = Counter(
+        note
+        for one, stack in zip(participants, stacks, strict=True)
+        for note in dict.fromkeys((*(n for scan in one.scans for n in scan.notes), *stack.notes))
+    )
+    for note, count in remarks.most_common(_MOST_REASONS_LISTED):
+        findings.warnings.append(f"For {count:,} of the people included: {note.rstrip('.')}.")
+
+
+def _reasons(excluded: dict[str, str]) -> str:
+    counts = Counter(excluded.values())
+    listed = [f"{reason} ({n:,})" for reason, n in counts.most_common(_MOST_REASONS_LISTED)]
+    return f"Reasons: {'; '.join(listed)}{'; and others' if len(counts) > len(listed) else ''}."
