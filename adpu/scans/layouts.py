@@ -50,12 +50,15 @@ def participant_in_path(path: Path) -> str | None:
             return oasis[1]
         if adni := _ADNI_ID.search(part):
             return adni[0]
-        if part != path.name and re.fullmatch(r"sub-[\w+-]+", part):
+        if part == path.name:
+            name = _BIDS_NAME.match(part)
+            # In sub-AD_P01.nii the last part is not a kind of scan, so it may be part of the ID.
+            if name and _is_kind_of_scan(name["suffix"] or "T1w"):
+                return name["subject"]
+        elif re.fullmatch(r"sub-[\w+-]+", part) and (
+            re.search(r"\d", part) or path.parent.name in _BIDS_DATATYPES  # not "sub-study"
+        ):
             return part
-    name = _BIDS_NAME.match(path.name)
-    # In sub-AD_P01.nii the last part is not a kind of scan, so it may be part of the ID.
-    if name and _is_kind_of_scan(name["suffix"] or "T1w"):
-        return name["subject"]
     return None
 
 

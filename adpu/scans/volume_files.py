@@ -58,11 +58,11 @@ def _open(path: Path, settings: ScanSettings) -> tuple[Any, np.ndarray, tuple[st
             start = np.frombuffer(file.read(mgh_header_dtype.itemsize), mgh_header_dtype)[0]
         if start["version"] == 1:
             check_voxel_count(start["dims"], settings)
-        image: Any = nibabel.MGHImage.from_filename(path, mmap=False)
+        image = _single_file(nibabel.MGHImage, path)
         _check_voxels(image, settings)
         stored, sizes = (image.affine if start["goodRASFlag"] > 0 else None), start["delta"]
     else:
-        image = nibabel.load(path, mmap=False)
+        image = _nifti_or_analyze(path)
         _check_voxels(image, settings)
         stored, sizes = _nifti_geometry(path, image)
     if stored is not None:
@@ -75,6 +75,20 @@ def _open(path: Path, settings: ScanSettings) -> tuple[Any, np.ndarray, tuple[st
     if not np.isfinite(affine).all() or abs(np.linalg.det(affine)) < 1e-9:
         raise UnusableScan("no geometry: the voxel size or orientation is zero or not a number")
     return image, affine, notes
+
+
+def _single_file(kind: Any, path: Path) -> Any:
+    """Not `nibabel.load`, which looks for a.nii when given a.Nii."""
+    return kind.from_file_map(kind.make_file_map({"image": str(path)}), mmap=False)
+
+
+def _nifti_or_analyze(path: Path) -> Any:
+    if path.name.lower().endswith((".hdr", ".hdr.gz")):
+        return nibabel.load(path, mmap=False)
+    with ImageOpener(path) as file:
+        start = file.read(nibabel.Nifti2Header.sizeof_hdr)
+    second = nibabel.Nifti2Header.may_contain_header(start)
+    return _single_file(nibabel.Nifti2Image if second else nibabel.Nifti1Image, path)
 
 
 def _check_voxels(image: Any, settings: ScanSettings) -> None:

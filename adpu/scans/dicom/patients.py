@@ -91,6 +91,10 @@ def _tokens(text: str) -> list[str]:
     return re.findall(r"[^\W\d_]+|\d+", "".join(plain).casefold())
 
 
+def _name_parts(name: str) -> tuple[str, ...]:
+    return tuple(token for token in _tokens(name) if not _PLACEHOLDER.fullmatch(token))
+
+
 def _are_different_people(records: list[tuple[Patient, Series]]) -> bool:
     patients = {patient for patient, _ in records}
     births = {born for patient in patients if (born := _birth_date(patient))}
@@ -105,25 +109,19 @@ def _are_different_people(records: list[tuple[Patient, Series]]) -> bool:
         return True
     id_ = "".join(_tokens(records[0][0].id))
     # Names that only add a visit to the ID, or that are placeholders, say nothing either way.
-    names = {
-        frozenset(tokens)
-        for patient in patients
-        if id_ not in (joined := "".join(tokens := _tokens(patient.name)))
-        and not _PLACEHOLDER.fullmatch(joined)
-    }
+    names = {_name_parts(p.name) for p in patients if id_ not in "".join(_tokens(p.name))} - {()}
     return any(
         # With one birth date, a changed surname or spelling is still the same person.
         one.isdisjoint(other) if births else not (one <= other or other <= one)
-        for one, other in itertools.combinations(names, 2)
+        for one, other in itertools.combinations(map(set, names), 2)
     )
 
 
 def _holds_name(id_: str, name: str) -> bool:
     """A name with digits in it is a study's code, which anonymisers write into both fields."""
-    tokens = _tokens(name)
-    if any(token.isdigit() for token in tokens):
+    if re.search(r"\d", name):
         return False
-    parts = [token for token in tokens if not _PLACEHOLDER.fullmatch(token)]
+    parts = _name_parts(name)
     words = [token for token in _tokens(id_) if not token.isdigit()]
     return any(
         (len(part) > 2 and part in words) or (len(part) > 3 and part in "".join(words))
