@@ -1,0 +1,23 @@
+"""Positive-unlabelled learning on brain MRI. For research, not diagnosis.
+
+The names in `__all__` are the public interface, and keep working in later releases. Everything
+else may change.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from adpu.errors import TrainingError, UserError
+
+if TYPE_CHECKING:
+    from adpu.api import Run, load_run, train
+
+__version__ = "0.1.0"
+__all__ = ["Run", "TrainingError", "UserError", "load_run", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    # Loaded on first use, because torch takes seconds to import and `adpu --help` must not.
+    if name in __all__:
+        return getattr(importlib.import_module("adpu.api"), name)
+    raise AttributeError(f"module 'adpu' has no attribute '{name}'")

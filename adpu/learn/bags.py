@@ -71,4 +71,7 @@ class TrainingSet:
 
 
 def bag_means(values: np.ndarray, owner: np.ndarray) -> np.ndarray:
-    return np.bincount(owner, values) / np.bincount(owner)
+    """The mean of each bag's rows of `values`. `owner` is as `Bags.spread` gives it."""
+    counts = np.bincount(owner)
+    sums = np.add.reduceat(values, np.cumsum(counts) - counts, dtype=np.float64)
+    return (sums.T / counts).T

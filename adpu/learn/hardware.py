@@ -1,19 +1,21 @@
 """The device, and the number format and memory layout that are fastest on it."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from adpu.errors import UserError
+from adpu.learn.team import Team
 
 
 @dataclass(frozen=True)
 class Hardware:
     device: torch.device
     bf16: bool = False
+    team: Team = field(default_factory=Team)
 
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)

@@ -18,6 +18,19 @@ class Batch:
     owner: np.ndarray  # per item, its bag's row in `weights`
     weights: np.ndarray  # (3, bags), the fields of `risks.Weights`
 
+    def share(self, rank: int, processes: int) -> "Batch":
+        """One process's bags, with the weights that they have in the whole batch."""
+        if processes == 1:
+            return self
+        bags = self.weights.shape[1]
+        # Every process must take the step, so one with no bag of its own repeats one at weight 0.
+        rows = np.arange(rank, bags, processes) if rank < bags else np.array([0])
+        mine = np.isin(self.owner, rows)
+        owner = np.searchsorted(rows, self.owner[mine])
+        return Batch(
+            self.items[mine], self.keys[mine], owner, self.weights[:, rows] * (rank < bags)
+        )
+
 
 def epoch_batches(
     data: TrainingSet,

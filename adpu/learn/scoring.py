@@ -18,15 +18,20 @@ def item_outputs(
     hardware: Hardware,
     keys: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The network must be in evaluation mode."""
+    """The network must be in evaluation mode. Every process gets all the outputs."""
     size = max(1, _VALUES_PER_BATCH // fetch(items[:1], None).numel())
-    outputs = []
-    for start in range(0, len(items), size):
+    team, starts = hardware.team, range(0, len(items), size)
+    shared = team.size > 1 and len(starts) >= team.size
+    outputs = {}
+    for start in starts[team.rank :: team.size] if shared else starts:
         part = slice(start, start + size)
         inputs = hardware.send(fetch(items[part], None if keys is None else keys[part]))
         with hardware.autocast():
-            outputs.append(network(inputs).float())
-    return torch.cat(outputs).cpu().numpy()
+            outputs[start] = network(inputs).float()
+    gathered = torch.zeros(len(items), *outputs[start].shape[1:], device=hardware.device)
+    for start, output in outputs.items():
+        gathered[start : start + size] = output
+    return (team.add_up(gathered) if shared else gathered).cpu().numpy()
 
 
 def bag_logits(

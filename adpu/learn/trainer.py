@@ -13,7 +13,7 @@ from adpu.learn.bags import TrainingSet
 from adpu.learn.hardware import Hardware
 from adpu.learn.priors.iterative import PriorUpdate, choose_anchors, estimate_prior
 from adpu.learn.randomness import Randomness
-from adpu.learn.risks import Weights, pu_risk, risk_sums, sharpening_ramp
+from adpu.learn.risks import RiskSums, Weights, pu_risk, risk_sums, sharpening_ramp
 from adpu.learn.sampler import Batch, epoch_batches
 from adpu.learn.scoring import bag_logits
 from adpu.learn.settings import LearnerSettings
@@ -41,6 +41,7 @@ class Trainer:
             raise UserError("Training needs at least one labelled and one unlabelled example.")
         self.student = hardware.place(network)
         self.teacher = MeanTeacher(self.student)
+        self._shared_student = hardware.team.share(self.student)
         self.prior = settings.initial_prior
         self.history: list[EpochRecord] = []
         self._data, self._settings = data, settings
@@ -126,12 +127,13 @@ class Trainer:
         self._step, self.prior, self.history = state.step, state.prior, list(state.history)
 
     def _train_step(self, batch: Batch, epochs_done: float, labelled_share: float) -> Tensor:
-        settings, send = self._settings, self._hardware.send
+        settings, send, team = self._settings, self._hardware.send, self._hardware.team
+        batch = batch.share(team.rank, team.size)
         inputs = send(self._data.bags.fetch(batch.items, batch.keys))
         weights = send(torch.from_numpy(batch.weights))
         past_warmup = epochs_done >= settings.warmup_epochs
         with self._hardware.autocast():
-            student = self.student(inputs).float().reshape(-1)
+            student = self._shared_student(inputs).float().reshape(-1)
             consults_teacher = past_warmup and settings.consistency_weight > 0
             teacher = self.teacher.network(inputs) if consults_teacher else student
             teacher = teacher.detach().float().reshape(-1)
@@ -146,6 +148,7 @@ class Trainer:
                 weights = weights @ pooling
 
         sums = risk_sums(student, teacher, Weights(*weights), settings)
+        sums = RiskSums(*team.add_up(torch.stack(sums)))
         loss = risk = pu_risk(sums, self.prior, labelled_share, settings)
         if past_warmup:
             after_warmup = settings.epochs - settings.warmup_epochs

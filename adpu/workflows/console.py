@@ -1,6 +1,7 @@
 """Messages and progress on stderr: a live bar on a terminal, plain lines in a log file."""
 
 import datetime
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +13,14 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 _SECONDS_BETWEEN_LOG_LINES = 15
 
 # Without markup, brackets in a user's text stay text.
-_console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+_console = Console(
+    stderr=True,
+    markup=False,
+    highlight=False,
+    emoji=False,
+    soft_wrap=True,
+    quiet=os.environ.get("RANK", "0") != "0",  # under torchrun, one process speaks for all
+)
 
 
 class Advance(Protocol):

@@ -1,0 +1,67 @@
+"""95% intervals over people: Wilson for rates, the bootstrap for everything else.
+
+They cover the sampling of people for the models that were trained, not the luck of training.
+"""
+
+import math
+from collections.abc import Callable
+from typing import TypedDict
+
+import numpy as np
+
+Z_95 = 1.959963984540054
+RESAMPLES = 1000
+
+# Takes how often each person was drawn, (resamples, people); gives NaN where it is undefined.
+Statistic = Callable[[np.ndarray], np.ndarray]
+
+
+class Estimate(TypedDict):
+    value: float
+    low: float
+    high: float
+    n: int
+
+
+def wilson(hits: int, n: int) -> Estimate | None:
+    if n == 0:
+        return None
+    share, spread = hits / n, Z_95**2 / n
+    centre = (share + spread / 2) / (1 + spread)
+    half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
+    low, high = (0.0 if hits == 0 else centre - half), (1.0 if hits == n else centre + half)
+    return Estimate(value=share, low=low, high=high, n=n)
+
+
+def rate(hits: np.ndarray) -> Estimate | None:
+    return wilson(int(np.sum(hits)), len(hits))
+
+
+def bootstrap(statistic: Statistic, people: int) -> Estimate | None:
+    """The percentile interval. The draws are fixed, so the same scores give the same figures."""
+    if people == 0:
+        return None
+    generator = np.random.default_rng(0)
+    at_once = max(1, min(RESAMPLES, 2_000_000 // people))
+    with np.errstate(invalid="ignore", divide="ignore"):
+        value = float(statistic(np.ones((1, people)))[0])
+        if math.isnan(value):
+            return None
+        values = [
+            statistic(generator.multinomial(people, np.full(people, 1 / people), size=at_once))
+            for _ in range(math.ceil(RESAMPLES / at_once))
+        ]
+    low, high = np.nanquantile(np.concatenate(values), [0.025, 0.975])
+    return Estimate(value=value, low=min(value, float(low)), high=max(value, float(high)), n=people)
+
+
+def widen_if_degenerate(estimate: Estimate | None, smallest_group: int) -> Estimate | None:
+    """A perfect result resamples to itself, which would claim certainty from a few people."""
+    if estimate is None or estimate["low"] < estimate["high"]:
+        return estimate
+    bounds = wilson(round(estimate["value"] * smallest_group), smallest_group)
+    if bounds is None:
+        return estimate
+    return Estimate(
+        value=estimate["value"], low=bounds["low"], high=bounds["high"], n=estimate["n"]
+    )

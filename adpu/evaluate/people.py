@@ -1,0 +1,48 @@
+"""The table of scored people that every evaluation starts from: `participants.csv`."""
+
+import numpy as np
+import pandas as pd
+
+# Columns not listed are text. `reference` is "diseased", "healthy" or empty, from the stage.
+COLUMN_TYPES: dict[str, type] = {
+    "score": float,
+    "flagged": bool,
+    "diagnosed": bool,
+    "fold": float,
+    "held_out": bool,
+    "review_rank": float,
+    "stage_rank": float,
+    "confirmed_healthy": bool,
+    "hidden": bool,
+    "naive_score": float,
+    "naive_flagged": bool,
+    "tissue_score": float,
+    "age": float,
+    "unusual": bool,
+    "distance": float,
+}
+
+
+def tested(people: pd.DataFrame) -> pd.DataFrame:
+    """Those in a test fold. The others were scored by a model that trained on those very scans."""
+    return people[people.fold.notna()]
+
+
+def rated(people: pd.DataFrame) -> pd.DataFrame:
+    return people[people.reference != ""]
+
+
+def judged(people: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, str]:
+    """Whom an AUC compares: diseased and healthy by stage or, failing that, diagnosed and not."""
+    known = rated(people)
+    if known.reference.nunique() == 2:
+        return known, (known.reference == "diseased").to_numpy(), "stage"
+    return people, people.diagnosed.to_numpy(), "diagnosed"
+
+
+def in_review_order(people: pd.DataFrame) -> pd.DataFrame:
+    """The undiagnosed first, from the highest score down, numbered in `review_rank`."""
+    waiting = ~people.diagnosed & ~people.confirmed_healthy
+    rank = people.score[waiting].rank(method="first", ascending=False)
+    ranked = people.assign(review_rank=rank.reindex(people.index).astype("Int64"))
+    return ranked.sort_values(["review_rank", "score"], ascending=[True, False], kind="stable")

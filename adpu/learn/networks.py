@@ -1,0 +1,173 @@
+"""An ImageNet backbone for one-channel images: frozen early layers, then the part that learns."""
+
+from collections import OrderedDict
+from collections.abc import Mapping
+from typing import cast
+
+import timm
+import torch
+from pydantic import BaseModel, ConfigDict, Field
+from timm.models import ResNet, group_parameters
+from torch import Tensor, nn
+
+from adpu.errors import UserError
+
+_IMAGENET_GREY_MEAN, _IMAGENET_GREY_SD = 0.449, 0.226
+
+
+class NetworkSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    backbone: str = "resnet18.a1_in1k"
+    weights: str = ""  # a local safetensors file; empty for timm's own download
+    trained_blocks: int = Field(1, ge=0)  # counted from the end; ResNet-18 has 8 and its stem
+    standardise_head: bool = True
+    head_gain: float = Field(10.0, gt=0)
+
+
+class StandardisedHead(nn.Module):
+    """A linear layer that starts at zero, on features standardised over the training people.
+
+    Brains differ from one another far less than ImageNet's pictures do. Without standardising,
+    the few steps that a small cohort allows are spent on what all brains share.
+    """
+
+    centre: Tensor
+    scale: Tensor
+
+    def __init__(self, features: int, gain: float) -> None:
+        super().__init__()
+        self.gain = gain  # in effect, the head's learning rate over the backbone's
+        self.weight = nn.Parameter(torch.zeros(features))
+        self.bias = nn.Parameter(torch.zeros(()))
+        self.register_buffer("centre", torch.zeros(features))
+        self.register_buffer("scale", torch.ones(features))
+
+    def standardise_on(self, features: Tensor) -> None:
+        spread = features.std(dim=0)
+        self.centre.copy_(features.mean(dim=0))
+        self.scale.copy_(spread + 0.1 * spread.mean() + 1e-6)  # near-constant features stay quiet
+
+    def standardise(self, features: Tensor) -> Tensor:
+        return (features.float() - self.centre) / self.scale
+
+    def forward(self, features: Tensor) -> Tensor:
+        # Element by element, which autocast leaves in fp32: bf16 would round the differences away.
+        return self.gain * ((self.standardise(features) * self.weight).sum(dim=1) + self.bias)
+
+
+class ImageClassifier(nn.Module):
+    """Images (n, 1, height, width) in [0, 1] to n logits, as `learned(frozen(images))`.
+
+    `frozen` never changes and sees no label, so its outputs can be computed once for all folds.
+    """
+
+    def __init__(self, frozen: nn.Sequential, body: nn.Module, head: StandardisedHead) -> None:
+        super().__init__()
+        self.frozen = frozen.requires_grad_(False)
+        self.learned = nn.Sequential(OrderedDict(body=body, head=head))
+
+    @property
+    def body(self) -> nn.Module:
+        return self.learned[0]
+
+    @property
+    def head(self) -> StandardisedHead:
+        return cast(StandardisedHead, self.learned[1])
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.learned(self.frozen(images))
+
+
+class _ToImageNetScale(nn.Module):
+    def forward(self, images: Tensor) -> Tensor:
+        return (images - _IMAGENET_GREY_MEAN) / _IMAGENET_GREY_SD
+
+
+def build_classifier(
+    settings: NetworkSettings, size: tuple[int, int], pretrained: Mapping[str, Tensor] | None
+) -> ImageClassifier:
+    """`pretrained` is the backbone's three-channel weights; None if saved ones will be loaded."""
+    backbone = _backbone(settings.backbone, size)
+    if pretrained is not None:
+        _load_pretrained(backbone, pretrained, settings)
+    frozen = nn.Sequential(OrderedDict(scale=_ToImageNetScale()))
+    if isinstance(backbone, ResNet):
+        stem = nn.Sequential(backbone.conv1, backbone.bn1, backbone.act1, backbone.maxpool)
+        blocks = [("stem", stem)] + [
+            (f"layer{stage}_{number}", block)
+            for stage in (1, 2, 3, 4)
+            for number, block in enumerate(getattr(backbone, f"layer{stage}"))
+        ]
+        cut = max(0, len(blocks) - settings.trained_blocks)
+        for name, block in blocks[:cut]:
+            frozen.add_module(name, block)
+        body: nn.Module = nn.Sequential(
+            OrderedDict([*blocks[cut:], ("pool", backbone.global_pool)])
+        )
+    else:
+        # Other backbones aren't cut in two, so their frozen blocks still run at every step.
+        groups = group_parameters(backbone, backbone.group_matcher(), values=True)
+        ordered = [groups[number] for number in sorted(groups)]
+        for group in ordered[: max(0, len(ordered) - settings.trained_blocks)]:
+            for weight in group:
+                weight.requires_grad_(False)
+        body = backbone
+    with torch.no_grad():
+        features = body.eval()(frozen.eval()(torch.zeros(1, 1, *size))).shape[1]
+    return ImageClassifier(frozen, body, StandardisedHead(features, settings.head_gain)).eval()
+
+
+def check_backbone(name: str) -> None:
+    known = timm.list_models(name.split(".")[0], include_tags="." in name)
+    if name not in known:
+        raise UserError(
+            f"timm has no backbone called '{name}'. Give --backbone a name from "
+            "timm.list_pretrained(), such as resnet18.a1_in1k or resnet50.a1_in1k."
+        )
+
+
+def _backbone(name: str, size: tuple[int, int]) -> nn.Module:
+    check_backbone(name)
+    try:
+        if timm.models.get_pretrained_cfg_value(name, "fixed_input_size"):
+            return timm.create_model(name, in_chans=1, num_classes=0, img_size=size)
+        return timm.create_model(name, in_chans=1, num_classes=0)
+    except (RuntimeError, AssertionError, ValueError) as error:
+        raise UserError(
+            f"timm can't build '{name}' for {size[0]}×{size[1]} images: {error} "
+            "Check --backbone, and height and width in the config."
+        ) from error
+
+
+def _load_pretrained(
+    backbone: nn.Module, pretrained: Mapping[str, Tensor], settings: NetworkSettings
+) -> None:
+    """Every tensor must match: timm's own loader may only warn, and leave random ones behind."""
+    card = backbone.pretrained_cfg
+    assert isinstance(card, dict)
+    weights, wanted = dict(pretrained), backbone.state_dict()
+    for name in _names(card["first_conv"]):
+        if f"{name}.weight" in weights:
+            # Summing over red, green and blue gives the same output as a grey image fed thrice.
+            weights[f"{name}.weight"] = weights[f"{name}.weight"].float().sum(1, keepdim=True)
+    head = tuple(f"{name}." for name in _names(card["classifier"]))
+    weights = {name: value for name, value in weights.items() if not name.startswith(head)}
+    wrong = sorted(
+        name
+        for name in wanted.keys() | weights.keys()
+        if not name.endswith("num_batches_tracked")
+        and (name not in weights or name not in wanted or weights[name].shape != wanted[name].shape)
+    )
+    if wrong:
+        raise UserError(
+            f"The weights in {settings.weights or 'the download'} don't fit {settings.backbone}: "
+            f"{len(wrong)} tensors are missing, extra or of another shape, such as '{wrong[0]}'. "
+            "Give --weights that backbone's model.safetensors. A backbone with a fixed input "
+            f"size also needs height and width set to it ({card['input_size'][-1]})."
+        )
+    backbone.load_state_dict(weights, strict=False)
+
+
+def _names(value: str | tuple[str, ...] | None) -> tuple[str, ...]:
+    return (value,) if isinstance(value, str) else tuple(value or ())

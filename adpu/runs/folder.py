@@ -1,0 +1,108 @@
+"""Reading a finished run. docs/run-folder.md describes the format."""
+
+import json
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from adpu.errors import UserError
+from adpu.evaluate.people import COLUMN_TYPES
+from adpu.runs.files import read_csv
+from adpu.settings import FORMAT_VERSION, Settings, read_settings
+
+SOURCE_INDEX = Path("private", "sources.json")
+SIGNATURES = Path("private", "signatures.safetensors")
+
+_SUMMARY_KEYS = {"split", "threshold", "prior", "metrics", "stages", "warnings", "folds"}
+_SCORED = {"participant", "score", "flagged", "diagnosed", "stage", "fold", "held_out"}
+
+
+class RunFolder:
+    """Opening checks the summary and the config; the tables are read when first asked for."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = Path(path)
+        if not (self.path / "config.toml").is_file():
+            raise UserError(
+                f"{self.path} is not a run folder: it has no config.toml. "
+                "Give the folder that `adpu train` wrote."
+            )
+        if not (self.path / "summary.json").is_file():
+            raise UserError(
+                f"The run in {self.path} has not finished. If it was stopped, continue it with "
+                f"`adpu train --resume --out {self.path}`."
+            )
+        self.summary: dict[str, Any] = read_json(self.path / "summary.json")
+        version = self.summary.get("format_version")
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise UserError(f"{self.path} was written by a newer adpu. Upgrade adpu to open it.")
+        if version != FORMAT_VERSION or not self.summary.keys() >= _SUMMARY_KEYS:
+            raise damaged(self.path / "summary.json")
+        self._settings = read_settings(self.path / "config.toml")
+
+    @cached_property
+    def participants(self) -> pd.DataFrame:
+        return self._table("participants.csv", COLUMN_TYPES, _SCORED | {"reference", "hidden"})
+
+    @cached_property
+    def scans(self) -> pd.DataFrame:
+        return self._table("scans.csv", COLUMN_TYPES, _SCORED | {"scan"})
+
+    @cached_property
+    def cohort(self) -> pd.DataFrame:
+        return self._table("cohort.csv", {"diagnosed": bool, "fold": float}, {"scan", "status"})
+
+    @cached_property
+    def history(self) -> pd.DataFrame:
+        path = self.path / "history.csv"
+        try:
+            history = pd.read_csv(path, dtype={"prior_failure": str})
+            return history.assign(prior_failure=history["prior_failure"].fillna(""))
+        except (OSError, ValueError, KeyError) as error:
+            raise damaged(path) from error
+
+    def _table(self, name: str, types: dict[str, type], needed: set[str]) -> pd.DataFrame:
+        require_private_part(self)
+        try:
+            table = read_csv(self.path / name, types)
+        except (OSError, ValueError, AttributeError) as error:
+            raise damaged(self.path / name) from error
+        # A file cut short between two rows would otherwise give other figures without a word.
+        if not needed <= set(table) or len(table) != self.summary["rows"][name]:
+            raise damaged(self.path / name)
+        return table
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads(path.read_bytes()))
+    except (OSError, ValueError, TypeError) as error:
+        raise damaged(path) from error
+
+
+def damaged(path: Path) -> UserError:
+    return UserError(
+        f"{path} is missing, edited or damaged. Restore it from a copy, or train again."
+    )
+
+
+# These are functions so that they stay out of the public `Run`, whose names are kept for ever.
+
+
+def settings_of(run: RunFolder) -> Settings:
+    return run._settings
+
+
+def source_index(run: RunFolder) -> dict[str, Any]:
+    require_private_part(run)
+    return read_json(run.path / SOURCE_INDEX)
+
+
+def require_private_part(run: RunFolder) -> None:
+    if run.summary.get("exported"):
+        raise UserError(
+            f"{run.path} is an export, which holds nothing about individual people. "
+            "Give the run folder that it was made from."
+        )

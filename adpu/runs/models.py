@@ -1,0 +1,106 @@
+"""Weights on disk: a backbone's pretrained ones, and a run's own. All are safetensors."""
+
+import json
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import safetensors.torch
+import timm
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from torch import Tensor
+
+from adpu.errors import UserError
+from adpu.evaluate.scale import ScoreScale
+from adpu.learn.networks import ImageClassifier, NetworkSettings, build_classifier, check_backbone
+from adpu.preprocess.stack import PREPROCESSING_VERSION
+from adpu.runs.files import make_private_folder, write_bytes, write_json
+from adpu.settings import Settings
+
+_HUB_FILE = "model.safetensors"
+
+
+@dataclass(frozen=True)
+class FoldCard:
+    """What must be known of a fold's model besides its weights."""
+
+    fold: int
+    scale: ScoreScale
+    threshold: float
+    prior: float
+    training_participants: tuple[str, ...]  # empty in an export
+    preprocessing_version: int = PREPROCESSING_VERSION
+
+
+def pretrained_weights(settings: NetworkSettings, download: bool = True) -> dict[str, Tensor]:
+    """From the local file if one is named, else from the model hub's cache, else from the hub."""
+    if settings.weights:
+        return _read_tensors(Path(settings.weights), "Give --weights a .safetensors file.")
+    check_backbone(settings.backbone)
+    repository = timm.get_pretrained_cfg(settings.backbone).hf_hub_id
+    remedy = (
+        f"On a machine without internet, copy {_HUB_FILE} from huggingface.co/{repository} "
+        "and give it with --weights."
+    )
+    if not repository:
+        raise UserError(f"{settings.backbone} has no published weights. Give some with --weights.")
+    path = try_to_load_from_cache(repository, _HUB_FILE)
+    if not isinstance(path, str):
+        try:
+            path = hf_hub_download(repository, _HUB_FILE, local_files_only=not download)
+        except Exception as error:  # the hub's client raises its HTTP library's errors as well
+            raise UserError(
+                f"The pretrained weights of {settings.backbone} are not on this machine and "
+                f"were not downloaded ({type(error).__name__}). {remedy}"
+            ) from error
+    return _read_tensors(Path(path), remedy)
+
+
+def weights_path(run: Path, fold: int) -> Path:
+    return run / "models" / f"fold-{fold}.safetensors"
+
+
+def save_weights(run: Path, fold: int, classifier: ImageClassifier) -> None:
+    path = weights_path(run, fold)
+    make_private_folder(path.parent)
+    tensors = {name: value.cpu().contiguous() for name, value in classifier.state_dict().items()}
+    write_bytes(path, safetensors.torch.save(tensors))
+
+
+def save_card(run: Path, card: FoldCard) -> None:
+    write_json(weights_path(run, card.fold).with_suffix(".json"), asdict(card))
+
+
+def load_card(run: Path, fold: int) -> FoldCard:
+    path = weights_path(run, fold).with_suffix(".json")
+    try:
+        fields = json.loads(path.read_bytes())
+        people = tuple(fields.pop("training_participants"))
+        return FoldCard(
+            scale=ScoreScale(**fields.pop("scale")), training_participants=people, **fields
+        )
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UserError(f"{path} is missing or damaged. Restore it, or train again.") from error
+
+
+def load_classifier(run: Path, fold: int, settings: Settings) -> ImageClassifier:
+    path = weights_path(run, fold)
+    size = (settings.preprocess.height, settings.preprocess.width)
+    classifier = build_classifier(settings.network, size, pretrained=None)
+    try:
+        classifier.load_state_dict(_read_tensors(path, "Restore it, or train again."))
+    except RuntimeError as error:
+        raise UserError(
+            f"{path} doesn't fit the network in the run's config.toml. Undo any edit to that file."
+        ) from error
+    return classifier
+
+
+def _read_tensors(path: Path, remedy: str) -> dict[str, Tensor]:
+    try:
+        tensors = safetensors.torch.load_file(path)
+    except (OSError, safetensors.SafetensorError) as error:
+        problem = "is not a whole safetensors file" if path.is_file() else "does not exist"
+        raise UserError(f"The weights file {path} {problem}. {remedy}") from error
+    if not all(value.isfinite().all() for value in tensors.values()):
+        raise UserError(f"The weights file {path} holds values that are not finite. {remedy}")
+    return tensors

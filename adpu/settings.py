@@ -1,0 +1,123 @@
+"""Every setting of a run, to and from TOML."""
+
+import tomllib
+from collections.abc import Mapping
+from importlib import resources
+from pathlib import Path
+from typing import Any, Literal
+
+import tomli_w
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from adpu.cohort.settings import LabelSettings
+from adpu.errors import UserError
+from adpu.learn.networks import NetworkSettings
+from adpu.learn.settings import LearnerSettings
+from adpu.preprocess.augment import AugmentationSettings
+from adpu.preprocess.settings import PreprocessSettings
+from adpu.scans.settings import ScanSettings
+
+Config = Path | Mapping[str, Any] | None
+
+FORMAT_VERSION = 1
+_LARGEST_CONFIG_BYTES = 1_000_000
+
+
+class MriLearnerSettings(LearnerSettings):
+    """The learner's defaults for a few hundred people. docs/results.md says how they were chosen."""
+
+    epochs: int = Field(10, ge=1)
+    warmup_epochs: int = Field(3, ge=0)
+    learning_rate: float = Field(1e-5, gt=0)
+    weight_decay: float = Field(0.0, ge=0)
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    format_version: Literal[1] = 1
+    seed: int = Field(0, ge=0, lt=2**63)
+    split: Literal["participant", "given", "site"] = "participant"
+    folds: int = Field(5, ge=1, le=100)
+    repeats: int = Field(1, ge=1, le=100)
+    bags: Literal["participant", "slice"] = "participant"
+    prior: float | None = Field(None, gt=0, lt=1)
+    prior_from: Literal["teacher", "pe", "km1", "km2", "tice", "cdmm"] = "teacher"
+    diagnosed_at_random: bool = False
+    hide_diagnosed: float = Field(0.0, ge=0, lt=1)
+    shuffle_labels: bool = False
+    train_rival: bool = True
+    device: str = "auto"
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+
+    scans: ScanSettings = ScanSettings()
+    labels: LabelSettings = LabelSettings()
+    preprocess: PreprocessSettings = PreprocessSettings()
+    augmentation: AugmentationSettings = AugmentationSettings()
+    network: NetworkSettings = NetworkSettings()
+    learner: MriLearnerSettings = MriLearnerSettings()
+
+    def to_toml(self) -> str:
+        return tomli_w.dumps(self.model_dump(exclude_none=True))
+
+    def differences(self, other: "Settings") -> set[str]:
+        """The dotted names of the settings that differ."""
+        ours, theirs = (_flatten(settings.model_dump()) for settings in (self, other))
+        return {name for name, value in ours.items() if theirs[name] != value}
+
+    def changed(self, changes: Mapping[str, Any], source: str = "the options") -> "Settings":
+        """`changes` has the shape of the TOML file. None means "as it was"."""
+        merged = self.model_dump()
+        for name, value in changes.items():
+            if isinstance(value, Mapping) and isinstance(merged.get(name), dict):
+                merged[name] |= {key: item for key, item in value.items() if item is not None}
+            elif value is not None:
+                merged[name] = value
+        try:
+            return Settings.model_validate(merged)
+        except ValidationError as error:
+            problems = "; ".join(_explain(problem) for problem in error.errors())
+            raise UserError(
+                f"In {source}: {problems}. docs/configuration.md lists the settings."
+            ) from error
+
+
+def read_settings(config: Config) -> Settings:
+    """`config` is a file, the name of a shipped one such as "paper", or a file's content."""
+    if not isinstance(config, Path):
+        return Settings().changed(config or {}, "the config")
+    shipped = resources.files("adpu") / "configs" / f"{config.name}.toml"
+    if not config.is_file() and len(config.parts) == 1 and shipped.is_file():
+        config = Path(str(shipped))
+    try:
+        if config.stat().st_size > _LARGEST_CONFIG_BYTES:
+            raise UserError(
+                f"{config} is over 1 MB, so it is no config. Give --config a TOML file."
+            )
+        content = tomllib.loads(config.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise UserError(f"Can't read {config}: {error.strerror}. Check --config.") from error
+    except UnicodeDecodeError as error:
+        raise UserError(
+            f"{config} is not UTF-8 text, as TOML must be. Save it as UTF-8."
+        ) from error
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(f"{config} is not valid TOML: {error}. Correct that line.") from error
+    return Settings().changed(content, str(config))
+
+
+def _flatten(values: dict[str, Any]) -> dict[str, Any]:
+    flat = {}
+    for name, value in values.items():
+        nested = isinstance(value, dict)
+        flat |= {f"{name}.{key}": item for key, item in value.items()} if nested else {name: value}
+    return flat
+
+
+def _explain(problem: Mapping[str, Any]) -> str:
+    name = ".".join(str(part) for part in problem["loc"])
+    if problem["type"] == "extra_forbidden":
+        return f"there is no setting '{name}'"
+    if name == "format_version":
+        return f"format_version {problem['input']!r} is unknown to this adpu, so upgrade it"
+    return f"'{name}' is {problem['input']!r}, but {problem['msg'][0].lower()}{problem['msg'][1:]}"

@@ -1,0 +1,52 @@
+"""`adpu export`: the weights and aggregates, which may leave the hospital."""
+
+import copy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from adpu.present.report import write_report
+from adpu.runs.files import claim_output_folder, require_unused, write_csv, write_json, write_text
+from adpu.runs.folder import RunFolder, settings_of
+from adpu.runs.models import load_card, load_classifier, save_card, save_weights
+from adpu.runs.verdicts import audit_results
+from adpu.workflows.console import say
+
+SMALLEST_SUBGROUP = 5
+_NAMED_BY_THE_HOSPITAL = ("site", "scanner", "protocol", "year")
+
+
+def export(run: RunFolder, out: Path) -> Path:
+    require_unused(out)
+    settings, history = settings_of(run), run.history
+    folds = range(1, run.summary["folds"] + 1)
+    models = [(load_card(run.path, n), load_classifier(run.path, n, settings)) for n in folds]
+    claim_output_folder(out)
+    for card, classifier in models:
+        save_weights(out, card.fold, classifier)
+        save_card(out, replace(card, training_participants=()))
+    # A path, or a pattern for the hospital's own series names, is of no use elsewhere.
+    local = {"network": {"weights": ""}, "scans": {"series": (), "exclude_series": ()}}
+    write_text(out / "config.toml", settings.changed(local | {"labels": {"sheet": ""}}).to_toml())
+    write_csv(out / "history.csv", history)
+    audit = run.summary.get("audit") or audit_results(run.path)
+    write_json(out / "summary.json", _shareable(run.summary) | {"exported": True, "audit": audit})
+    write_report(RunFolder(out))
+    say(
+        f"Wrote {out}: weights and aggregates, with no ID, path, date or image. Weights were "
+        "learned from patients' scans, so your data governance still decides whether they go."
+    )
+    return out
+
+
+def _shareable(summary: dict[str, Any]) -> dict[str, Any]:
+    """Sites, scanners and years become numbers, and the smallest subgroups are dropped."""
+    summary = copy.deepcopy(summary)
+    subgroups = (summary["confounds"] or {}).get("subgroups", {})
+    for variable, levels in subgroups.items():
+        kept = [(name, one) for name, one in levels.items() if one["n"] >= SMALLEST_SUBGROUP]
+        subgroups[variable] = {
+            f"{variable} {number}" if variable in _NAMED_BY_THE_HOSPITAL else name: one
+            for number, (name, one) in enumerate(kept, start=1)
+        }
+    return summary

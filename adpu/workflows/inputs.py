@@ -1,0 +1,109 @@
+"""From people's slices to the learner's bags, by way of the network's frozen layers."""
+
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from adpu.errors import UserError
+from adpu.learn.bags import Bags
+from adpu.learn.hardware import Hardware
+from adpu.learn.randomness import Purpose, Randomness
+from adpu.learn.scoring import item_outputs
+from adpu.preprocess.augment import AugmentationSettings, augment
+from adpu.preprocess.cache import cache_folder
+from adpu.preprocess.stack import Stack
+
+MOST_BYTES_IN_MEMORY = 2**30
+_SLICES_AT_ONCE = 512
+
+
+def slice_bags(stacks: Sequence[Stack]) -> Bags:
+    """A bag of unchanged (1, height, width) slices for each stack."""
+    sizes = np.array([len(stack.slices) for stack in stacks])
+    starts = np.cumsum(sizes) - sizes
+
+    def fetch(items: np.ndarray, _keys: np.ndarray | None) -> Tensor:
+        owners = np.searchsorted(starts, items, side="right") - 1
+        opened = {owner: stacks[owner].slices for owner in set(owners.tolist())}
+        slices = [opened[owner][i - starts[owner]] for i, owner in zip(items, owners, strict=True)]
+        return torch.from_numpy(np.stack(slices)[:, None])
+
+    return Bags(fetch, starts, sizes)
+
+
+def fresh_bags(
+    stacks: Sequence[Stack],
+    frozen: nn.Module,
+    augmentation: AugmentationSettings,
+    hardware: Hardware,
+) -> Bags:
+    """Bags of the frozen layers' outputs, augmented and computed anew at each fetch."""
+    slices = slice_bags(stacks)
+
+    @torch.no_grad()
+    def fetch(items: np.ndarray, keys: np.ndarray | None) -> Tensor:
+        images = hardware.send(slices.fetch(items, None))
+        if keys is not None:
+            images = hardware.send(augment(images, keys, augmentation))
+        with hardware.autocast():
+            return frozen(images).half()  # rounded as the kept outputs are, so that both agree
+
+    return Bags(fetch, slices.starts, slices.sizes)
+
+
+def training_bags(
+    stacks: Sequence[Stack],
+    frozen: nn.Module,
+    augmentation: AugmentationSettings,
+    hardware: Hardware,
+    seed: int,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> Bags:
+    """As `fresh_bags`, but each of a few views of a slice is computed once, for all folds."""
+    fresh, views = fresh_bags(stacks, frozen, augmentation, hardware), augmentation.views
+    if views == 0:
+        return fresh
+    slices, count = slice_bags(stacks), int(fresh.sizes.sum())
+    kept = _allocate((views * count, *fresh.fetch(np.array([0]), None).shape[1:]), hardware)
+
+    for view in range(views):
+
+        def images(items: np.ndarray, _keys: np.ndarray | None, view: int = view) -> Tensor:
+            plain = hardware.send(slices.fetch(items, None))
+            keys = Randomness(seed).per_item(Purpose.AUGMENTATION, view, items)
+            return augment(plain, keys, augmentation, mirrored=view % 2 == 1) if view else plain
+
+        for start in range(0, count, _SLICES_AT_ONCE):
+            items = np.arange(start, min(count, start + _SLICES_AT_ONCE))
+            first, last = view * count + start, view * count + start + len(items)
+            kept[first:last] = torch.from_numpy(item_outputs(frozen, images, items, hardware))
+            progress(last, views * count)
+
+    def fetch(items: np.ndarray, keys: np.ndarray | None) -> Tensor:
+        view = 0 if keys is None else (keys % np.uint64(views)).astype(np.int64)
+        return kept[torch.from_numpy(view * count + items).to(kept.device, non_blocking=True)]
+
+    return Bags(fetch, fresh.starts, fresh.sizes)
+
+
+def _allocate(shape: tuple[int, ...], hardware: Hardware) -> Tensor:
+    """On the GPU if it fits with room to spare, else in memory, else in a file without a name."""
+    size, device = 2 * int(np.prod(shape)), hardware.device
+    if device.type == "cuda" and size < torch.cuda.mem_get_info(device)[0] / 4:
+        return torch.empty(shape, dtype=torch.float16, device=device)
+    if size <= MOST_BYTES_IN_MEMORY:
+        return torch.empty(shape, dtype=torch.float16)
+    try:
+        with tempfile.TemporaryFile(dir=cache_folder()) as file:
+            if hasattr(os, "posix_fallocate"):  # or a full disk would be a bus error later
+                os.posix_fallocate(file.fileno(), 0, size)
+            return torch.from_numpy(np.memmap(file, np.float16, "w+", shape=shape))
+    except OSError as error:
+        raise UserError(
+            f"Training needs {size / 2**30:.1f} GiB in {cache_folder()}: {error.strerror}. "
+            "Free some space, or point ADPU_CACHE_DIR at a larger disk."
+        ) from error
