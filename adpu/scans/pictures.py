@@ -31,7 +31,7 @@ def load_picture(path: Path, settings: ScanSettings) -> np.ndarray:
     with reading("picture"), _open(path, settings) as picture:
         upright = ImageOps.exif_transpose(picture)
         if upright.mode.startswith(("I", "F")):
-            grey = np.array(upright, dtype=np.float32)
+            grey: np.ndarray = np.array(upright, dtype=np.float32)
         else:
             # Transparent pixels become black, as the air around a head is.
             grey_and_alpha = np.asarray(upright.convert("RGBA").convert("LA"), dtype=np.float32)

@@ -54,7 +54,7 @@ def _open(path: Path, settings: ScanSettings) -> tuple[Any, np.ndarray, tuple[st
         raise UnusableScan("empty file")
     if path.suffix.lower() in (".mgz", ".mgh"):
         # nibabel would unpack the whole file to reach its footer, and make up a missing geometry.
-        with ImageOpener(path) as file:
+        with ImageOpener(str(path)) as file:
             start = np.frombuffer(file.read(mgh_header_dtype.itemsize), mgh_header_dtype)[0]
         if start["version"] == 1:
             check_voxel_count(start["dims"], settings)
@@ -85,7 +85,7 @@ def _single_file(kind: Any, path: Path) -> Any:
 def _nifti_or_analyze(path: Path) -> Any:
     if path.name.lower().endswith((".hdr", ".hdr.gz")):
         return nibabel.load(path, mmap=False)
-    with ImageOpener(path) as file:
+    with ImageOpener(str(path)) as file:
         start = file.read(nibabel.Nifti2Header.sizeof_hdr)
     second = nibabel.Nifti2Header.may_contain_header(start)
     return _single_file(nibabel.Nifti2Image if second else nibabel.Nifti1Image, path)
@@ -103,7 +103,7 @@ def _check_voxels(image: Any, settings: ScanSettings) -> None:
 
 def _nifti_geometry(path: Path, image: Any) -> tuple[np.ndarray | None, np.ndarray]:
     """The stored affine, if there is one, and the voxel sizes, both in millimetres."""
-    with ImageOpener(path) as file:  # unchecked, since nibabel turns a voxel size of 0 into 1
+    with ImageOpener(str(path)) as file:  # unchecked, since nibabel turns a voxel size of 0 into 1
         header = type(image.header)(file.read(image.header.sizeof_hdr), check=False)
     sizes = header["pixdim"][1:4].astype(float)
     if not isinstance(header, nibabel.Nifti1Header):
@@ -141,7 +141,7 @@ def _check_length(image: Any) -> None:
             file.seek(-4, os.SEEK_END)
             if int.from_bytes(file.read(), "little") == needed:
                 return
-    with ImageOpener(path) as file:
+    with ImageOpener(str(path)) as file:
         file.seek(needed - 1)
         if not file.read(1):
             raise UnusableScan("truncated: the file is shorter than its header says")

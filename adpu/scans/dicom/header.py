@@ -269,7 +269,7 @@ def _enhanced_frames(dataset: Dataset) -> tuple[Frame, ...]:
 
 
 def _group_values(groups: Dataset) -> dict[str, tuple[Any, ...]]:
-    found = {}
+    found: dict[str, tuple[Any, ...]] = {}
     for group, keywords in _FRAME_GROUPS.items():
         for item in groups.get(group) or ():
             tags = _Tags(item)
