@@ -19,12 +19,11 @@ from adpu.scans.settings import ScanSettings
 
 Config = Path | Mapping[str, Any] | None
 
-FORMAT_VERSION = 1
 _LARGEST_CONFIG_BYTES = 1_000_000
 
 
 class MriLearnerSettings(LearnerSettings):
-    """The learner's defaults for a few hundred people. docs/results.md says how they were chosen."""
+    """Defaults for a few hundred people. docs/results.md says how they were chosen."""
 
     epochs: int = Field(10, ge=1)
     warmup_epochs: int = Field(3, ge=0)

@@ -18,3 +18,29 @@ def _private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ADPU_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="session")
+def quick_config(tmp_path_factory):
+    from tests.cohorts import write_quick_config
+
+    return write_quick_config(tmp_path_factory.mktemp("config"))
+
+
+@pytest.fixture(scope="session")
+def small_cohort(tmp_path_factory):
+    """40 synthetic people with 4 pictures each, and a labels.csv. Copy it before changing it."""
+    from tests.cohorts import write_pictures
+
+    folder = tmp_path_factory.mktemp("cohort") / "scans"
+    write_pictures(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small_run(tmp_path_factory, small_cohort, quick_config):
+    """The folder of a finished run on `small_cohort`. Copy it before writing to it."""
+    import adpu
+
+    out = tmp_path_factory.mktemp("run") / "run"
+    return adpu.train(small_cohort, out=out, config=quick_config).path

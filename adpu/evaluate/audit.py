@@ -32,7 +32,7 @@ class AuditDesign:
 
 
 def draw_audit(people: pd.DataFrame, size: int, seed: int) -> AuditDesign:
-    """Four strata, the upper and lower halves of the flagged and of the unflagged, in proportion."""
+    """In proportion from four strata: the flagged and the unflagged, each halved by score."""
     pool = people[~people.diagnosed & ~people.confirmed_healthy].sort_values(
         ["score", "participant"]
     )

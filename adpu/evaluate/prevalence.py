@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
-from scipy.stats import beta
 
 from adpu.learn.priors.bbe import best_bin_share, share_at_least
 from adpu.learn.priors.mixture import Mixture
@@ -165,9 +164,7 @@ def _upper_limit(labelled: np.ndarray, unlabelled: np.ndarray) -> float:
     cuts = np.sort(labelled)[::-1][above.astype(int) - 1]
     hits = share_at_least(unlabelled, cuts) * len(unlabelled)
     generator, size = np.random.default_rng(0), (20_000, len(cuts))
-    top_labelled = beta.rvs(above, len(labelled) - above + 1, size=size, random_state=generator)
-    top_unlabelled = beta.rvs(
-        hits + 1, np.maximum(len(unlabelled) - hits, 1e-9), size=size, random_state=generator
-    )
+    top_labelled = generator.beta(above, len(labelled) - above + 1, size)
+    top_unlabelled = generator.beta(hits + 1, np.maximum(len(unlabelled) - hits, 1e-9), size)
     limits = np.quantile(top_unlabelled / top_labelled, 1 - 0.05 / len(cuts), axis=0)
     return float(min(1.0, limits.min()))

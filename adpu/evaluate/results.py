@@ -4,10 +4,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import f1_score, roc_auc_score
 
 from adpu.evaluate.intervals import Estimate, rate
-from adpu.evaluate.metrics import auc, classification_metrics, roc_points
+from adpu.evaluate.metrics import auc, auc_statistic, classification_metrics, roc_points
 from adpu.evaluate.people import judged, rated, tested
 from adpu.evaluate.prevalence import estimate_prevalence
 from adpu.evaluate.scale import threshold_for, to_standard
@@ -124,11 +123,11 @@ def image_level(scans: pd.DataFrame, people: int) -> dict[str, Any] | None:
     known = rated(scans)
     if len(scans) == people or known.reference.nunique() < 2:
         return None
-    diseased, flagged = known.reference == "diseased", known.flagged
+    diseased, flagged = (known.reference == "diseased").to_numpy(), known.flagged.to_numpy()
     return {
         "note": "Secondary: counts pictures, not people.",
         "n": len(known),
-        "auc": float(roc_auc_score(diseased, known.score)),
+        "auc": float(auc_statistic(diseased, known.score.to_numpy())(np.ones((1, len(known))))[0]),
         "accuracy": float((flagged == diseased).mean()),
-        "f1": float(f1_score(diseased, flagged)),
+        "f1": float(2 * (flagged & diseased).sum() / (flagged.sum() + diseased.sum())),
     }

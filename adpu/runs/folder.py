@@ -3,15 +3,18 @@
 import json
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from adpu.errors import UserError
 from adpu.evaluate.people import COLUMN_TYPES
 from adpu.runs.files import read_csv
-from adpu.settings import FORMAT_VERSION, Settings, read_settings
 
+if TYPE_CHECKING:
+    from adpu.settings import Settings
+
+FORMAT_VERSION = 1
 SOURCE_INDEX = Path("private", "sources.json")
 SIGNATURES = Path("private", "signatures.safetensors")
 
@@ -20,7 +23,7 @@ _SCORED = {"participant", "score", "flagged", "diagnosed", "stage", "fold", "hel
 
 
 class RunFolder:
-    """Opening checks the summary and the config; the tables are read when first asked for."""
+    """Opening checks the summary; the tables are read when first asked for."""
 
     def __init__(self, path: Path) -> None:
         self.path = Path(path)
@@ -40,7 +43,6 @@ class RunFolder:
             raise UserError(f"{self.path} was written by a newer adpu. Upgrade adpu to open it.")
         if version != FORMAT_VERSION or not self.summary.keys() >= _SUMMARY_KEYS:
             raise damaged(self.path / "summary.json")
-        self._settings = read_settings(self.path / "config.toml")
 
     @cached_property
     def participants(self) -> pd.DataFrame:
@@ -91,8 +93,10 @@ def damaged(path: Path) -> UserError:
 # These are functions so that they stay out of the public `Run`, whose names are kept for ever.
 
 
-def settings_of(run: RunFolder) -> Settings:
-    return run._settings
+def settings_of(run: RunFolder) -> "Settings":
+    from adpu.settings import read_settings  # here, so that reading results needs no torch
+
+    return read_settings(run.path / "config.toml")
 
 
 def source_index(run: RunFolder) -> dict[str, Any]:

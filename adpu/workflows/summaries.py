@@ -17,7 +17,8 @@ from adpu.evaluate.people import judged, tested
 from adpu.evaluate.results import SCORE_MEANING, image_level, performance, prior_summary
 from adpu.evaluate.rivals import compare_with_rivals
 from adpu.learn.hardware import Hardware
-from adpu.settings import FORMAT_VERSION, Settings
+from adpu.runs.folder import FORMAT_VERSION
+from adpu.settings import Settings
 from adpu.workflows.cross_fitting import Job, Outcome
 from adpu.workflows.pooling import Pooled
 from adpu.workflows.prepared import PreparedCohort

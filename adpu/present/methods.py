@@ -1,0 +1,186 @@
+"""The methods paragraph and the CLAIM items, written from what a run really did."""
+
+from typing import Any
+
+from adpu.settings import Settings
+
+_RISKS = {
+    "nnpu": "the non-negative PU risk (Kiryo et al. 2017)",
+    "upu": "the unbiased PU risk (du Plessis et al. 2014)",
+    "unlabelled_as_negative": "a class-balanced loss that takes the undiagnosed as healthy",
+}
+_ESTIMATORS = {
+    "anchored_mixture": (
+        "a mixture of two Gaussians on the teacher's scores, anchored on diagnosed participants "
+        "trained as unlabelled and capped by best bin estimation (Garg et al. 2021)"
+    ),
+    "mixture": "a mixture of two Gaussians on the teacher's scores",
+    "bbe": "best bin estimation (Garg et al. 2021) on the teacher's scores",
+    "pseudo_labels": "the share that the teacher scored as positive",
+}
+
+
+def methods_sentences(settings: Settings, summary: dict[str, Any]) -> dict[str, str]:
+    """In reading order, named by topic."""
+    cohort = summary["cohort"]
+    return {
+        "cohort": (
+            f"We analysed {'synthetic ' if summary['synthetic'] else ''}brain MRI of "
+            f"{cohort['participants']} {'participants' if cohort['people_known'] else 'pictures'} "
+            f"({cohort['diagnosed']} diagnosed, {cohort['undiagnosed']} undiagnosed) with adpu "
+            f"{summary['versions']['adpu']}, which builds on the iterative positive-unlabelled "
+            "(PU) framework of Zhao et al. (2022)."
+        ),
+        "reference": _reference(settings, summary),
+        "preprocessing": _preprocessing(settings, cohort["kind"]),
+        "model": _model(settings),
+        "training": _training(settings),
+        "prior": _prior(settings, summary),
+        "partitions": _partitions(settings, summary),
+        "selection": (
+            f"The last epoch's {'teacher' if settings.learner.teacher_decay else 'network'} "
+            "scored each slice, and slice logits were averaged per participant and standardised "
+            "on that fold's undiagnosed training participants. Each fold's threshold flagged the "
+            "share of its training participants that its prior implied, and the thresholds were "
+            f"averaged ({summary['threshold']:.3f}). No reference stage was used for either."
+        ),
+        "statistics": (
+            "Rates have 95% Wilson intervals; other metrics and paired differences have "
+            "percentile bootstrap intervals over participants, which do not include the "
+            "variation from training again."
+        ),
+    }
+
+
+def claim_items(settings: Settings, summary: dict[str, Any]) -> dict[str, str]:
+    """Topics of the Checklist for Artificial Intelligence in Medical Imaging that a run answers."""
+    said, cohort = methods_sentences(settings, summary), summary["cohort"]
+    excluded = cohort["scans_found"] - cohort["scans_included"]
+    repeats = len(summary["repeats"])
+    return {
+        "Flow of cases, with exclusions": (
+            f"{cohort['scans_found']} scans found and {excluded} left out; see Cohort."
+        ),
+        "Preprocessing": said["preprocessing"],
+        "Reference standard": said["reference"],
+        "Missing data": (
+            f"{cohort['participants'] - cohort['with_stage']} participants have no stage and "
+            "count in no metric that needs one. A missing covariate is a subgroup of its own."
+        ),
+        "Partitions, and the level at which they are disjoint": said["partitions"],
+        "Model and its initialisation": said["model"],
+        "Training and augmentation": f"{said['training']} {said['prior']}",
+        "Choice of the final model": said["selection"],
+        "Metrics and their uncertainty": said["statistics"],
+        "Robustness": (
+            f"{repeats} different splits were trained." if repeats else "One split was trained."
+        )
+        + (" Subgroups are under Confounds." if summary["confounds"] else ""),
+        "Software": ", ".join(f"{name} {one}" for name, one in summary["versions"].items()) + ".",
+        "External testing": "None in this run; `adpu evaluate` does it on another cohort.",
+    }
+
+
+def _reference(settings: Settings, summary: dict[str, Any]) -> str:
+    labels = settings.labels
+    text = "Training saw only whether a participant was diagnosed"
+    text += f" ({', '.join(labels.positive)})" if labels.positive else ""
+    text += " or confirmed healthy." if labels.confirmed_healthy_column else "."
+    if healthy := [name for name, stage in summary["stages"].items() if stage["healthy"]]:
+        text += (
+            f" For evaluation, {', '.join(healthy)} counted as healthy and every other known "
+            "stage as diseased."
+        )
+    else:
+        text += " There were no reference negatives."
+    if settings.hide_diagnosed:
+        text += f" A random {settings.hide_diagnosed:.0%} of the diagnoses were hidden."
+    if settings.shuffle_labels:
+        text += " As a control, all labels were shuffled among the participants."
+    return text
+
+
+def _preprocessing(settings: Settings, kind: str) -> str:
+    chosen = settings.preprocess
+    size = f"{chosen.height}×{chosen.width} pixels"
+    if kind == "pictures":
+        cropped = "cropped to the head, " if chosen.crop else ""
+        return f"Slices were {cropped}scaled in intensity per participant and resized to {size}."
+    steps = {
+        "rigidly aligned to MNI152": chosen.align,
+        "corrected for the bias field": chosen.correct_bias,
+        "masked to the brain": chosen.mask_brain,
+    }
+    done = ", ".join(step for step, on in steps.items() if on)
+    return (f"Volumes were, where needed, {done}. " if done else "") + (
+        f"From each, {chosen.slices} axial slices between z = {chosen.slab_bottom_mm:g} and "
+        f"{chosen.slab_top_mm:g} mm were scaled in intensity and resized to {size}."
+    )
+
+
+def _model(settings: Settings) -> str:
+    network = settings.network
+    source = "weights from a local file" if network.weights else "its published pretrained weights"
+    trained = f"up to its last {network.trained_blocks} block(s) and a linear head were trained"
+    if network.trained_blocks == 0:
+        trained = "only a linear head was trained"
+    return f"The network was {network.backbone}, started from {source}; {trained}."
+
+
+def _training(settings: Settings) -> str:
+    learner, augmentation = settings.learner, settings.augmentation
+    terms = [_RISKS[learner.risk]]
+    if learner.consistency_weight and learner.teacher_decay:
+        terms.append(f"consistency with a mean teacher (weight {learner.consistency_weight:g})")
+    if learner.sharpening_weight:
+        soft = learner.sharpening_target == "soft"
+        terms.append(f"sharpening (T = {learner.temperature:g})" if soft else "hard pseudo-labels")
+    unit = "participant" if settings.bags == "participant" and learner.pool_in_loss else "slice"
+    text = (
+        f"The loss, per {unit}, was {', '.join(terms)}. Adam ran for {learner.epochs} epochs "
+        f"({learner.warmup_epochs} of warm-up) at a learning rate of {learner.learning_rate:g}"
+        f"{' with cosine decay' if learner.cosine_decay else ''}, with seed {settings.seed}."
+    )
+    changes = {
+        "mirrored": augmentation.mirror,
+        "rotated": augmentation.rotation_degrees,
+        "shifted": augmentation.shift_share,
+        "zoomed": augmentation.zoom_share,
+        "changed in contrast": augmentation.gamma_share,
+    }
+    used = ", ".join(name for name, on in changes.items() if on)
+    if augmentation.views == 1 or not used:
+        return f"{text} There was no augmentation."
+    when = f"in {augmentation.views - 1} fixed copy(s)" if augmentation.views else "at every step"
+    return f"{text} Training slices were {used} {when}."
+
+
+def _prior(settings: Settings, summary: dict[str, Any]) -> str:
+    used, learner = summary["prior"]["used_in_training"], settings.learner
+    if settings.prior is not None:
+        return f"The class prior was given as {settings.prior:g}."
+    if settings.prior_from != "teacher":
+        how = f"estimated once by {settings.prior_from.upper()} from the pretrained features"
+    elif learner.prior_estimator == "fixed" or learner.epochs == 1:
+        return f"The class prior was fixed at {used:g}."
+    else:
+        how = f"re-estimated during training by {_ESTIMATORS[learner.prior_estimator]}"
+    return f"The class prior was {how}, and ended at {used:.2f} on average; it is no prevalence."
+
+
+def _partitions(settings: Settings, summary: dict[str, Any]) -> str:
+    if settings.split == "given":
+        text = "The given training and test folders were followed"
+        if shared := summary["shared_participants"]:
+            return f"{text}; {shared} participants were on both sides."
+        if not summary["cohort"]["people_known"]:
+            return f"{text}; participants could not be told apart, and may be on both sides."
+        return f"{text}; no participant was found on both sides."
+    if settings.split == "site":
+        return f"Each of {summary['folds']} sites was held out in turn."
+    if summary["folds"] == 1:
+        return "A fifth of the participants were held out for testing."
+    return (
+        f"Participants were cross-fitted in {summary['folds']} folds, so that each was scored by "
+        "a model that never saw them."
+    )

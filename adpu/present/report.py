@@ -1,0 +1,62 @@
+"""`report.html`: one page with no script and no outside file, built from aggregates alone."""
+
+import base64
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from adpu.present import figures
+from adpu.present.methods import claim_items, methods_sentences
+from adpu.runs.files import make_private_folder, write_bytes, write_text
+from adpu.runs.folder import RunFolder, settings_of
+from adpu.runs.verdicts import audit_results
+
+
+def write_report(run: RunFolder) -> Path:
+    summary, settings = run.summary, settings_of(run)
+    drawn = {
+        "stages": figures.stage_figure(summary),
+        "roc": figures.roc_figure(summary),
+        "scores": figures.histogram_figure(summary),
+        "prior": figures.prior_figure(run.history),
+        "losses": figures.loss_figure(run.history),
+    }
+    make_private_folder(run.path / "figures")
+    images = {}
+    for name, figure in drawn.items():
+        if figure:
+            svg = figures.as_svg(figure)
+            write_bytes(run.path / "figures" / f"{name}.svg", svg)
+            images[name] = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
+
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("adpu.present"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    pages.filters |= {"interval": _interval, "share": _share}
+    page = pages.get_template("report.html").render(
+        summary
+        | {
+            "images": images,
+            "audit": summary.get("audit") or audit_results(run.path),
+            "methods": " ".join(methods_sentences(settings, summary).values()),
+            "claim": claim_items(settings, summary),
+        }
+    )
+    write_text(run.path / "report.html", page)
+    return run.path / "report.html"
+
+
+def _interval(figure: dict[str, Any] | None, form: str = ".2f") -> str:
+    if not figure:
+        return "–"
+    value = figure["value"] if "value" in figure else figure["rate"]
+    return f"{value:{form}} ({figure['low']:{form}} to {figure['high']:{form}})"
+
+
+def _share(value: float) -> str:
+    return f"{value:.0%}"
