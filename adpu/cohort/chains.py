@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
-from adpu.cohort.likeness import nearest
+from adpu.cohort.likeness import flipped, nearest
 
 MAX_PICTURES = 100_000
 _CANDIDATES = 12
@@ -17,9 +17,9 @@ _WEAKEST_LINK = 0.65
 # A chain is clear when no outsider comes within this factor of its links, in 1 - correlation.
 _CLEARANCE = 1.25
 _FEWEST_SLICES = 3
-_COARSE_ANATOMY = 64  # coefficients that show the level of a slice rather than the person
 # A person cut in two leaves a piece of half the usual length or less; two joined, twice it.
 _USUAL_LENGTH = (0.6, 1.5)
+_LEAST_SHARE_CLEAR = 0.9  # of the pictures; below it, the usual length itself is in doubt
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,22 @@ class Chain:
     clear: bool
 
 
-def find_chains(descriptions: np.ndarray) -> list[Chain]:
-    """`descriptions` is (pictures, length), from `likeness.describe`."""
+def find_chains(descriptions: np.ndarray, areas: np.ndarray) -> list[Chain]:
+    """`descriptions` come from `likeness.describe`. Chains run the way that `areas` shrink."""
     neighbours, likeness = nearest(descriptions, descriptions, _CANDIDATES + 1)
     chains = _walk(_link(neighbours, likeness))
     owner = np.empty(len(descriptions), dtype=np.intp)
     for number, chain in enumerate(chains):
         owner[chain] = number
     best_outside = np.where(owner[neighbours] != owner[:, None], likeness, -1).max(axis=1)
+    # An augmented set holds flipped copies, which would otherwise pass for new people.
+    middles = np.array(
+        [chain[len(chain) // 2] for chain in chains if len(chain) >= _FEWEST_SLICES], int
+    )
+    for copies in flipped(descriptions[middles]):
+        found, alike = nearest(copies, descriptions, _CANDIDATES)
+        outside = np.where(owner[found] != owner[middles, None], alike, -1).max(axis=1)
+        best_outside[middles] = np.maximum(best_outside[middles], outside)
     usual = np.median([len(chain) for chain in chains for _ in chain])
 
     def is_clear(chain: list[int]) -> bool:
@@ -48,7 +56,12 @@ def find_chains(descriptions: np.ndarray) -> list[Chain]:
             and np.all(1 - rivals > _CLEARANCE * np.maximum(1 - links, 0))
         )
 
-    return [Chain(tuple(chain), is_clear(chain)) for chain in _same_way_up(chains, descriptions)]
+    clear = [is_clear(chain) for chain in chains]
+    trusted = np.mean(np.array(clear)[owner]) >= _LEAST_SHARE_CLEAR
+    for chain in chains:
+        if np.linspace(-1, 1, len(chain)) @ areas[chain] > 0:
+            chain.reverse()
+    return [Chain(tuple(c), bool(own and trusted)) for c, own in zip(chains, clear, strict=True)]
 
 
 def _link(neighbours: np.ndarray, likeness: np.ndarray) -> list[list[int]]:
@@ -75,15 +88,3 @@ def _walk(partners: list[list[int]]) -> list[list[int]]:
         last_ends.add(chain[-1])
         chains.append(chain)
     return chains
-
-
-def _same_way_up(chains: list[list[int]], descriptions: np.ndarray) -> list[list[int]]:
-    """Turns chains so that anatomy changes the same way along all of them."""
-    coarse = descriptions[:, :_COARSE_ANATOMY]
-    trends = np.stack([np.linspace(-1, 1, len(chain)) @ coarse[chain] for chain in chains])
-    common = np.linalg.eigh(trends.T @ trends)[1][:, -1]
-    common *= np.sign(common[np.argmax(np.abs(common))])
-    return [
-        chain if trend @ common >= 0 else chain[::-1]
-        for chain, trend in zip(chains, trends, strict=True)
-    ]

@@ -1,17 +1,23 @@
 """What the user should know about a cohort's labels, and what stops training on them."""
 
+from collections import Counter
 from collections.abc import Sequence
 
+from adpu.cohort.assembly import Names
 from adpu.cohort.diagnoses import Labeller
 from adpu.cohort.findings import Findings
 from adpu.cohort.identifiers import id_key
 from adpu.cohort.labels import LabelRow, LabelTable
 from adpu.cohort.participants import Diagnosed, Participant
+from adpu.cohort.people import Person
 from adpu.cohort.scale import stages_found
+from adpu.cohort.selection import Candidate
 from adpu.cohort.settings import LabelSettings
 from adpu.cohort.stages import StageScale
+from adpu.cohort.visits import INDEX_RULE
 
 _MOST_IDS_IN_A_MESSAGE = 10
+_MOST_REASONS_LISTED = 8
 
 
 def describe_tables(
@@ -100,3 +106,51 @@ def require_both_groups(
             f"Nobody with a usable scan{where} is unlabelled, so there is no one to search among. "
             "Add scans of people whose diagnosis is unknown."
         )
+
+
+def report_people(
+    people: Sequence[Person],
+    kept: Sequence[Candidate],
+    labeller: Labeller,
+    names: Names,
+    excluded: dict[str, str],
+    has_tables: bool,
+    findings: Findings,
+) -> None:
+    chosen = {entry.scan.name for candidate in kept for entry in candidate.chosen}
+    with_spare_scans = 0
+    for person in people:
+        scans = {entry.scan.name for entry in person.entries}
+        if scans.isdisjoint(chosen):
+            if labeller.label(person, person.entries).diagnosed is Diagnosed.YES:
+                findings.mention("diagnosed_but_excluded", names.of(person) or min(scans))
+            continue
+        with_spare_scans += any(name not in chosen and name not in excluded for name in scans)
+        named = any(row.source for entry in person.entries for row in entry.rows)
+        if has_tables and not person.rows and not named:
+            findings.mention("scans_without_row", names.of(person))
+    if with_spare_scans:
+        findings.notes.append(
+            f"People with several scans: {with_spare_scans:,}. For each, {INDEX_RULE}."
+        )
+
+
+def report_scans(
+    participants: Sequence[Participant],
+    stack_notes: Sequence[Sequence[str]],
+    excluded: dict[str, str],
+    findings: Findings,
+) -> None:
+    if excluded:
+        findings.warnings.append(f"Scans left out: {len(excluded):,}. {reasons(excluded)}")
+    from_headers = [[note for scan in one.scans for note in scan.notes] for one in participants]
+    for notes, where in ((from_headers, findings.warnings), (stack_notes, findings.notes)):
+        counts = Counter(note for own in notes for note in dict.fromkeys(own))
+        for note, count in counts.most_common(_MOST_REASONS_LISTED):
+            where.append(f"For {count:,} of the people included: {note.rstrip('.')}.")
+
+
+def reasons(excluded: dict[str, str]) -> str:
+    counts = Counter(excluded.values())
+    listed = [f"{reason} ({n:,})" for reason, n in counts.most_common(_MOST_REASONS_LISTED)]
+    return f"Reasons: {'; '.join(listed)}{'; and others' if len(counts) > len(listed) else ''}."

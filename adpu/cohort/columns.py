@@ -21,7 +21,7 @@ _USUAL = {
     "confirmed_healthy": "confirmed_healthy",
     "verdict": "verdict",
     "slice": "slice, slice_number, slice_index, slice_no",
-    "session": "session, session_id, ses, MRI_ID, VISCODE2, VISCODE, visit, visit_id, "
+    "session": "session, session_id, MRI_ID, VISCODE2, VISCODE, visit, visit_id, "
     "visit_number, visit_code, timepoint",
     "date": "label_date, EXAMDATE, VISDATE, visit_date, date_of_visit, assessment_date, "
     "diagnosis_date, date_of_diagnosis, date_diagnosed, date, scan_date, acq_date",

@@ -41,7 +41,8 @@ class Labeller:
         self._shares_sessions = {_FOLDERS} | {
             source
             for source, table in enumerate(tables, 1)
-            if keys & set(map(session_key, {row.session for row in table.rows if row.session}))
+            if any(row.path for row in table.rows)
+            or keys & set(map(session_key, {row.session for row in table.rows if row.session}))
         }
         self._says_diagnosed = {
             source for source, table in enumerate(tables, 1) if "diagnosed" in table.columns

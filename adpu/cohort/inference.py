@@ -15,6 +15,8 @@ from adpu.errors import UnusableScan, UserError
 from adpu.scans.reading import read_picture
 from adpu.scans.settings import ScanSettings
 
+_HEAD_ABOVE = 0.1  # of the brightest pixel
+
 
 @dataclass(frozen=True)
 class Inference:
@@ -37,6 +39,7 @@ def infer_people(
             f"most {MAX_PICTURES:,}. Give a table of path and participant with --labels."
         )
     descriptions = np.zeros((len(entries), LENGTH), dtype=np.float32)
+    areas = np.zeros(len(entries))
     digests, unusable = {}, {}
     for i, entry in enumerate(entries):
         try:
@@ -44,6 +47,7 @@ def infer_people(
             if picture.min() == picture.max():
                 raise UnusableScan("the picture is blank")
             descriptions[i] = describe(picture)
+            areas[i] = np.mean(picture > _HEAD_ABOVE * picture.max())
             digests[i] = hashlib.sha256(np.ascontiguousarray(picture).data).hexdigest()[:10]
         except UnusableScan as error:
             unusable[entry.scan.name] = str(error)
@@ -55,7 +59,7 @@ def infer_people(
     order = sorted(digests, key=lambda i: (digests[i], entries[i].own_parts))
     codes = dict(zip(order, _numbered([digests[i] for i in order]), strict=True))
     clear, unclear = [], []
-    for chain in find_chains(descriptions[order]):
+    for chain in find_chains(descriptions[order], areas[order]):
         members = [order[i] for i in chain.pictures]
         name = f"inferred-{min(codes[i] for i in members)}"
         own = tuple(replace(entries[i], position=n) for n, i in enumerate(members, 1))

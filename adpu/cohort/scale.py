@@ -42,14 +42,17 @@ def resolve_scale(
     positive, healthy = named("--positive", settings.positive), named("--healthy", settings.healthy)
     diagnosed_is_given = "diagnosed" in in_tables or any(row.diagnosed for row in folder_rows)
     stages_are_given = "stage" in in_tables or any(row.stage for row in folder_rows)
-    if not settings.positive and stages_are_given and not diagnosed_is_given:
+    # A run's stage names may mean nothing in another cohort, where the defaults then apply.
+    default_positive = not (settings.positive if names_must_exist else positive)
+    default_healthy = not (settings.healthy if names_must_exist else healthy)
+    if default_positive and stages_are_given and not diagnosed_is_given:
         positive = scale.ranked_between(MILD_DEMENTIA, math.inf) - healthy
         if positive:
             findings.notes.append(
                 f"Mild dementia and worse count as diagnosed: {', '.join(scale.in_order(positive))}"
                 ". Choose other stages with --positive."
             )
-    if not settings.healthy:
+    if default_healthy:
         healthy = scale.ranked_between(0, 0) - positive
     if both := positive & healthy:
         raise UserError(

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from adpu.cohort.findings import Findings
 from adpu.cohort.folders import Side, side_of
+from adpu.cohort.labels import LabelTable
 from adpu.cohort.people import Entry, Person, Roster
 from adpu.cohort.visits import index_scans
 
@@ -58,6 +59,16 @@ def exclude_other_kind(entries: Sequence[Entry], findings: Findings) -> dict[str
         f"({len(kinds[not keep_pictures]):,}) are left out."
     )
     return {entry.scan.name: f"a {dropped} among {kept}" for entry in kinds[not keep_pictures]}
+
+
+def exclude_left_blank(roster: Roster, tables: Sequence[LabelTable]) -> dict[str, str]:
+    """Pictures to which a table of participants gives none: leftovers, not people of their own."""
+    naming = {row.source for table in tables for row in table.rows if row.path and row.participant}
+    return {
+        entry.scan.name: "its row in the table has no participant ID"
+        for entry in roster.loose
+        if any(row.source in naming for row in entry.rows)
+    }
 
 
 def exclude_sideless(entries: Sequence[Entry], findings: Findings) -> dict[str, str] | None:

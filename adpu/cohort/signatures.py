@@ -1,34 +1,95 @@
-"""Finds the same person under two names, from their preprocessed slices."""
+"""Finds the same person under two names, from their preprocessed slices.
+
+How alike two strangers look depends on the scanner and the processing, so no fixed correlation
+will do. Two people match when they are far closer to each other than either is to other people.
+"""
 
 import numpy as np
 
 from adpu.cohort.likeness import describe, nearest, unit
 
-SLICES = 6
-LENGTH = 1024
-SHAPE = (SLICES, LENGTH)
+# Slices framed by their own outline survive another crop or position; slices left in place
+# survive another brain mask. A signature has some of each.
+_FRAMED, _IN_PLACE, _LENGTH = 6, 4, 1024
+SHAPE = (_FRAMED + _IN_PLACE, _LENGTH)
+
+# Distances are 1 - correlation. A match is within this share of the distance to a stranger:
+_WHOLE_STACK = 0.5
+_ONE_SLICE = 0.35  # stricter, since the best of many slices is more often close by chance
+_MARGIN = 0.03  # taken off that share; it matters where everyone looks alike
+_MOST_NAMES = 10  # beyond this many names for one person, "strangers" are that person too
+_STRANGER_IN_A_PAIR = 0.45  # two people alone have no strangers; this is a close one
+_FURTHEST_STRANGER = 0.7
+_IDENTICAL = 1e-4
+_HEAD_ABOVE = 0.1  # white matter is near 1
+_REACH = 2.1  # standard deviations; a filled ellipse ends at 2
 
 
 def signature(slices: np.ndarray) -> np.ndarray:
-    """(SLICES, LENGTH) int8, from evenly spaced slices. It is a blurred image: patient data."""
-    picked = np.linspace(0, len(slices) - 1, SLICES).round().astype(int)
-    described = np.stack([describe(slices[i])[:LENGTH] for i in picked])
+    """SHAPE, int8, from evenly spaced slices. It amounts to blurred images: patient data."""
+    last = len(slices) - 1
+    framed = np.linspace(0, last, _FRAMED).round().astype(int)
+    in_place = np.linspace(0, last, _IN_PLACE + 2)[1:-1].round().astype(int)
+    described = np.stack(
+        [_describe_head(slices[i]) for i in framed] + [describe(slices[i]) for i in in_place]
+    )[:, :_LENGTH]
     peak = np.maximum(np.abs(described).max(axis=1, keepdims=True), 1e-12)
     return np.round(127 * described / peak).astype(np.int8)
 
 
+def _describe_head(picture: np.ndarray) -> np.ndarray:
+    rows, columns = np.nonzero(picture > _HEAD_ABOVE)
+    if not len(rows):
+        return describe(picture)
+    margin = max(picture.shape) // 2 + 2
+    centre = np.array([columns.mean(), rows.mean()]) + 0.5 + margin
+    reach = np.clip(_REACH * np.array([columns.std(), rows.std()]), 1, margin)
+    frame = (*(centre - reach).tolist(), *(centre + reach).tolist())
+    return describe(np.pad(picture, margin), frame)
+
+
 def find_duplicates(signatures: np.ndarray) -> list[tuple[int, int]]:
-    """Pairs (i, j), i < j, that look like one person."""
-    if len(signatures) < 2:
+    """Pairs (i, j), i < j, that look like one person. `signatures` is (people, *SHAPE)."""
+    people = len(signatures)
+    if people < 2:
         return []
-    flat = unit(signatures.reshape(-1, LENGTH))
-    found, likeness = nearest(flat, flat, 12)
-    rows, ranks = np.nonzero(likeness > 0.995)
-    pairs = zip((rows // SLICES).tolist(), (found[rows, ranks] // SLICES).tolist(), strict=True)
-    return sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]})
+    everyone = np.arange(people)
+    pairs = set()
+    for part in (signatures[:, :_FRAMED], signatures[:, _FRAMED:]):
+        wholes = unit(unit(part).transpose(0, 2, 1).reshape(people, -1))  # low frequencies first
+        pairs |= _close_pairs(wholes, everyone, wholes, everyone, _WHOLE_STACK)
+    # Where one head was cut into two stacks, an end of one lies next to a slice of the other.
+    ends = unit(signatures[:, [0, _FRAMED - 1]].reshape(-1, _LENGTH))
+    every = unit(signatures[:, :_FRAMED].reshape(-1, _LENGTH))
+    pairs |= _close_pairs(ends, everyone.repeat(2), every, everyone.repeat(_FRAMED), _ONE_SLICE)
+    return sorted(pairs)
 
 
 def match_signatures(first: np.ndarray, second: np.ndarray) -> list[tuple[int, int]]:
     """Pairs (i, j) where `first[i]` and `second[j]` look like one person."""
     pairs = find_duplicates(np.concatenate([first, second]))
     return [(i, j - len(first)) for i, j in pairs if i < len(first) <= j]
+
+
+def _close_pairs(
+    queries: np.ndarray, askers: np.ndarray, others: np.ndarray, owners: np.ndarray, share: float
+) -> set[tuple[int, int]]:
+    """`askers` and `owners` say whose each vector in `queries` and `others` is."""
+    people = int(owners[-1]) + 1
+    rank = int(np.clip(people // 3, 2, _MOST_NAMES))
+    found, likeness = nearest(queries, others, (rank + 1) * (len(others) // people) + _MOST_NAMES)
+    pairs = set()
+    for asker, candidates, distances in zip(askers, owners[found], 1 - likeness, strict=True):
+        closest: dict[int, float] = {}
+        for candidate, distance in zip(candidates.tolist(), distances.tolist(), strict=True):
+            if candidate != asker:
+                closest.setdefault(candidate, distance)
+        ranked = list(closest.values())
+        stranger = ranked[rank - 1] if len(ranked) >= rank else _STRANGER_IN_A_PAIR
+        limit = max(share * min(stranger, _FURTHEST_STRANGER) - _MARGIN, _IDENTICAL)
+        pairs |= {
+            (min(int(asker), other), max(int(asker), other))
+            for other, distance in closest.items()
+            if distance <= limit
+        }
+    return pairs

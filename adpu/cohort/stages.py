@@ -1,6 +1,7 @@
 """Stage names: which are known, how they rank, and which count as diagnosed or healthy."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -33,7 +34,7 @@ _MEANING_OF = {word: index for index, (_, words) in enumerate(_MEANINGS) for wor
 
 def stage_key(name: str) -> str:
     """The same for `Very mild demented` and `VeryMildDemented`, or `CDR 0,50` and `cdr_0.5`."""
-    text = name.casefold().strip()
+    text = unicodedata.normalize("NFKC", name).casefold().strip()
     if (match := re.fullmatch(r"(cdr)?[\s_=:-]*(.+)", text)) and number(match[2]) is not None:
         return f"{match[1] or ''}{number(match[2]):g}"
     # A final sign is kept, since amyloid-positive `A+` is not `A-`.

@@ -22,7 +22,7 @@ MAX_CELLS = 20_000_000
 _ROWS_SEARCHED_FOR_HEADER = 50
 _SEPARATORS = ("\t", ";", ",", "|")
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060\u00ad\x1a"))
+_TYPOGRAPHY = str.maketrans("\xa0’", " '", "\ufeff\u200b\u200e\u200f\u2060\u00ad\x1a")
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ def _too_large(path: Path) -> UserError:
 
 
 def _clean(cell: str) -> str:
-    text = unicodedata.normalize("NFC", cell).translate(_INVISIBLE).replace("\xa0", " ").strip()
+    text = unicodedata.normalize("NFC", cell).translate(_TYPOGRAPHY).strip()
     if kept_as_text := re.fullmatch(r'="(.*)"', text):  # how exports protect leading zeros
         return kept_as_text[1]
     return text.removeprefix("'")
@@ -230,12 +230,13 @@ def _under_header(path: Path, rows: list[Row], keys: set[str]) -> Table:
     def likeness(row: Row) -> tuple[int, int]:
         return _named(row.cells, keys), sum(map(bool, row.cells))
 
+    rows = [row for row in rows if not _is_remark(row) or _named(row.cells, keys) > 1] or rows
     header = max(rows[:_ROWS_SEARCHED_FOR_HEADER], key=likeness)
     width, start = len(header.cells), rows.index(header)
     body = []
     for row in rows[start + 1 :]:
         cells = (row.cells + ("",) * width)[:width]
-        if cells == header.cells or _is_remark(row):
+        if cells == header.cells:
             continue
         if any(row.cells[width:]):
             raise UserError(
@@ -248,4 +249,4 @@ def _under_header(path: Path, rows: list[Row], keys: set[str]) -> Table:
 
 def _is_remark(row: Row) -> bool:
     first = next(cell for cell in row.cells if cell)
-    return bool(re.fullmatch(r"# .*|(grand )?totals?:?|[-=]{3,}", first, re.IGNORECASE))
+    return bool(re.fullmatch(r"# .*|(grand )?totals?:?|[-=]{3,}|```\w*", first, re.IGNORECASE))

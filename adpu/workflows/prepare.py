@@ -1,6 +1,5 @@
 """From a folder of scans and its labels to people with stacks: the start of every command."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,12 +15,11 @@ from adpu.cohort.identifiers import Pseudonyms, natural_key
 from adpu.cohort.inference import Inference, infer_people, people_to_use
 from adpu.cohort.labels import read_labels, tables_inside
 from adpu.cohort.overlap import report_overlap
-from adpu.cohort.participants import Diagnosed, Participant
-from adpu.cohort.people import Person, gather
+from adpu.cohort.participants import Participant
+from adpu.cohort.people import gather
 from adpu.cohort.scale import resolve_scale
 from adpu.cohort.selection import Candidate
 from adpu.cohort.settings import LabelSettings
-from adpu.cohort.visits import INDEX_RULE
 from adpu.errors import UserError
 from adpu.preprocess.pipeline import prepare_stacks
 from adpu.preprocess.settings import PreprocessSettings
@@ -33,8 +31,6 @@ from adpu.workflows.prepared import PreparedCohort
 
 Split = Literal["participant", "given"]
 Purpose = Literal["train", "inspect", "predict", "evaluate"]
-
-_MOST_REASONS_LISTED = 8
 
 
 def prepare_cohort(
@@ -58,6 +54,7 @@ def prepare_cohort(
     checks.describe_tables(tables, label_settings, findings)
     with console.progress("Finding scans") as advance:
         inventory = find_scans(mri_dir, scan_settings, advance)
+    findings.warnings += inventory.warnings
 
     in_table = any("stage" in table.columns for table in tables)
     named_stages = () if in_table else (*label_settings.positive, *label_settings.healthy)
@@ -75,7 +72,8 @@ def prepare_cohort(
         missing = findings.mismatches["diagnosed_without_scan"]
         checks.require_scans_of_diagnosed([names.shown(one) for one in missing], findings)
 
-    excluded = selection.exclude_other_kind(entries, findings)
+    excluded = selection.exclude_left_blank(roster, tables)
+    excluded |= selection.exclude_other_kind(entries, findings)
     sideless = selection.exclude_sideless(entries, findings) if split == "given" else None
     excluded |= sideless or {}
     excluded |= {entry.scan.name: entry.scan.exclusion for entry in entries if entry.scan.exclusion}
@@ -102,29 +100,19 @@ def prepare_cohort(
         checks.require_both_groups(provisional, scale, findings)
     ready = _preprocess(candidates, excluded, scan_settings, preprocess_settings)
     if not ready and purpose != "inspect":
-        raise UserError(
-            f"{mri_dir} holds no usable scan. {_reasons(excluded)} adpu inspect lists each one."
-        )
+        raise UserError(f"{mri_dir} holds no usable scan. {checks.reasons(excluded)}")
 
     participants, stacks = _label(ready, labeller, names, findings)
-    marks = np.zeros((len(stacks), *signatures.SHAPE), dtype=np.int8)
-    for mark, stack in zip(marks, stacks, strict=True):
-        mark[:] = signatures.signature(stack.slices)
-    if people_known:
-        pairs = [
-            (participants[i].id, participants[j].id) for i, j in signatures.find_duplicates(marks)
-        ]
-    else:
-        first_of: dict[str, str] = {}
-        pairs = [
-            (names.of(one), first_of.setdefault(one.suspected_with, names.of(one)))
-            for one in (candidate.person for candidate, _ in ready)
-            if one.suspected_with
-        ]
-    groups = assembly.join_groups((one.id for one in participants), pairs)
+    marks = np.array([signatures.signature(stack.slices) for stack in stacks], dtype=np.int8)
+    marks = marks.reshape(len(stacks), *signatures.SHAPE)
+    kept = [candidate for candidate, _ in ready]
+    groups = assembly.join_groups(
+        [one.id for one in participants],
+        _same_by_image(participants, marks) if people_known else _same_by_chain(kept, names),
+    )
     participants = [replace(one, group=groups[one.id]) for one in participants]
 
-    _report_people(people, ready, labeller, names, excluded, bool(tables), findings)
+    checks.report_people(people, kept, labeller, names, excluded, bool(tables), findings)
     if for_training and participants:
         checks.require_both_groups(participants, scale, findings)
     elif not participants:
@@ -149,7 +137,7 @@ def prepare_cohort(
     table = assembly.cohort_table(
         participants, [(owners.get(e.scan.name, ""), e) for e in entries], excluded, stack_notes
     )
-    _report_scans(participants, stacks, excluded, findings)
+    checks.report_scans(participants, [stack.notes for stack in stacks], excluded, findings)
     resolved = {
         "positive": label_settings.positive or scale.in_order(scale.positive),
         "healthy": label_settings.healthy or scale.in_order(scale.healthy),
@@ -171,6 +159,7 @@ def prepare_cohort(
             for one in inference.clear
             for number, entry in enumerate(one.entries, 1)
         },
+        unplaced=frozenset(e.scan.name for one in inference.unclear for e in one.entries),
         obstacles=tuple(findings.obstacles),
         stray_files=inventory.stray_files,
     )
@@ -234,51 +223,14 @@ def _label(
     return [participant for participant, _ in labelled], [stack for _, stack in labelled]
 
 
-def _report_people(
-    people: Sequence[Person],
-    ready: Sequence[tuple[Candidate, Stack]],
-    labeller: Labeller,
-    names: assembly.Names,
-    excluded: dict[str, str],
-    has_tables: bool,
-    findings: Findings,
-) -> None:
-    chosen = {entry.scan.name for candidate, _ in ready for entry in candidate.chosen}
-    with_spare_scans = 0
-    for person in people:
-        scans = {entry.scan.name for entry in person.entries}
-        if scans.isdisjoint(chosen):
-            if labeller.label(person, person.entries).diagnosed is Diagnosed.YES:
-                findings.mention("diagnosed_but_excluded", names.of(person) or min(scans))
-            continue
-        with_spare_scans += any(name not in chosen and name not in excluded for name in scans)
-        named = any(row.source for entry in person.entries for row in entry.rows)
-        if has_tables and not person.rows and not named:
-            findings.mention("scans_without_row", names.of(person))
-    if with_spare_scans:
-        findings.notes.append(
-            f"People with several scans: {with_spare_scans:,}. For each, {INDEX_RULE}."
-        )
+def _same_by_image(participants: Sequence[Participant], marks: np.ndarray) -> list[tuple[str, str]]:
+    return [(participants[i].id, participants[j].id) for i, j in signatures.find_duplicates(marks)]
 
 
-def _report_scans(
-    participants: Sequence[Participant],
-    stacks: Sequence[Stack],
-    excluded: dict[str, str],
-    findings: Findings,
-) -> None:
-    if excluded:
-        findings.warnings.append(f"Scans left out: {len(excluded):,}. {_reasons(excluded)}")
-    remarks = Counter(
-        note
-        for one, stack in zip(participants, stacks, strict=True)
-        for note in dict.fromkeys((*(n for scan in one.scans for n in scan.notes), *stack.notes))
-    )
-    for note, count in remarks.most_common(_MOST_REASONS_LISTED):
-        findings.warnings.append(f"For {count:,} of the people included: {note.rstrip('.')}.")
-
-
-def _reasons(excluded: dict[str, str]) -> str:
-    counts = Counter(excluded.values())
-    listed = [f"{reason} ({n:,})" for reason, n in counts.most_common(_MOST_REASONS_LISTED)]
-    return f"Reasons: {'; '.join(listed)}{'; and others' if len(counts) > len(listed) else ''}."
+def _same_by_chain(pictures: Sequence[Candidate], names: assembly.Names) -> list[tuple[str, str]]:
+    first_of: dict[str, str] = {}
+    return [
+        (names.of(one.person), first_of.setdefault(chain, names.of(one.person)))
+        for one in pictures
+        if (chain := one.person.suspected_with)
+    ]

@@ -32,5 +32,6 @@ class PreparedCohort:
     )
     # Scan name to participant and slice number, for pictures clearly sorted into people.
     inferred: dict[str, tuple[str, int]] = field(default_factory=dict)
+    unplaced: frozenset[str] = frozenset()  # names of the pictures that could not be sorted
     obstacles: tuple[str, ...] = ()  # under inspect: the warnings that would stop training
     stray_files: int = 0
