@@ -9,15 +9,29 @@ import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import asdict, astuple, dataclass, field
+from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from adpu.errors import UserError
 from adpu.evaluate.audit import AuditDesign, Stratum, audit_estimates
-from adpu.runs.files import make_private_folder, write_json
+from adpu.runs.files import make_private_folder, write_csv, write_json
+from adpu.runs.folder import RunFolder, settings_of
 
 VERDICTS = ("diseased", "healthy", "unsure")
+EXPORT = Path("review", "verdicts.csv")
+_EXPORTED = [
+    "participant",
+    "diagnosed",
+    "stage",
+    "verdict",
+    "blinded",
+    "reviewer",
+    "recorded",
+    "note",
+]
 _DATABASE = Path("review", "verdicts.sqlite")
 _DESIGN = Path("review", "audit-design.json")
 _SCHEMA = """
@@ -47,9 +61,19 @@ class Verdict:
             raise ValueError(f"a verdict is one of {VERDICTS}")
 
 
-def record_verdicts(run: Path, verdicts: Sequence[Verdict]) -> None:
+def reviewer_key(reviewer: str) -> str:
+    """The same for one name, however it is spaced or capitalised."""
+    return " ".join(reviewer.casefold().split())
+
+
+def record_verdicts(run: Path, verdicts: Sequence[Verdict]) -> list[Verdict]:
+    """Returns them as stored: none is blinded whose reviewer was shown that person's score."""
     with _database(run) as database:
-        database.executemany("INSERT INTO verdicts VALUES (?,?,?,?,?,?)", map(astuple, verdicts))
+        database.execute("BEGIN IMMEDIATE")
+        seen = set(database.execute("SELECT participant, reviewer FROM sightings"))
+        stored = [replace(one, blinded=False) if _pair(one) in seen else one for one in verdicts]
+        database.executemany("INSERT INTO verdicts VALUES (?,?,?,?,?,?)", map(astuple, stored))
+    return stored
 
 
 def read_verdicts(run: Path) -> list[Verdict]:
@@ -64,23 +88,50 @@ def read_verdicts(run: Path) -> list[Verdict]:
 def record_sightings(run: Path, participants: Sequence[str], reviewer: str) -> None:
     """Note that a reviewer was shown these people's scores or maps."""
     with _database(run) as database:
-        rows = [(participant, reviewer.casefold()) for participant in participants]
+        rows = [(participant, reviewer_key(reviewer)) for participant in participants]
         database.executemany("INSERT OR IGNORE INTO sightings VALUES (?,?)", rows)
 
 
-def has_seen(run: Path, participant: str, reviewer: str) -> bool:
+def seen_by(run: Path, reviewer: str) -> set[str]:
+    if not (run / _DATABASE).exists():
+        return set()
     with _database(run) as database:
-        query = "SELECT 1 FROM sightings WHERE participant = ? AND reviewer = ?"
-        return bool(database.execute(query, (participant, reviewer.casefold())).fetchone())
+        query = "SELECT participant FROM sightings WHERE reviewer = ?"
+        return {row[0] for row in database.execute(query, (reviewer_key(reviewer),))}
+
+
+def has_seen(run: Path, participant: str, reviewer: str) -> bool:
+    return participant in seen_by(run, reviewer)
+
+
+def latest_verdicts(verdicts: Sequence[Verdict]) -> list[Verdict]:
+    """Each reviewer's last word on each person."""
+    return list({_pair(one): one for one in verdicts}.values())
 
 
 def agreed_verdicts(verdicts: Sequence[Verdict]) -> dict[str, str]:
     """Each reviewer's latest word counts. Where reviewers contradict each other, it is unsure."""
-    latest = {(one.participant, one.reviewer.casefold()): one.verdict for one in verdicts}
     said: dict[str, set[str]] = {}
-    for (participant, _), verdict in latest.items():
-        said.setdefault(participant, set()).update({verdict} - {"unsure"})
+    for one in latest_verdicts(verdicts):
+        said.setdefault(one.participant, set()).update({one.verdict} - {"unsure"})
     return {name: min(words) if len(words) == 1 else "unsure" for name, words in said.items()}
+
+
+def export_verdicts(run: RunFolder) -> Path:
+    """Write the latest verdicts as a label table, to be given beside the run's own labels."""
+    latest = latest_verdicts(read_verdicts(run.path))
+    table = pd.DataFrame(map(asdict, latest), columns=_EXPORTED)
+    settings = settings_of(run)
+    # These runs' labels are not the hospital's. Repeating them would, for one, turn an earlier
+    # round's verdicts into diagnoses that need no flag.
+    altered = settings.shuffle_labels or settings.hide_diagnosed
+    if not (altered or settings.labels.verdicts_as_diagnosed):
+        people = run.participants.set_index("participant")
+        for column in ("diagnosed", "stage"):
+            table[column] = table.participant.map(people[column])
+    make_private_folder((run.path / EXPORT).parent)
+    write_csv(run.path / EXPORT, table.sort_values(["participant", "recorded"]))
+    return run.path / EXPORT
 
 
 def save_design(run: Path, design: AuditDesign) -> None:
@@ -109,6 +160,10 @@ def audit_results(run: Path) -> dict[str, Any] | None:
         return None
     blinded = [verdict for verdict in read_verdicts(run) if verdict.blinded]
     return audit_estimates(design, agreed_verdicts(blinded))
+
+
+def _pair(verdict: Verdict) -> tuple[str, str]:
+    return verdict.participant, reviewer_key(verdict.reviewer)
 
 
 @contextmanager

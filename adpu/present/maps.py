@@ -1,0 +1,142 @@
+"""Drawing a map over a scan. Every picture uses the same scale, so none is stretched to glow."""
+
+import io
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from matplotlib import colormaps, font_manager
+from PIL import Image, ImageDraw, ImageFont
+
+METHOD_TITLES = {"hirescam": "HiResCAM", "gradcam": "Grad-CAM", "gradcam++": "Grad-CAM++"}
+LAYER_TITLES = {1: "1 (finest)", 2: "2", 3: "3", 4: "4 (coarsest)"}
+DEFAULT_OPACITY = 0.7
+
+MAP_MEANING = (
+    "Colour marks where this scan differs from those of low-scoring people in a way that raises "
+    "its score. The scale is the same for every slice and person: low-scoring people pass 1 in "
+    "only 1% of the head."
+)
+MAP_LIMITS = (
+    "A map shows what the network reacted to, not where disease is. It is blurred, it can miss "
+    "what mattered, and it lights up for age, other illness or the scanner if the network "
+    "learned those. A plausible map does not make a score right."
+)
+
+_CLEAR_BELOW, _SOLID_FROM, _TOP = 0.5, 1.5, 3.0
+_WHITE = 1.25  # white matter is near 1
+_TILE_HEIGHT, _TILES_ACROSS, _MARGIN, _LINE = 280, 4, 12, 26
+
+
+@dataclass(frozen=True)
+class MapChoice:
+    """docs/maps.md has the measurements behind the defaults."""
+
+    method: str = "hirescam"
+    layer: int = 2
+
+    def __str__(self) -> str:
+        return f"{METHOD_TITLES[self.method]}, layer {self.layer}"
+
+
+@dataclass(frozen=True)
+class ScanMap:
+    """One person's slices and their map, or the means of a group's. Both are (count, h, w)."""
+
+    slices: np.ndarray
+    heat: np.ndarray | None  # never negative; None for the scan alone
+    oriented: bool  # the patient's left is on the left
+
+    @property
+    def strongest_slice(self) -> int:
+        if self.heat is None or not self.heat.any():
+            return len(self.slices) // 2
+        return int(np.square(self.heat).sum(axis=(1, 2)).argmax())
+
+
+def overlay(
+    scan: ScanMap, index: int, opacity: float = DEFAULT_OPACITY, height: int = _TILE_HEIGHT
+) -> Image.Image:
+    rows, columns = scan.slices.shape[1:]
+    size = (round(height * columns / rows), height)
+
+    def enlarged(values: np.ndarray) -> np.ndarray:
+        picture = Image.fromarray(values.astype(np.float32))
+        return np.asarray(picture.resize(size, Image.Resampling.BICUBIC))
+
+    grey = enlarged(scan.slices[index]) / _WHITE
+    heat = np.zeros_like(grey) if scan.heat is None else enlarged(scan.heat[index])
+    picture = _painted(grey, heat, opacity)
+    if scan.oriented:
+        draw, font = ImageDraw.Draw(picture), _font(max(12, height // 24))
+        draw.text((4, height / 5), "L", "white", font, anchor="lm")
+        draw.text((size[0] - 4, height / 5), "R", "white", font, anchor="rm")
+    return picture
+
+
+def colour_bar(width: int, opacity: float = DEFAULT_OPACITY) -> Image.Image:
+    """As the colours look over grey matter."""
+    heat = np.tile(np.linspace(0, _TOP, width - 2 * _MARGIN), (16, 1))
+    bar = Image.new("RGB", (width, 52))
+    bar.paste(_painted(np.full_like(heat, 0.5), heat, opacity), (_MARGIN, 8))
+    for value, text, anchor in ((0, "0", "l"), (1, "1", "m"), (2, "2", "m"), (_TOP, "3+", "r")):
+        across = _MARGIN + value / _TOP * heat.shape[1]
+        ImageDraw.Draw(bar).text((across, 28), text, "white", _font(15), anchor=f"{anchor}a")
+    return bar
+
+
+def sheet(tiles: Sequence[Image.Image], across: int, lines: Sequence[str]) -> Image.Image:
+    """Tiles in rows, under some lines of text and above the colour bar."""
+    width, height = tiles[0].size
+    text_width = max(_font(16).getlength(line) for line in lines) + 2 * _MARGIN
+    top = _LINE * len(lines) + 2 * _MARGIN
+    bottom = top + height * math.ceil(len(tiles) / across)
+    bar = colour_bar(360)
+    page = Image.new(
+        "RGB", (max(width * across, math.ceil(text_width), bar.width), bottom + bar.height)
+    )
+    for number, line in enumerate(lines):
+        ImageDraw.Draw(page).text((_MARGIN, _MARGIN + _LINE * number), line, "white", _font(16))
+    for number, tile in enumerate(tiles):
+        page.paste(tile, (width * (number % across), top + height * (number // across)))
+    page.paste(bar, (0, bottom))
+    return page
+
+
+def person_sheet(scan: ScanMap, lines: Sequence[str]) -> Image.Image:
+    tiles = [_titled(overlay(scan, n), f"slice {n + 1}") for n in range(len(scan.slices))]
+    across = max(min(_TILES_ACROSS, len(tiles)), math.isqrt(len(tiles)))
+    return sheet(tiles, across, lines)
+
+
+def groups_sheet(groups: dict[str, ScanMap], lines: Sequence[str]) -> Image.Image:
+    """A column for each group, and a row for each of a few heights."""
+    count = len(next(iter(groups.values())).slices)
+    heights = np.unique(((np.arange(4) + 0.5) * count / 4).astype(int))
+    tiles = [_titled(overlay(mean, n), name) for n in heights for name, mean in groups.items()]
+    return sheet(tiles, len(groups), lines)
+
+
+def png(picture: Image.Image) -> bytes:
+    content = io.BytesIO()
+    picture.save(content, "png", compress_level=1)
+    return content.getvalue()
+
+
+def _painted(grey: np.ndarray, heat: np.ndarray, opacity: float) -> Image.Image:
+    colour = colormaps["inferno"](0.35 + 0.6 * np.clip(heat / _TOP, 0, 1))[..., :3]
+    cover = opacity * np.interp(heat, (_CLEAR_BELOW, _SOLID_FROM), (0, 1))[..., None]
+    mixed = (1 - cover) * grey.clip(0, 1)[..., None] + cover * colour
+    return Image.fromarray((255 * mixed).round().astype(np.uint8))
+
+
+def _titled(tile: Image.Image, title: str) -> Image.Image:
+    ImageDraw.Draw(tile).text((4, 2), title, "white", _font(13))
+    return tile
+
+
+@cache
+def _font(size: int) -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(str(font_manager.findfont("DejaVu Sans")), size)

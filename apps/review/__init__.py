@@ -1,0 +1,1 @@
+"""The review app. It presents what adpu computes, and computes no figure of its own."""

@@ -1,0 +1,89 @@
+"""The Compare page: the open runs side by side, and paired tests on the people that they share."""
+
+from functools import cache
+from typing import Any
+
+import streamlit as st
+from adpu_review import display
+from adpu_review.display import interval
+from adpu_review.overview import SHARES, aucs
+from adpu_review.visit import Visit
+
+from adpu.evaluate.rivals import compare_runs
+from adpu.runs.folder import RunFolder, settings_of
+
+_BASES = {"stage": "diseased against healthy", "diagnosed": "diagnosed against undiagnosed"}
+
+
+def show(visit: Visit) -> None:
+    runs = visit.desk.runs
+    if len(runs) == 1:
+        display.text("To compare runs, name them all: `adpu review RUN1 RUN2`", "info")
+        return
+    columns = [_figures(run.summary) for run in runs.values()]
+    titles = dict.fromkeys(title for column in columns for title in column)
+    rows = [[title, *(column.get(title, "–") for column in columns)] for title in titles]
+    display.table("Runs", ["With 95% intervals", *runs], rows)
+    display.text("Each run's warnings are on its Overview; choose the run in the sidebar.", "note")
+    for name, other in runs.items():
+        if other is not visit.run:
+            display.text(f"{visit.run_name} against {name}", "title")
+            with display.messages():
+                _pair(visit.run_name, visit.run, name, other)
+
+
+def _figures(summary: dict[str, Any]) -> dict[str, object]:
+    cohort, plain = summary["cohort"], summary["without_reference"]
+    return {
+        "People": f"{cohort['participants']:,} ({cohort['diagnosed']:,} diagnosed)",
+        "Tested": f"{cohort['tested']:,}, split by {summary['split']}".replace(
+            "by given", "as given"
+        ),
+        "Warnings": len(summary["warnings"]),
+        "Prior used in training": f"{summary['prior']['used_in_training']:.0%}",
+        **{title: interval(one, ".2f") for title, one in aucs(summary).items() if one},
+        **{title: interval(plain[name]) for name, title in SHARES.items() if plain[name]},
+        **{
+            display.stage_title(name, stage): f"{interval(stage)}, n={stage['n']}"
+            for name, stage in summary["stages"].items()
+        },
+    }
+
+
+def _pair(first_name: str, first: RunFolder, second_name: str, second: RunFolder) -> None:
+    differing = sorted(settings_of(first).differences(settings_of(second)))
+    display.text(f"Settings that differ: {', '.join(differing) or 'none'}.", "note")
+    with st.spinner("Comparing"):
+        result = _compared(first, second)
+    if not result or not result["auc_difference"]:
+        display.text(
+            "No paired test: they share too few tested people with the same labels.", "info"
+        )
+        return
+    cautions = [
+        f"{name} was tested on people that it may have trained on, which flatters it."
+        for name, run in ((first_name, first), (second_name, second))
+        if not run.participants.dropna(subset="fold").held_out.all()
+    ]
+    if first.summary["fingerprints"]["scans"] != second.summary["fingerprints"]["scans"]:
+        cautions.append("The runs' scans differ. The test takes the same ID for the same person.")
+    display.warnings(cautions)
+    difference = result["auc_difference"]
+    row = (
+        f"{result['n']:,}",
+        interval(result["first"], ".3f"),
+        interval(result["second"], ".3f"),
+        interval(difference, "+.3f"),
+    )
+    display.table("Paired test", ("Shared people", first_name, second_name, "Difference"), [row])
+    leader = first_name if difference["low"] > 0 else second_name if difference["high"] < 0 else ""
+    finding = f"{leader} ranks these people better" if leader else "Neither is shown to be better"
+    display.text(
+        f"AUC, {_BASES[result['basis']]}. {finding}. The interval allows for which people were "
+        "sampled, not for the luck of training, nor for trying many runs."
+    )
+
+
+@cache
+def _compared(first: RunFolder, second: RunFolder) -> dict[str, Any] | None:
+    return compare_runs(first.participants, second.participants)

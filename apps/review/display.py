@@ -1,0 +1,95 @@
+"""Putting text, tables and figures on a page.
+
+Streamlit reads most strings as Markdown, in which an ID or a note could become a link or an image.
+Whatever holds a user's text therefore goes through these functions, which escape it as HTML.
+"""
+
+import io
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from html import escape
+from typing import Any, Literal
+
+import streamlit as st
+from matplotlib.figure import Figure
+
+from adpu.errors import UserError
+
+STYLE = """<style>
+[data-testid="stMainBlockContainer"] { padding: 2.5rem 2.5rem 3rem; max-width: 90rem; }
+.adpu { white-space: pre-wrap; overflow-wrap: anywhere; margin: 0; }
+.adpu.note { color: #555; font-size: 0.9rem; }
+.adpu.info, .adpu.warning, .adpu.error { padding: 0.55rem 0.9rem; border-radius: 0.4rem; }
+.adpu.info { background: #e6f1f9; }
+.adpu.warning { background: #fff4d6; }
+.adpu.error { background: #fde5e0; }
+.adpu.title { font-size: 1.4rem; font-weight: 600; }
+ul.adpu.warning { padding-left: 2rem; }
+table.adpu { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
+table.adpu :is(th, td) { padding: 0.35rem 0.6rem; border-bottom: 1px solid #e3e3e3; }
+table.adpu th { text-align: left; vertical-align: bottom; overflow-wrap: normal; }
+div.adpu.row { display: grid; grid-template-columns: 2fr 1fr 1fr 2fr 1.3fr; gap: 0.5rem; }
+div.adpu.row.strong { font-weight: 600; }
+</style>"""
+
+_DOTS_PER_INCH = 150
+_drawing = threading.Lock()  # matplotlib isn't safe in several sessions' threads at once
+
+
+def text(content: str, kind: Literal["", "title", "note", "info", "warning", "error"] = "") -> None:
+    parts = escape(content).split("`")  # adpu's messages put commands between backticks
+    is_message = kind in ("info", "warning", "error") and len(parts) % 2
+    marked = "".join(f"<code>{one}</code>" if n % 2 else one for n, one in enumerate(parts))
+    st.html(f'<p class="adpu {kind}">{marked if is_message else escape(content)}</p>')
+
+
+def warnings(sentences: Sequence[str]) -> None:
+    if sentences:
+        items = "".join(f"<li>{escape(one).replace('`', '')}</li>" for one in sentences)
+        st.html(f'<ul class="adpu warning">{items}</ul>')
+
+
+def table(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    body = "".join(f"<tr>{_cells('td', row)}</tr>" for row in rows)
+    st.html(
+        f'<table class="adpu" aria-label="{escape(name)}">'
+        f"<thead><tr>{_cells('th', header)}</tr></thead><tbody>{body}</tbody></table>"
+    )
+
+
+def row(cells: Sequence[object], strong: bool = False) -> None:
+    st.html(f'<div class="adpu row {"strong" * strong}">{_cells("span", cells)}</div>')
+
+
+def figure(drawn: Figure | None) -> None:
+    if drawn is not None:
+        content = io.BytesIO()
+        with _drawing:
+            drawn.savefig(content, format="png", dpi=_DOTS_PER_INCH)
+        st.image(content.getvalue(), width=round(drawn.get_figwidth() * 110), output_format="PNG")
+
+
+def interval(estimate: Mapping[str, Any] | None, style: str = ".0%") -> str:
+    """An estimate, or a stage's rate, with its 95% interval."""
+    if not estimate:
+        return "–"
+    value = estimate["value" if "value" in estimate else "rate"]
+    return f"{value:{style}} ({estimate['low']:{style}} to {estimate['high']:{style}})"
+
+
+def stage_title(name: str, stage: Mapping[str, Any]) -> str:
+    return f"{name}: {'false alarm' if stage['healthy'] else 'detection'} rate"
+
+
+@contextmanager
+def messages() -> Iterator[None]:
+    """Show a problem with the run where it arises, and let the rest of the page go on."""
+    try:
+        yield
+    except UserError as error:
+        text(str(error), "error")
+
+
+def _cells(tag: str, cells: Sequence[object]) -> str:
+    return "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells)

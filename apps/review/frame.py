@@ -1,0 +1,55 @@
+"""What surrounds every page: the navigation, the choice of run and the reviewer's name."""
+
+import logging
+from collections.abc import Callable
+
+import streamlit as st
+from adpu_review import audit, cases, compare, display, overview, stages, training
+from adpu_review.desk import Desk
+from adpu_review.visit import Visit
+
+_PAGES = {
+    "Overview": overview.show,
+    "Cases": cases.show,
+    "Audit": audit.show,
+    "Stages": stages.show,
+    "Training": training.show,
+    "Compare": compare.show,
+}
+
+
+def show_app(desk: Desk) -> None:
+    st.set_page_config("adpu review", layout="wide")
+    st.html(display.STYLE)
+    with st.sidebar:
+        name = st.selectbox("Run", list(desk.runs), key="run")
+        reviewer = st.text_input(
+            "Your name", key="reviewer", max_chars=80, help="It is saved with your verdicts."
+        )
+        display.text("For research, not diagnosis.", "note")
+    visit = Visit(desk, name, " ".join(reviewer.split()))
+    pages = [
+        st.Page(_page(title, show, visit), title=title, url_path=title.lower())
+        for title, show in _PAGES.items()
+    ]
+    st.navigation(pages).run()
+    desk.warm_up(visit.run)  # after the page, which would otherwise share the processor with it
+
+
+def _page(title: str, show: Callable[[Visit], None], visit: Visit) -> Callable[[], None]:
+    def page() -> None:
+        st.header(title, anchor=False)
+        if visit.run.summary.get("synthetic"):
+            display.text("This cohort is synthetic. It holds no real person.", "note")
+        try:
+            with display.messages():
+                show(visit)
+        except Exception:
+            logging.getLogger(__name__).exception("The %s page failed.", title)
+            display.text(
+                "This page can't be shown. A file in the run folder may have been edited or "
+                "damaged. The terminal that runs `adpu review` has the details.",
+                "error",
+            )
+
+    return page

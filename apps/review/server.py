@@ -1,0 +1,56 @@
+"""Serving the app on a socket of our own, so that no Streamlit setting can widen it."""
+
+import socket
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+import streamlit as st
+import uvicorn
+from adpu_review.desk import Desk
+from adpu_review.frame import show_app
+from adpu_review.gate import Gate
+from streamlit.web.bootstrap import load_config_options
+
+# These outrank a config.toml of Streamlit's in the user's home or working folder.
+_OPTIONS = {
+    "browser.gatherUsageStats": False,
+    "client.showErrorDetails": "none",
+    "client.showErrorLinks": False,
+    "client.toolbarMode": "minimal",
+    "global.developmentMode": False,
+    "logger.enableRich": False,  # its tracebacks can print variables, and so patient data
+    "runner.postScriptGC": False,  # with torch loaded, a full collection delays every click
+    "server.baseUrlPath": "",
+    "server.enableAgentApi": False,
+    "server.enableStaticServing": False,
+    "server.fileWatcherType": "none",
+    "server.headless": True,
+    "theme.base": "light",
+    "theme.baseFontSize": 15,
+    "theme.font": "sans-serif",
+    "theme.primaryColor": "#0072B2",
+}
+
+
+def serve(
+    desk: Desk, listener: socket.socket, password: str | None, on_ready: Callable[[], None]
+) -> None:
+    @asynccontextmanager
+    async def lifespan(_app: st.App) -> AsyncIterator[None]:
+        on_ready()
+        yield
+
+    app = st.App(partial(show_app, desk), lifespan=lifespan)
+    load_config_options(_OPTIONS)
+    config = uvicorn.Config(
+        Gate(app, password, listener.getsockname()[1]),
+        log_level="warning",
+        lifespan="on",
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=3,
+    )
+    with suppress(KeyboardInterrupt):  # the usual way to stop, and no failure
+        uvicorn.Server(config).run([listener])
+    desk.close()

@@ -1,0 +1,53 @@
+"""The Stages page: the mean map of each stage, side by side."""
+
+import streamlit as st
+from adpu_review import display, viewer
+from adpu_review.visit import Visit
+
+from adpu.present import maps
+from adpu.runs.folder import require_private_part
+
+_ACROSS = 5
+
+
+def show(visit: Visit) -> None:
+    require_private_part(visit.run)
+    grouping = "stage" if visit.run.summary["stages"] else "group, since this run has no stages"
+    display.text(
+        f"The mean scan and map of a random sample from each {grouping}. If the network follows "
+        "the disease, colour should gather in the same places and grow with severity."
+    )
+    slider, choices = st.columns(2, gap="large")
+    with choices, st.container(horizontal=True):
+        choice = viewer.choose_map()
+    key = visit.key("means", str(choice))
+    with st.container():
+        if key not in st.session_state:
+            bar = st.progress(0.0, "Loading the models")
+            st.session_state[key] = visit.desk.explainer(visit.run).group_means(
+                choice, lambda done, total: bar.progress(done / total, f"Map {done} of {total}")
+            )
+            bar.empty()
+    if not (means := st.session_state[key]):
+        display.text(
+            "None of these people's scans is left, so there is nothing to average.", "error"
+        )
+        return
+    last = list(means.values())[-1]
+    with slider:
+        index = viewer.choose_slice(len(last.slices), last.strongest_slice, visit.key("mean slice"))
+    columns = st.columns(min(_ACROSS, max(3, len(means))))
+    for number, (name, mean) in enumerate(means.items()):
+        with columns[number % len(columns)]:
+            display.text(name)
+            st.image(maps.png(maps.overlay(mean, index, height=392)), output_format="PNG")
+    st.image(maps.png(maps.colour_bar(360)), output_format="PNG")
+    if not last.oriented:
+        display.text(
+            "Pictures are matched by their place in each person's stack and are not aligned, so "
+            "these means are rough.",
+            "info",
+        )
+    if not visit.run.participants.dropna(subset="fold").held_out.all():
+        display.text("The models may have trained on other scans of these people.", "warning")
+    display.text(f"{maps.MAP_MEANING} {maps.MAP_LIMITS}", "note")
