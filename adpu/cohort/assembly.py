@@ -51,7 +51,7 @@ def join_groups(ids: Iterable[str], pairs: Iterable[tuple[str, str]]) -> dict[st
     joined = DisjointSet(ids)
     for pair in pairs:
         joined.merge(*pair)
-    groups = {}
+    groups: dict[str, str] = {}
     for members in joined.subsets():
         groups |= dict.fromkeys(members, min(members, key=lambda name: (natural_key(name), name)))
     return groups

@@ -112,7 +112,7 @@ class Labeller:
         own: dict[int, list[LabelRow]] = defaultdict(list)
         others: dict[int, list[LabelRow]] = defaultdict(list)
         names = {entry.scan.name for entry in chosen}
-        overruled = dict.fromkeys(self._from_tables)
+        overruled: dict[str, Any] = dict.fromkeys(self._from_tables)
         for entry in person.entries:
             for row in entry.rows:
                 if row.source == _FOLDERS:

@@ -58,7 +58,8 @@ def infer_people(
 
     order = sorted(digests, key=lambda i: (digests[i], entries[i].own_parts))
     codes = dict(zip(order, _numbered([digests[i] for i in order]), strict=True))
-    clear, unclear = [], []
+    clear: list[Person] = []
+    unclear: list[Person] = []
     for chain in find_chains(descriptions[order], areas[order]):
         members = [order[i] for i in chain.pictures]
         name = f"inferred-{min(codes[i] for i in members)}"

@@ -12,7 +12,9 @@ _COARSE_PART = 4  # the search for candidates uses the first quarter
 _SIMILARITIES_AT_ONCE = 2**24
 
 
-def describe(picture: np.ndarray, frame: tuple[float, ...] | None = None) -> np.ndarray:
+def describe(
+    picture: np.ndarray, frame: tuple[float, float, float, float] | None = None
+) -> np.ndarray:
     """A unit vector whose dot product with another is the correlation of their detail.
 
     These are cosine-transform coefficients weighted by frequency. Without that weight, the outline

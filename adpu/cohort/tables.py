@@ -112,7 +112,7 @@ def _text_rows(path: Path, content: bytes, keys: set[str]) -> list[Row]:
     if decoded is None or "\0" in (text := str(decoded)):
         raise UserError(f"{path} is not a table that adpu can read. Save it as CSV UTF-8 or .xlsx.")
     separator = max(_SEPARATORS, key=lambda separator: _fit(text, separator, keys))
-    lines = io.StringIO(text, newline="").readlines()
+    lines = io.StringIO(text.replace("\r\r\n", "\n"), newline="").readlines()
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     rows, line = [], 1
     try:
