@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import softplus
 
 from adpu.learn.settings import LearnerSettings
 
@@ -22,11 +23,14 @@ class Weights(NamedTuple):
 
 
 class RiskSums(NamedTuple):
+    """With the logistic surrogate, read softplus for sigmoid."""
+
     labelled: Tensor  # R_L, the mean over L of sigmoid(−f)
     everyone: Tensor  # R_X, the mean over X of sigmoid(f)
     known_negative: Tensor  # the confirmed negatives' part of R_X
     consistency: Tensor
     sharpening: Tensor
+    labelled_logit: Tensor  # the mean over L of f, which the logistic loss needs
 
 
 def risk_sums(
@@ -43,27 +47,42 @@ def risk_sums(
         sharpened = (fixed / settings.temperature).sigmoid()
     else:
         sharpened = (fixed > 0).to(score.dtype)
-    return RiskSums(
-        labelled=(weights.labelled * (-student).sigmoid()).sum(),
-        everyone=(weights.everyone * score).sum(),
-        known_negative=(weights.known_negative * score).sum(),
+    logistic = settings.surrogate == "logistic"
+    as_positive = softplus(-student) if logistic else (-student).sigmoid()
+    as_negative = softplus(student) if logistic else score
+    sums = RiskSums(
+        labelled=(weights.labelled * as_positive).sum(),
+        everyone=(weights.everyone * as_negative).sum(),
+        known_negative=(weights.known_negative * as_negative).sum(),
         consistency=(confident * disagreement.square()).sum(),
         sharpening=(confident * (score - sharpened).square()).sum(),
+        labelled_logit=(weights.labelled * (student if logistic else fixed)).sum(),
     )
+    if settings.sharpening_target != "teacher":
+        return sums
+    sure = weights.everyone * (teacher.abs().sigmoid() >= settings.confidence)
+    cross_entropy = softplus(student) - student * (teacher / settings.temperature).sigmoid()
+    return sums._replace(sharpening=(sure * cross_entropy).sum())
 
 
 def pu_risk(
     sums: RiskSums, prior: float, labelled_share: float, settings: LearnerSettings
 ) -> Tensor:
     """π·R_L + max(0, R_X + π·R_L − π), or the variant that the settings name."""
+    logistic = settings.surrogate == "logistic"
+    # The loss of L taken as negative: softplus(f) = softplus(−f) + f, sigmoid(f) = 1 − sigmoid(−f).
+    as_negative = sums.labelled + sums.labelled_logit if logistic else 1 - sums.labelled
     if settings.risk == "unlabelled_as_negative":
         # Both classes weigh the same, as if as many unlabelled were drawn as there are labelled.
-        unlabelled = (sums.everyone - labelled_share * (1 - sums.labelled)) / (1 - labelled_share)
+        unlabelled = (sums.everyone - labelled_share * as_negative) / (1 - labelled_share)
         return (sums.labelled + unlabelled) / 2
 
     # Confirmed negatives need no estimate, so they stay outside the clamp.
     known = prior * sums.labelled + sums.known_negative
-    negative = sums.everyone - sums.known_negative + prior * sums.labelled - prior
+    unknown = sums.everyone - sums.known_negative
+    negative = (
+        unknown - prior * as_negative if logistic else unknown + prior * sums.labelled - prior
+    )
     if settings.risk == "upu":
         return known + negative
     clamped = known + negative.clamp(min=0)

@@ -11,12 +11,13 @@ class LearnerSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     risk: Literal["nnpu", "upu", "unlabelled_as_negative"] = "nnpu"
+    surrogate: Literal["sigmoid", "logistic"] = "sigmoid"
     below_zero: Literal["clamp", "ascend"] = "clamp"
     pool_in_loss: bool = True
 
-    prior_estimator: Literal["anchored_mixture", "mixture", "bbe", "pseudo_labels", "fixed"] = (
-        "anchored_mixture"
-    )
+    prior_estimator: Literal[
+        "anchored_mixture", "rank_mixture", "mixture", "bbe", "pseudo_labels", "fixed"
+    ] = "anchored_mixture"
     initial_prior: float = Field(0.5, gt=0, lt=1)
     anchor_share: float = Field(0.2, gt=0, lt=1)
     anchor_until: float = Field(0.6, gt=0, le=1)
@@ -27,11 +28,13 @@ class LearnerSettings(BaseModel):
     consistency_on: Literal["logits", "scores"] = "logits"
     confidence: float = Field(0.8, ge=0.5, le=1)
     sharpening_weight: float = Field(1.0, ge=0)
-    sharpening_target: Literal["soft", "hard"] = "soft"
+    # "teacher": cross-entropy with the teacher's sharpened score of the unaugmented item.
+    sharpening_target: Literal["soft", "hard", "teacher"] = "soft"
     temperature: float = Field(0.1, gt=0, le=1)
 
     epochs: int = Field(20, ge=1)
     warmup_epochs: int = Field(5, ge=0)
+    prior_free_warmup: bool = False  # warm up on L against the unlabelled, with the logistic loss
     learning_rate: float = Field(1e-4, gt=0)
     cosine_decay: bool = True
     weight_decay: float = Field(5e-3, ge=0)

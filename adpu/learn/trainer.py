@@ -20,6 +20,8 @@ from adpu.learn.settings import LearnerSettings
 from adpu.learn.state import EpochRecord, TrainingState
 from adpu.learn.teacher import MeanTeacher, teacher_decay
 
+_PRIOR_FREE = {"risk": "unlabelled_as_negative", "surrogate": "logistic"}
+
 
 class Trainer:
     """Trains any module that maps a batch of items to one logit each.
@@ -132,10 +134,16 @@ class Trainer:
         inputs = send(self._data.bags.fetch(batch.items, batch.keys))
         weights = send(torch.from_numpy(batch.weights))
         past_warmup = epochs_done >= settings.warmup_epochs
+        if settings.prior_free_warmup and not past_warmup:
+            settings = settings.model_copy(update=_PRIOR_FREE)
         with self._hardware.autocast():
             student = self._shared_student(inputs).float().reshape(-1)
-            consults_teacher = past_warmup and settings.consistency_weight > 0
-            teacher = self.teacher.network(inputs) if consults_teacher else student
+            teacher = student
+            if past_warmup and settings.sharpening_target == "teacher":
+                if settings.sharpening_weight > 0 or settings.consistency_weight > 0:
+                    teacher = self.teacher.network(send(self._data.bags.fetch(batch.items, None)))
+            elif past_warmup and settings.consistency_weight > 0:
+                teacher = self.teacher.network(inputs)
             teacher = teacher.detach().float().reshape(-1)
 
         if len(batch.items) > weights.shape[1]:

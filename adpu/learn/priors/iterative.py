@@ -8,10 +8,12 @@ from scipy.special import expit
 from adpu.learn.bags import TrainingSet
 from adpu.learn.priors.bbe import best_bin_share
 from adpu.learn.priors.mixture import Mixture, MixtureCollapsed, fit_mixture
+from adpu.learn.priors.ranks import rank_mixture_share
 from adpu.learn.randomness import Purpose, Randomness
 from adpu.learn.settings import LearnerSettings
 
 _EDGE = 0.01
+_ANCHORED = ("anchored_mixture", "rank_mixture", "bbe")
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ def choose_anchors(
     """Labelled bags that train as unlabelled, and so show how a hidden positive scores."""
     anchors = np.zeros_like(labelled)
     estimates = settings.epochs > max(1, settings.warmup_epochs)
-    if estimates and settings.prior_estimator in ("anchored_mixture", "bbe"):
+    if estimates and settings.prior_estimator in _ANCHORED:
         order = randomness.generator(Purpose.ANCHORS).permutation(np.flatnonzero(labelled))
         count = min(max(1, round(settings.anchor_share * len(order))), len(order) - 1)
         anchors[order[:count]] = True
@@ -45,10 +47,11 @@ def estimate_prior(
         except MixtureCollapsed as collapse:
             return PriorUpdate(None, failure=f"the mixture collapsed ({collapse})")
 
-    if estimator in ("anchored_mixture", "bbe"):
+    if estimator in _ANCHORED:
         if not anchors.any():
             return PriorUpdate(None, mixture, "no labelled positive could be spared as an anchor")
-        share = best_bin_share(logits[anchors], logits[unknown])
+        share_from = rank_mixture_share if estimator == "rank_mixture" else best_bin_share
+        share = share_from(logits[anchors], logits[unknown])
         if mixture is not None:
             upper = mixture.responsibility(scores)
             # The upper component holds only some of the positives; the anchors say how many.

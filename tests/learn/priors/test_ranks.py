@@ -1,0 +1,27 @@
+import numpy as np
+import pytest
+
+from adpu.learn.priors.ranks import rank_mixture_share
+
+
+def scores(share, gap, seed=0):
+    generator = np.random.default_rng(seed)
+    unlabelled = generator.normal(size=20_000) + gap * (np.arange(20_000) < share * 20_000)
+    return generator.normal(gap, size=1000), unlabelled
+
+
+@pytest.mark.parametrize("share", [0.1, 0.3, 0.5, 0.8])
+@pytest.mark.parametrize("gap", [3, 8])
+def test_a_known_share_is_recovered(share, gap):
+    assert rank_mixture_share(*scores(share, gap)) == pytest.approx(share, abs=0.025)
+
+
+def test_shifting_and_sharpening_the_scores_changes_nothing():
+    anchors, unlabelled = scores(0.3, 3)
+    before = rank_mixture_share(anchors, unlabelled)
+    assert rank_mixture_share(np.exp(anchors) - 7, np.exp(unlabelled) - 7) == before
+
+
+def test_wide_overlap_errs_upwards_and_no_signal_runs_to_one():
+    assert 0.3 < rank_mixture_share(*scores(0.3, 1)) < 0.9
+    assert rank_mixture_share(*scores(0.3, 0)) > 0.97
