@@ -1,0 +1,1 @@
+"""Public suites on which the learner is checked against its paper and its rivals."""

@@ -1,0 +1,241 @@
+"""`adpu benchmark` and `adpu study`: fill a grid of runs, then tabulate it."""
+
+import copy
+import json
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import nn
+
+from adpu.benchmarks.cells import Cell, Variant
+from adpu.benchmarks.datasets import load_images
+from adpu.benchmarks.methods import METHODS, check_method
+from adpu.benchmarks.plots import study_png
+from adpu.benchmarks.problems import Problem, at_most, picture_problem
+from adpu.benchmarks.recipes import cell_settings, make_cell, mri_settings
+from adpu.benchmarks.results import ResultFolder
+from adpu.benchmarks.studies import Arm, find_study
+from adpu.benchmarks.suites import Suite, find_suite
+from adpu.benchmarks.tables import Arms, paired_tests, summarise, summary_markdown, tests_markdown
+from adpu.benchmarks.training import train_cell
+from adpu.cohort.participants import Diagnosed
+from adpu.errors import UserError
+from adpu.learn.bags import Bags, TrainingSet
+from adpu.learn.hardware import Hardware
+from adpu.learn.networks import build_classifier
+from adpu.learn.scoring import item_outputs
+from adpu.preprocess.cache import cache_folder
+from adpu.runs.files import write_bytes, write_csv, write_text
+from adpu.runs.models import pretrained_weights
+from adpu.settings import Settings
+from adpu.workflows.console import progress, say, warn
+from adpu.workflows.inputs import training_bags
+from adpu.workflows.machine import running_on
+from adpu.workflows.prepare import prepare_cohort
+
+_LARGEST_SEED = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class Grid:
+    """What both commands share."""
+
+    out: Path
+    data_dir: Path | None = None  # None: download
+    seeds: Sequence[int] = ()
+    variant: Variant = Variant()  # noqa: RUF009 (it is frozen)
+    device: str = "auto"
+    weights: Path | None = None  # of the alzheimer suite's backbone, for a machine without internet
+    train: bool = True
+
+
+def run_benchmark(suite_name: str, methods: Sequence[str], grid: Grid) -> str:
+    """Returns the table, in Markdown."""
+    suite, folder = find_suite(suite_name), ResultFolder(grid.out)
+    chosen = dict.fromkeys(Arm(check_method(name)) for name in methods or ["framework"])
+    arms = _fill(suite, list(chosen), grid.seeds or [0], grid)
+    return summary_markdown(summarise(arms, folder.results()))
+
+
+def run_study(name: str, suite_name: str | None, grid: Grid) -> str:
+    """Writes NAME-SUITE.csv, .md and .png, and returns the table."""
+    study, folder = find_study(name), ResultFolder(grid.out)
+    suite = find_suite(suite_name or study.suite)
+    arms = _fill(suite, study.arms, grid.seeds or study.seeds, grid)
+    table = summarise(arms, folder.results())
+    text = summary_markdown(table)
+    if study.plot == "differences":
+        table = paired_tests(arms, folder.results())
+        text += "\n" + tests_markdown(table)
+    stem = grid.out / f"{name.lower()}-{suite.name}"
+    write_csv(stem.with_suffix(".csv"), table.round(6))
+    write_text(stem.with_suffix(".md"), text)
+    write_bytes(stem.with_suffix(".png"), study_png(study, arms, table, folder.history()))
+    say(f"The table and its plot are in {stem}.md, .csv and .png.")
+    return text
+
+
+def _fill(suite: Suite, chosen: Sequence[Arm], seeds: Sequence[int], grid: Grid) -> Arms:
+    if not all(0 <= seed <= _LARGEST_SEED for seed in seeds):
+        raise UserError(f"Give --seed a whole number from 0 to {_LARGEST_SEED}.")
+    arms = [
+        [
+            make_cell(suite, arm.method, seed, grid.variant.changed(**arm.changes))
+            for seed in dict.fromkeys(seeds)
+        ]
+        for arm in chosen
+    ]
+    if suite.caveat:
+        warn(f"In the {suite.name} suite, {suite.caveat}. Its figures don't hold for new people.")
+    if grid.train:
+        # Seed by seed, so that a grid that is cut short still has every arm.
+        cells = dict.fromkeys(cell for same_seed in zip(*arms, strict=True) for cell in same_seed)
+        _train(suite, list(cells), grid)
+    elif not (grid.out / "results.csv").is_file():
+        raise UserError(f"{grid.out} holds no results.csv. Check --out, or leave out --no-train.")
+    return arms
+
+
+def _train(suite: Suite, cells: Sequence[Cell], grid: Grid) -> None:
+    if grid.data_dir and not grid.data_dir.is_dir():
+        raise UserError(f"{grid.data_dir} is not a folder. Check --data-dir.")
+    folder = ResultFolder(grid.out)
+    with running_on(Settings(device=grid.device)) as hardware:
+        is_mri = suite.dataset == "alzheimer"
+        source = _Slices(cells, grid, hardware) if is_mri else _Pictures(suite, grid)
+        prints = {cell: _fingerprint(cell, source.identity(cell)) for cell in cells}
+        waiting = [cell for cell in cells if not folder.has(cell, prints[cell])]
+        try:
+            grid.out.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UserError(f"Can't make {grid.out}: {error.strerror}. Check --out.") from error
+        say(f"{len(waiting)} of {len(cells)} runs to do, on {hardware.describe()}.")
+        for cell in waiting:
+            problem = source.problem(cell)
+            with progress(str(cell)) as advance:
+                outcome = train_cell(cell, problem, hardware, advance)
+            folder.add(cell, outcome, prints[cell], hardware.describe())
+    say(f"Every run is in {grid.out / 'results.csv'}.")
+
+
+def _fingerprint(cell: Cell, identity: object) -> str:
+    """Tells a finished run from one of the same name on other images or with another recipe."""
+    settings = cell_settings(cell).model_dump(exclude_unset=True)
+    return f"{zlib.crc32(json.dumps([settings, identity], sort_keys=True).encode()):08x}"
+
+
+class _Pictures:
+    def __init__(self, suite: Suite, grid: Grid) -> None:
+        folder = grid.data_dir or cache_folder() / "benchmarks"
+        self._images = load_images(suite.dataset, folder, download=grid.data_dir is None)
+        self._checksums = [zlib.crc32(a) for one in self._images for a in (one.pixels, one.classes)]
+
+    def identity(self, cell: Cell) -> object:
+        return self._checksums
+
+    def problem(self, cell: Cell) -> Problem:
+        return picture_problem(cell, *self._images, augment=METHODS[cell.method].augment)
+
+
+class _Slices:
+    """The alzheimer suite, by way of the steps of `adpu train`."""
+
+    def __init__(self, cells: Sequence[Cell], grid: Grid, hardware: Hardware) -> None:
+        if grid.data_dir is None:
+            raise UserError(
+                "The alzheimer suite has no download. Give --data-dir the folder that holds "
+                "train/STAGE/ and test/STAGE/."
+            )
+        if any(c.variant.validation or c.variant.backbone or c.variant.labelled for c in cells):
+            raise UserError(
+                "The alzheimer suite has one split, one backbone and one set of labels. "
+                "To vary them, use adpu train."
+            )
+        self._folder, self._weights, self._hardware = grid.data_dir, grid.weights, hardware
+        self._latest: _PreparedSlices | None = None
+
+    def identity(self, cell: Cell) -> object:
+        prepared = self._prepared(cell)
+        steps = prepared.settings.model_dump(include={"preprocess", "augmentation", "network"})
+        return [steps, [stack.fingerprint for stack in prepared.cohort.stacks]]
+
+    def problem(self, cell: Cell) -> Problem:
+        return self._prepared(cell).problem(cell)
+
+    def _prepared(self, cell: Cell) -> "_PreparedSlices":
+        weights = {"weights": self._weights and str(self._weights)}
+        settings = mri_settings(cell.method).changed({"network": weights})
+        if self._latest is None or self._latest.settings != settings:
+            self._latest = _PreparedSlices(self._folder, settings, self._hardware)
+        return self._latest
+
+
+class _PreparedSlices:
+    """The frozen layers run once, for all seeds and methods."""
+
+    def __init__(self, folder: Path, settings: Settings, hardware: Hardware) -> None:
+        self.settings, self._hardware = settings, hardware
+        size = (settings.preprocess.height, settings.preprocess.width)
+        weights = pretrained_weights(settings.network)
+        self._classifier = build_classifier(settings.network, size, weights)
+        self.cohort = prepare_cohort(
+            folder,
+            (),
+            scan_settings=settings.scans,
+            label_settings=settings.labels,
+            preprocess_settings=settings.preprocess,
+            split="given",
+        )
+        people = self.cohort.participants
+        if {one.side for one in people} != {"train", "test"} or not all(p.stage for p in people):
+            raise UserError(f"{folder} must hold train/STAGE/ and test/STAGE/. Check --data-dir.")
+
+    @cached_property
+    def _slices(self) -> tuple[Bags, np.ndarray]:
+        """A bag for each slice, and the person it is of."""
+        frozen, augmentation = (
+            self._hardware.place(self._classifier.frozen),
+            self.settings.augmentation,
+        )
+        with progress("Running the frozen layers") as advance:
+            bags = training_bags(
+                self.cohort.stacks, frozen, augmentation, self._hardware, 0, advance
+            )
+        items, owner = bags.spread()
+        return Bags(bags.fetch, items, np.ones_like(items)), owner
+
+    @cached_property
+    def _features(self) -> np.ndarray:
+        bags, body = self._slices[0], self._hardware.place(self._classifier.body)
+        return item_outputs(body, bags.fetch, bags.starts, self._hardware)
+
+    def problem(self, cell: Cell) -> Problem:
+        (bags, owner), people = self._slices, self.cohort.participants
+        truth = np.array([bool(one.stage and not one.stage.healthy) for one in people])[owner]
+        labelled = np.array([one.diagnosed is Diagnosed.YES for one in people])[owner]
+        trains = np.array([one.side == "train" for one in people])[owner]
+        generator = np.random.default_rng(cell.seed)
+        train, test = (
+            side[at_most(cell.variant.subset, len(side), generator)]
+            for side in (np.flatnonzero(trains), np.flatnonzero(~trains))
+        )
+
+        def network() -> nn.Module:
+            classifier = copy.deepcopy(self._classifier)
+            if self.settings.network.standardise_head:
+                classifier.head.standardise_on(torch.from_numpy(self._features[train]))
+            return classifier.learned
+
+        return Problem(
+            data=TrainingSet(bags.subset(train), labelled[train]),
+            network=network,
+            features=lambda: self._features[train],
+            truth=truth[train],
+            test=bags.subset(test),
+            test_truth=truth[test],
+        )

@@ -1,0 +1,157 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import typer
+from PIL import Image
+from safetensors.torch import save_file
+from timm import create_model
+from typer.testing import CliRunner
+
+from adpu.benchmarks.methods import METHODS
+from adpu.benchmarks.studies import STUDIES
+from adpu.commands.benchmark import benchmark, study
+from adpu.errors import UserError
+from adpu.workflows import benchmark as workflow
+from tests.benchmarks.pictures import write_cifar, write_idx
+
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+
+
+def run(words, data, out):
+    app = typer.Typer()
+    for command in (benchmark, study):
+        app.command()(command)
+    arguments = [*words.split(), "--data-dir", str(data), "--out", str(out)]
+    result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return pd.read_csv(out / "results.csv"), result.stdout
+
+
+@pytest.fixture(scope="module")
+def idx(tmp_path_factory):
+    return write_idx(tmp_path_factory.mktemp("idx"), train=100)
+
+
+@pytest.mark.skipif(not FASHION.is_dir(), reason="Debian's dataset-fashion-mnist is not installed")
+def test_a_short_real_suite_finds_the_prior_and_the_classes(tmp_path):
+    words = "benchmark fashion-2 --subset 12000 --epochs 8 --initial-prior 0.8 --validation"
+    row = run(words, FASHION, tmp_path)[0].iloc[0]
+    assert row["true_prior"] == pytest.approx(0.3, abs=0.02)
+    assert row["prior"] == pytest.approx(row["true_prior"], abs=0.04)
+    assert row["accuracy"] > 0.88  # calling everything negative gets 0.70
+
+
+def test_every_method_runs(idx, tmp_path):
+    methods = " ".join(f"--method {name}" for name in METHODS)
+    results, table = run(f"benchmark fashion --epochs 2 {methods}", idx, tmp_path)
+    assert list(results.columns[:9]) == [
+        *("suite", "method", "seed", "accuracy", "f1", "prior", "true_prior"),
+        *("paper_protocol_accuracy", "seconds"),
+    ]
+    results = results.set_index("method")
+    assert set(results.index) == set(METHODS)
+    assert (results["paper_protocol_accuracy"] >= results["accuracy"]).all()
+    assert (results.loc[["upu", "nnpu", "self-pu"], "prior"] == 0.4).all()
+    assert (results.loc[["nnpu-pe", "nnpu-km1", "nnpu-bbe"], "prior"] != 0.4).all()
+    assert pd.isna(results.loc["supervised", "prior"])
+    assert "not run" not in table
+
+
+@pytest.mark.parametrize("name", sorted(set(STUDIES) - {"methods", "ablation"}))
+def test_each_study_ends_in_a_table_and_a_plot(name, idx, tmp_path):
+    seeds = "--seed 0 --seed 1" if name == "t-tests" else ""
+    epochs = 1 if name == "backbones" else 2
+    _, table = run(f"study {name} --suite fashion --epochs {epochs} {seeds}", idx, tmp_path)
+    assert "not run" not in table
+    assert (tmp_path / f"{name}-fashion.md").read_text().strip() == table.strip()
+    assert Image.open(tmp_path / f"{name}-fashion.png").convert("L").getextrema()[0] < 50
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_study_shares_the_benchmarks_runs_and_marks_the_rest(name, idx, tmp_path):
+    run("benchmark fashion --epochs 1", idx, tmp_path)
+    results, table = run(f"study {name} --suite fashion --epochs 1 --no-train", idx, tmp_path)
+    assert len(results) == 1
+    assert "not run" in table
+    assert "| 1 " in table
+
+
+def test_cifar_runs_from_image_folders(tmp_path):
+    results, _ = run("benchmark cifar-2 --epochs 2", write_cifar(tmp_path / "in"), tmp_path)
+    assert results[["suite", "true_prior"]].to_numpy().tolist() == [["cifar-2", 0.5]]
+
+
+def test_alzheimer_runs_on_the_given_split_and_says_that_it_shares_people(real_data, tmp_path):
+    for side in ("train", "test"):
+        for stage in ("NonDemented", "VeryMildDemented", "MildDemented"):
+            (folder := tmp_path / "in" / side / stage).mkdir(parents=True)
+            for path in sorted((real_data / "alzheimer-slices" / side / stage).iterdir())[:12]:
+                (folder / path.name).write_bytes(path.read_bytes())
+    save_file(create_model("resnet18").state_dict(), weights := tmp_path / "w.safetensors")
+    words = f"benchmark alzheimer --epochs 2 --weights {weights} --method framework"
+    results, table = run(f"{words} --method self-pu --method nnpu-pe", tmp_path / "in", tmp_path)
+    assert results["true_prior"].tolist() == pytest.approx([2 / 3] * 3, abs=1e-5)
+    assert results["note"].str.contains("every person on both sides").all()
+    assert "every person on both sides" in table
+
+
+def test_a_grid_resumes_where_it_stopped(idx, tmp_path, monkeypatch):
+    words, train, seeds = "benchmark mnist --epochs 2 --seed 0 --seed 1", workflow.train_cell, []
+    whole, _ = run(words, idx, tmp_path / "whole")
+
+    def stop_once(cell, *arguments):
+        seeds.append(cell.seed)
+        if len(seeds) == 2:
+            raise ConnectionAbortedError
+        return train(cell, *arguments)
+
+    monkeypatch.setattr(workflow, "train_cell", stop_once)
+    with pytest.raises(ConnectionAbortedError):
+        run(words, idx, tmp_path / "cut")
+    resumed, _ = run(words, idx, tmp_path / "cut")
+    assert seeds == [0, 1, 1]
+    figures = ["seed", "accuracy", "f1", "prior"]
+    pd.testing.assert_frame_equal(resumed[figures], whole[figures])
+
+
+def test_results_from_other_images_are_neither_reused_nor_overwritten(idx, tmp_path):
+    before, _ = run("benchmark mnist --epochs 1", idx, tmp_path)
+    assert before["note"].tolist() == ["the prior is the starting value, not an estimate"]
+    with pytest.raises(UserError, match="other images or settings"):
+        run("benchmark mnist --epochs 1", write_idx(tmp_path / "other", seed=1), tmp_path)
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "results.csv"), before)
+
+
+def test_a_foreign_results_file_is_left_alone(idx, tmp_path):
+    (tmp_path / "results.csv").write_text("mine\n1\n")
+    with pytest.raises(UserError, match="not as adpu benchmark writes it"):
+        run("benchmark mnist", idx, tmp_path)
+    assert (tmp_path / "results.csv").read_text() == "mine\n1\n"
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("benchmark imagenet", "Choose one of: mnist"),
+        ("benchmark mnist --method best", "no method 'best'"),
+        ("benchmark mnist --epochs 0", "--epochs is 0"),
+        ("benchmark mnist --initial-prior nan", "--initial-prior is nan"),
+        ("benchmark mnist --seed -1", "Give --seed"),
+        ("benchmark mnist --no-train", "holds no results.csv"),
+        ("benchmark cifar", "no pictures of class 'airplane'"),
+        ("benchmark alzheimer --validation", "one split"),
+        ("study everything", "no study 'everything'"),
+    ],
+)
+def test_a_mistake_is_named_and_leaves_nothing_behind(words, message, idx, tmp_path):
+    with pytest.raises(UserError, match=message):
+        run(words, idx, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_command_imports_nothing_heavy():
+    check = "import sys, adpu.commands.benchmark; assert not {'torch', 'pandas'} & set(sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
