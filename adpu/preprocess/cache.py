@@ -4,6 +4,7 @@ An entry is a SHA-256 checksum of the rest, the length of the facts, the facts a
 pixels. It holds no path and no name, and nothing in it can execute.
 """
 
+import contextlib
 import hashlib
 import json
 import os
@@ -33,21 +34,11 @@ def cache_folder() -> Path:
 
 def load_stack(key: str) -> Stack | None:
     """The stack with this `cache_key`, or None if it is absent or damaged."""
-    if not re.fullmatch("[0-9a-f]{64}", key):
+    facts, pixels = _read(key)
+    if "shape" not in facts:
         return None
-    try:
-        content = _map_file(_entry_path(key))
-    except (OSError, RuntimeError):
-        return None
-    if len(content) < _HEADER.size:
-        return None
-    checksum, length = _HEADER.unpack_from(content.data)
-    if checksum != _checksum(key, content[len(checksum) :].data):
-        return None
-    pixels_start = _HEADER.size + length
-    facts = json.loads(content[_HEADER.size : pixels_start].tobytes())
     return Stack(
-        slices=content[pixels_start:].view(_PIXEL).reshape(facts["shape"]),
+        slices=pixels.view(_PIXEL).reshape(facts["shape"]),
         fingerprint=facts["fingerprint"],
         dark_share=facts["dark_share"],
         to_source=None if facts["to_source"] is None else np.array(facts["to_source"]),
@@ -59,7 +50,7 @@ def load_stack(key: str) -> Stack | None:
 
 def store_stack(key: str, stack: Stack) -> Stack:
     """Write the entry whole or not at all, and give the stack back mapped from it."""
-    facts: dict[str, Any] = {
+    facts = {
         "shape": stack.slices.shape,
         "fingerprint": stack.fingerprint,
         "dark_share": stack.dark_share,
@@ -67,21 +58,45 @@ def store_stack(key: str, stack: Stack) -> Stack:
         "quality": stack.quality,
         "notes": stack.notes,
     }
+    _write(key, facts, stack.slices.astype(_PIXEL).tobytes())
+    stored = load_stack(key)
+    if stored is None:
+        raise _cache_error(f"Can't read back what was written to the cache in {cache_folder()}")
+    return stored
+
+
+def load_refusal(key: str) -> str | None:
+    """Why there is no stack with this key, if that is known."""
+    return _read(key)[0].get("refusal")
+
+
+def store_refusal(key: str, reason: str) -> None:
+    _write(key, {"refusal": reason}, b"")
+
+
+def _read(key: str) -> tuple[dict[str, Any], np.ndarray]:
+    """The facts and the pixels' bytes; both empty if the entry is absent or damaged."""
+    content = np.empty(0, np.uint8)
+    if re.fullmatch("[0-9a-f]{64}", key):
+        with contextlib.suppress(OSError, RuntimeError):
+            content = _map_file(_entry_path(key))
+    if len(content) >= _HEADER.size:
+        checksum, length = _HEADER.unpack_from(content.data)
+        if checksum == _checksum(key, content[len(checksum) :].data):
+            body = content[_HEADER.size :]
+            return json.loads(body[:length].tobytes()), body[length:]
+    return {}, content[:0]
+
+
+def _write(key: str, facts: dict[str, Any], pixels: bytes) -> None:
     text = json.dumps(facts).encode()
     text += b" " * (-len(text) % 8)  # keeps the pixels aligned in memory
-    body = struct.pack("<Q", len(text)) + text + stack.slices.astype(_PIXEL).tobytes()
+    body = struct.pack("<Q", len(text)) + text + pixels
     try:
         _publish(_entry_path(key), _checksum(key, body) + body)
     except OSError as error:
-        raise _cache_error(
-            f"Can't write to the cache in {cache_folder()}: {error.strerror}"
-        ) from error
-    stored = load_stack(key)
-    if stored is None:
-        raise _cache_error(
-            f"Can't read back what was just written to the cache in {cache_folder()}"
-        )
-    return stored
+        problem = f"Can't write to the cache in {cache_folder()}: {error.strerror}"
+        raise _cache_error(problem) from error
 
 
 def _cache_error(problem: str) -> UserError:

@@ -2,6 +2,8 @@
 
 import numpy as np
 import SimpleITK as sitk
+from nibabel import affines, orientations
+from scipy import ndimage
 
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.stack import Stack
@@ -38,6 +40,46 @@ def to_itk(volume: Volume) -> sitk.Image:
     image.SetDirection((volume.affine[:3, :3] / spacing).ravel().tolist())
     image.SetOrigin(volume.affine[:3, 3].tolist())
     return image
+
+
+def canonical(volume: Volume) -> Volume:
+    """The same head with its axes in RAS order, so that storage order can't change a result."""
+    order = orientations.io_orientation(volume.affine)
+    return Volume(
+        np.asfortranarray(orientations.apply_orientation(volume.voxels, order)),
+        volume.affine @ orientations.inv_ornt_aff(order, volume.voxels.shape),
+    )
+
+
+def blur(volume: Volume, sigma_mm: float) -> Volume:
+    sigma = sigma_mm / spacing_mm(volume.affine)
+    return Volume(ndimage.gaussian_filter(volume.voxels, sigma, truncate=3), volume.affine)
+
+
+def shrink(volume: Volume, finest_mm: float) -> Volume:
+    """Average whole blocks of voxels, up to about this size."""
+    factors = np.floor(finest_mm / spacing_mm(volume.affine) + 0.35).astype(int)
+    factors = factors.clip(1, volume.voxels.shape)
+    if (factors == 1).all():
+        return volume
+    shrinker = sitk.BinShrinkImageFilter()
+    shrinker.SetNumberOfThreads(1)
+    shrinker.SetShrinkFactors(factors.tolist())
+    voxels = sitk.GetArrayFromImage(shrinker.Execute(sitk.GetImageFromArray(volume.voxels.T))).T
+    return Volume(
+        voxels, volume.affine @ affines.from_matvec(np.diag(factors * 1.0), (factors - 1) / 2)
+    )
+
+
+def sample(volume: Volume, points_mm: np.ndarray) -> np.ndarray:
+    """Interpolate linearly at points (count, 3); 0 outside the volume."""
+    indices = affines.apply_affine(np.linalg.inv(volume.affine), points_mm)
+    return ndimage.map_coordinates(volume.voxels, indices.T, order=1)
+
+
+def about(centre_mm: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    """The 3×3 matrix, applied with this centre fixed."""
+    return affines.from_matvec(matrix, centre_mm - matrix @ centre_mm)
 
 
 def resample(image: sitk.Image, affine: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -10,11 +10,11 @@ _FLUID_BELOW = 0.5  # between fluid (about 0.25) and grey matter (about 0.65)
 
 
 def above_background(values: np.ndarray) -> np.ndarray:
-    """Finite values, with the darkest hundredth at 0. Raises UnusableScan if nothing is left."""
+    """Finite values, with the darkest twentieth at 0. Raises UnusableScan if nothing is left."""
     finite = np.isfinite(values)
     if not finite.any():
         raise UnusableScan("it holds no numbers, only NaN or infinity")
-    background = np.percentile(values[finite], 1, method="lower")
+    background = np.percentile(values[finite], 5, method="lower")
     values = np.where(finite, values - background, 0).clip(0).astype(np.float32, copy=False)
     if not values.any():
         raise UnusableScan("it is blank")

@@ -4,12 +4,12 @@ import hashlib
 import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import joblib
 
 from adpu.errors import UnusableScan
-from adpu.preprocess.cache import load_stack, store_stack
+from adpu.preprocess.cache import load_refusal, load_stack, store_refusal, store_stack
 from adpu.preprocess.intensity import above_background
 from adpu.preprocess.pictures import stack_pictures
 from adpu.preprocess.settings import PreprocessSettings
@@ -63,16 +63,28 @@ def _prepare(
     key = _cache_key(group[0], fingerprint, scan_settings, settings)
     if cached := load_stack(key):
         return cached
+    if refusal := load_refusal(key):
+        return {group[0].name: refusal}
+
+    images, reasons = _for_each(group, lambda scan: _read(scan, scan_settings))
+    if reasons:
+        return reasons
+    # A scan that is still being copied in must not be cached under its earlier content.
+    if _for_each(group, _digest)[0] != digests:
+        return {scan.name: "it changed while it was being read" for scan in group}
     if group[0].kind == "picture":
-        pictures, reasons = _for_each(
-            group, lambda scan: above_background(read_picture(scan, scan_settings))
-        )
-        return reasons or store_stack(key, stack_pictures(pictures, settings, fingerprint))
+        return store_stack(key, stack_pictures(images, settings, fingerprint))
     try:
-        stack = stack_volume(read_volume(group[0], scan_settings), settings, fingerprint)
+        return store_stack(key, stack_volume(images.pop(), settings, fingerprint))
     except UnusableScan as error:
+        store_refusal(key, str(error))  # searching in vain for a brain is the slowest case
         return {group[0].name: str(error)}
-    return store_stack(key, stack)
+
+
+def _read(scan: Scan, settings: ScanSettings) -> Any:
+    if scan.kind == "picture":
+        return above_background(read_picture(scan, settings))
+    return read_volume(scan, settings)
 
 
 def _for_each(
@@ -108,7 +120,7 @@ def _cache_key(
         recipe = settings.model_dump(include={"height", "width", "crop"})
     else:
         recipe = settings.model_dump(exclude={"crop"})
-    if any({".hdr", ".img"} & set(map(str.lower, path.suffixes)) for path in scan.files):
-        recipe["analyze_orientation"] = scan_settings.analyze_orientation
+        is_analyze = any(".hdr" in path.name.lower() for path in scan.files)
+        recipe["analyze_orientation"] = scan_settings.analyze_orientation if is_analyze else ""
     identity = [PREPROCESSING_VERSION, scan.kind, fingerprint, recipe]
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

@@ -16,9 +16,9 @@ class PreprocessSettings(BaseModel):
 
     # Volumes only. The slab is in MNI152 millimetres; by default it runs from below the
     # hippocampus to the roof of the lateral ventricles.
-    slices: int = Field(16, ge=1, le=160)
-    slab_bottom_mm: float = Field(-30.0, ge=-70, le=80)
-    slab_top_mm: float = Field(34.0, ge=-70, le=80)
+    slices: int = Field(16, ge=1, le=130)
+    slab_bottom_mm: float = Field(-30.0, ge=-60, le=70)
+    slab_top_mm: float = Field(34.0, ge=-60, le=70)
     align: bool = True
     correct_bias: bool = True
     mask_brain: bool = True

@@ -4,16 +4,14 @@ import functools
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
-from adpu.preprocess.template import SPACING_MM, load_template
+from adpu.preprocess.template import load_template
 
 # Points in the right hemisphere, mirrored to the left.
 _HIPPOCAMPUS = ((24, -8, -21), (28, -18, -17), (29, -28, -11), (25, -36, -3))
 _TEMPORAL_HORN = ((28, -7, -23), (33, -16, -16), (34, -27, -9), (31, -38, -2))
 _TEMPOROPARIETAL = ((56, -30, -10), (54, -48, 6), (50, -58, 26))
 _FRONTAL = ((14, 56, -8), (24, 50, 16), (40, 34, 20))
-_IN_LATERAL_VENTRICLE = ((8, 14, 12), (10, -8, 22), (20, -34, 20))
 
 
 @dataclass(frozen=True)
@@ -23,7 +21,6 @@ class Regions:
     hippocampus: np.ndarray
     temporoparietal: np.ndarray
     frontal: np.ndarray
-    from_ventricles_mm: np.ndarray
     from_temporal_horn_mm: np.ndarray
 
 
@@ -33,7 +30,6 @@ def load_regions() -> Regions:
         hippocampus=_fade(_distance_from_path(_HIPPOCAMPUS), reach_mm=9),
         temporoparietal=_fade(_distance_from_path(_TEMPOROPARIETAL), reach_mm=16),
         frontal=_fade(_distance_from_path(_FRONTAL), reach_mm=24),
-        from_ventricles_mm=_distance_from(_lateral_ventricles()),
         from_temporal_horn_mm=_distance_from_path(_TEMPORAL_HORN),
     )
 
@@ -42,24 +38,8 @@ def atrophy_mask() -> np.ndarray:
     """The places where synthetic Alzheimer's disease takes most of the tissue that it takes."""
     regions, template = load_regions(), load_template()
     cortex = (regions.temporoparietal > 0.5) & (template.white < 0.5)
-    planted = (regions.hippocampus > 0.25) | (regions.from_ventricles_mm <= 4) | cortex
+    planted = (regions.hippocampus > 0.25) | (template.from_ventricles_mm <= 4) | cortex
     return (planted | (regions.from_temporal_horn_mm <= 4)) & (template.brain > 0.5)
-
-
-def _lateral_ventricles() -> np.ndarray:
-    template = load_template()
-    x, y, z = template.millimetres()
-    fluid = (template.grey + template.white < 0.5) & (template.brain > 0.5)
-    # The third ventricle and the cisterns, under the roof of the midline, join them to the outside.
-    midline = (np.abs(x) < 14) & (y < 0) & (z < 16)
-    parts, _ = ndimage.label(fluid & ~midline & (z > 0))
-    seeds = [parts.flat[_distance_from_path((point,)).argmin()] for point in _IN_LATERAL_VENTRICLE]
-    left = np.isin(parts, [seed for seed in seeds if seed])
-    return left | left[::-1]
-
-
-def _distance_from(mask: np.ndarray) -> np.ndarray:
-    return ndimage.distance_transform_edt(~mask, sampling=SPACING_MM).astype(np.float32)
 
 
 def _distance_from_path(points: tuple[tuple[int, int, int], ...]) -> np.ndarray:

@@ -54,7 +54,7 @@ def _tissue(
         + _above_zero(1.2 + 0.6 * frontal) * regions.frontal
     )
     kept = (template.grey + template.white).clip(1e-3, 1) ** thinning
-    kept *= _beyond(regions.from_ventricles_mm, _above_zero(2.2 + 0.8 * ventricles))
+    kept *= _beyond(template.from_ventricles_mm, _above_zero(2.2 + 0.8 * ventricles))
     kept *= _beyond(regions.from_temporal_horn_mm, _above_zero(1.5 + 0.7 * hippocampus))
     kept_grey = np.exp(-_above_zero(0.25 + 0.12 * hippocampus) * regions.hippocampus)
     return template.grey * kept * kept_grey, template.white * kept

@@ -1,0 +1,174 @@
+import dataclasses
+import errno
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from adpu.errors import UserError
+from adpu.preprocess import cache, pipeline
+from adpu.preprocess.settings import PreprocessSettings
+from adpu.preprocess.stack import Stack
+from adpu.scans.scan import Volume
+from adpu.scans.settings import ScanSettings
+from tests.preprocess.heads import brain, disc, motion, moved, picture_scan, prepare, volume_scan
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("ADPU_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def pictures(tmp_path):
+    return [
+        picture_scan(tmp_path / f"Smith{size}.png", disc(radius=size)) for size in (20, 30, 35, 40)
+    ]
+
+
+@pytest.fixture
+def volume(tmp_path):
+    return [volume_scan(tmp_path / "Jones.nii", brain())]
+
+
+def keys(*groups, **settings):
+    return [stack.cache_key for stack in prepare(*groups, **settings)]
+
+
+def test_a_second_run_decodes_nothing_even_for_a_refusal(tmp_path, pictures, volume, monkeypatch):
+    thin = [volume_scan(tmp_path / "thin.nii", Volume(brain().voxels[..., 40:44], brain().affine))]
+    first = prepare(pictures, volume, thin)
+    monkeypatch.delattr(pipeline, "read_volume")
+    monkeypatch.delattr(pipeline, "read_picture")
+    second = prepare(pictures, volume, thin)
+    assert second[2] == first[2] and "field of view" in first[2]["thin.nii"]
+    for before, after in zip(first[:2], second[:2], strict=True):
+        np.testing.assert_equal(dataclasses.asdict(after), dataclasses.asdict(before))
+        np.testing.assert_array_equal(pipeline.load_stack(before.cache_key).slices, before.slices)
+
+
+def test_a_change_invalidates_exactly_its_part(pictures, volume, monkeypatch):
+    usual = keys(pictures, volume)
+
+    def changed(**settings):
+        return [
+            new != old for new, old in zip(keys(pictures, volume, **settings), usual, strict=True)
+        ]
+
+    assert changed(slices=4) == changed(correct_bias=False) == [False, True]
+    assert changed(crop=False) == [True, False]
+    assert changed(height=64) == [True, True]
+    assert keys(pictures[::-1]) != usual[:1]
+    picture_scan(pictures[0].files[0], disc(radius=21))
+    assert changed() == [True, False]
+    monkeypatch.setattr(pipeline, "PREPROCESSING_VERSION", -1)
+    assert changed() == [True, True]
+
+
+def test_the_stated_orientation_matters_for_analyze_alone(volume):
+    analyze = dataclasses.replace(volume[0], files=(Path("a.HDR"), Path("a.IMG")))
+    for scan, count in ((analyze, 2), (volume[0], 1)):
+        stated = [ScanSettings(analyze_orientation=letters) for letters in ("LAS", "RAS")]
+        assert (
+            len({pipeline._cache_key(scan, "", s, PreprocessSettings()) for s in stated}) == count
+        )
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda _: b"", lambda old: old[:-2], lambda old: old[:-1] + b"\x01", lambda old: old[9:]],
+)
+def test_a_damaged_entry_is_rebuilt(folder, pictures, damage):
+    (key,) = keys(pictures)
+    (entry,) = folder.rglob("*.stack")
+    whole = entry.read_bytes()
+    entry.write_bytes(damage(whole))
+    assert pipeline.load_stack(key) is None
+    prepare(pictures)
+    assert entry.read_bytes() == whole
+
+
+def test_the_cache_is_private_and_holds_no_name(folder, pictures, volume):
+    prepare(pictures, volume)
+    found = [folder, *folder.rglob("*")]
+    assert len(found) == 4 and not any(path.stat().st_mode & 0o077 for path in found)
+    everything = b"".join(path.read_bytes() for path in found if path.is_file())
+    assert not any(word in everything for word in (b"Smith", b"Jones", bytes(folder.parent)))
+
+
+@pytest.mark.parametrize("key", ["", "../stacks/x", "0" * 64])
+def test_an_unknown_key_gives_nothing(key):
+    assert pipeline.load_stack(key) is None
+
+
+def test_a_cache_that_cannot_be_made_is_a_user_error(folder, pictures):
+    folder.write_text("a file is in the way")
+    with pytest.raises(UserError, match="ADPU_CACHE_DIR"):
+        prepare(pictures)
+
+
+def test_a_full_disk_is_a_user_error_and_leaves_nothing(folder, pictures, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(Path, "replace", full)
+    with pytest.raises(UserError, match="No space left"):
+        prepare(pictures)
+    assert not list((folder / "stacks").iterdir())
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_stacks_are_mapped_and_hold_no_file_open(folder):
+    stack = Stack(np.ones((16, 112, 96), np.float16), "", 0.0)
+    before = len(list(Path("/proc/self/fd").iterdir()))
+    held = [cache.store_stack(f"{number:064x}", stack) for number in range(40)]
+    assert len(list(Path("/proc/self/fd").iterdir())) <= before
+    assert Path("/proc/self/maps").read_text().count(str(folder)) == len(held)
+
+
+def test_each_unusable_scan_is_named_and_the_rest_go_on(tmp_path, pictures, volume):
+    blank = picture_scan(tmp_path / "blank.png", disc(level=0))
+    pictures[0].files[0].write_bytes(b"not a picture")
+    volume[0].files[0].unlink()
+    seen = []
+    groups = [[*pictures, blank], pictures[1:], volume]
+    bad, good, gone = pipeline.prepare_stacks(
+        groups, ScanSettings(), PreprocessSettings(), lambda *counts: seen.append(counts)
+    )
+    assert set(bad) == {"Smith20.png", "blank.png"} and "Smith" not in "".join(bad.values())
+    assert gone == {"Jones.nii": "it can't be read: No such file or directory"}
+    assert len(good.slices) == 3 and seen == [(1, 3), (2, 3), (3, 3)]
+
+
+def test_a_file_that_changes_while_it_is_read_is_not_cached(folder, pictures, monkeypatch):
+    def overwrite(scan, _):
+        picture_scan(scan.files[0], disc(radius=9))
+        return disc(radius=9)
+
+    monkeypatch.setattr(pipeline, "read_picture", overwrite)
+    assert "changed" in prepare(pictures[:1])[0]["Smith20.png"]
+    assert not folder.exists()
+
+
+def test_a_plain_script_in_another_process_makes_the_same_bytes(tmp_path, folder):
+    scans = [
+        volume_scan(tmp_path / f"{turn}.nii", moved(brain(), motion((turn, 0, 0), (9, 0, 30))))
+        for turn in (10, 20)
+    ]
+    script = tmp_path / "script.py"
+    script.write_text(
+        "from pathlib import Path\n"
+        "from adpu.preprocess.pipeline import PreprocessSettings, ScanSettings, prepare_stacks\n"
+        "from adpu.scans.discovery import find_scans\n"
+        "scans = find_scans(Path(__file__).parent, ScanSettings()).scans\n"
+        "prepare_stacks([[scan] for scan in scans], ScanSettings(), PreprocessSettings())\n"
+    )
+    other = {"ADPU_CACHE_DIR": str(tmp_path / "other"), "PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, script], env=os.environ | other, check=True)
+    for scan in scans:
+        entry = f"stacks/{keys([scan])[0]}.stack"
+        assert (folder / entry).read_bytes() == (tmp_path / "other" / entry).read_bytes()
