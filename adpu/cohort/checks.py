@@ -1,7 +1,8 @@
 """What the user should know about a cohort's labels, and what stops training on them."""
 
-from collections import Counter
-from collections.abc import Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 
 from adpu.cohort.assembly import Names
 from adpu.cohort.diagnoses import Labeller
@@ -47,7 +48,10 @@ def describe_tables(
                 )
     if settings.verdicts_as_diagnosed:
         if any("verdict" in table.columns for table in tables):
-            findings.notes.append("People whose every verdict is 'diseased' count as diagnosed.")
+            findings.warnings.append(
+                "People whose every verdict is 'diseased' count as diagnosed. Where an earlier "
+                "score led the reviewer to them, recall on the diagnosed is flattering."
+            )
         else:
             findings.warnings.append("--verdicts-as-diagnosed is set, but no table has verdicts.")
 
@@ -142,15 +146,27 @@ def report_scans(
     findings: Findings,
 ) -> None:
     if excluded:
-        findings.warnings.append(f"Scans left out: {len(excluded):,}. {reasons(excluded)}")
+        findings.warnings.append(
+            f"Scans that can't be used: {len(excluded):,}. {reasons(excluded)}"
+        )
     from_headers = [[note for scan in one.scans for note in scan.notes] for one in participants]
     for notes, where in ((from_headers, findings.warnings), (stack_notes, findings.notes)):
-        counts = Counter(note for own in notes for note in dict.fromkeys(own))
+        counts = count_by_kind(note for own in notes for note in dict.fromkeys(own))
         for note, count in counts.most_common(_MOST_REASONS_LISTED):
             where.append(f"For {count:,} of the people included: {note.rstrip('.')}.")
 
 
 def reasons(excluded: dict[str, str]) -> str:
-    counts = Counter(excluded.values())
+    counts = count_by_kind(excluded.values())
     listed = [f"{reason} ({n:,})" for reason, n in counts.most_common(_MOST_REASONS_LISTED)]
     return f"Reasons: {'; '.join(listed)}{'; and others' if len(counts) > len(listed) else ''}."
+
+
+def count_by_kind(texts: Iterable[str]) -> Counter[str]:
+    """Texts that differ only in their numbers or after a colon count as one, without that part."""
+    kinds: dict[str, list[str]] = defaultdict(list)
+    for text in texts:
+        kinds[re.sub(r"(?<!\w)\d[\d.,]*", "…", re.split("[:;] ", text)[0])].append(text)
+    return Counter(
+        {own[0] if len(set(own)) == 1 else kind: len(own) for kind, own in kinds.items()}
+    )

@@ -72,7 +72,8 @@ def ids_in_paths(paths: Mapping[str, Parts], table_ids: Collection[str]) -> dict
             ends = [match.end() for match in re.finditer(r"[^\W_]+", part)][:_MOST_WORDS_IN_ID]
             places[depth, 0][name] = part
             for words, end in enumerate(ends, 1):
-                places[depth, words][name] = part[:end]
+                if re.search(r"\d", part[:end]):  # a first name alone would join strangers
+                    places[depth, words][name] = part[:end]
 
     def merit(place: tuple[int, int]) -> tuple[int, int, int, int]:
         texts = set(places[place].values())

@@ -1,5 +1,6 @@
 """Whose each scan is, and which label rows are about them."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -54,6 +55,7 @@ def gather(
     identifiers = _stated_identifiers(entries)
     table_ids = {row.participant for row in other_rows if row.participant}
     from_paths = _identifiers_from_paths(entries, identifiers, table_ids, findings)
+    forms = set(map(_form, table_ids))
     register = Register([*identifiers.values(), *from_paths.values()])
 
     rows_of: dict[str, list[LabelRow]] = defaultdict(list)
@@ -68,7 +70,7 @@ def gather(
         if identifier := identifiers.get(name) or from_paths.get(name):
             key = register.key(identifier)
             entries_of[key].append(entry)
-            if name in identifiers or looks_like_code(identifier):
+            if name in identifiers or looks_like_code(identifier) or _form(identifier) in forms:
                 shown[key].append(identifier)
         elif entry.scan.kind == "picture" or entry.scan.exclusion:
             loose.append(entry)
@@ -86,6 +88,11 @@ def gather(
         if row.path or not row.participant or register.key(row.participant) not in entries_of
     ]
     return Roster(tuple(people), tuple(loose), tuple(unmatched))
+
+
+def _form(identifier: str) -> str:
+    """Text that differs from a table's ID only in its numbers is an ID too, and not a name."""
+    return re.sub(r"\d+", "0", id_key(identifier))
 
 
 def _attach_by_path(

@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from adpu.cohort.checks import count_by_kind
 from adpu.cohort.outliers import Deviation, find_outliers
 from adpu.cohort.overlap import groups_under_two_names
 from adpu.cohort.participants import Diagnosed, Participant
@@ -84,7 +85,7 @@ def _summarise(
             "excluded": len(reasons),
         },
         "stray_files": cohort.stray_files,
-        "exclusions": {reason: int(n) for reason, n in reasons.value_counts().items()},
+        "exclusions": dict(count_by_kind(reasons).most_common()),
         "stages": {
             stage.name: {
                 "n": len(own),

@@ -250,6 +250,19 @@ def test_a_tables_ids_are_found_in_file_names_for_everyone_alike(join):
     )
 
 
+def test_unlisted_files_show_an_id_like_the_tables_but_never_a_name(join):
+    names = ["KLM01 t1", "KLM02 t1", "Erika Roe", "Erika Doe"]
+    cohort = join([scan(f"{name}.nii") for name in names], "KLM01\n")
+    assert [one.id[:8] for one in cohort.participants] == ["KLM01", "KLM02", "unnamed-", "unnamed-"]
+
+
+def test_reasons_that_differ_only_in_detail_are_counted_together(join):
+    reasons = ["not T1: 90 ms", "not T1: 120 ms", "covers 3% of it", "covers 40% of it", "a: b"]
+    left_out = [scan(f"{i}.nii", exclusion=reason) for i, reason in enumerate(reasons)]
+    cohort = join([*people("P1"), *left_out])
+    assert "not T1 (2); covers …% of it (2); a: b (1)" in cohort.warnings[-1]
+
+
 def test_a_file_named_after_a_patient_gives_no_id(join):
     cohort = join([scan("diagnosed/Mustermann_1950.nii"), scan("Unlabeled/P07.nii")])
     assert [one.id[:8] for one in cohort.participants] == ["P07", "unnamed-"]
