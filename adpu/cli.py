@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from adpu import __version__
-from adpu.commands import runs, training
+from adpu.commands import benchmark, review, runs, training
 from adpu.errors import TrainingError, UserError
 
 _INTERRUPTED = 130  # how Typer reports a KeyboardInterrupt
@@ -29,6 +29,10 @@ for command in (
     runs.audit,
     runs.export,
     runs.report,
+    review.explain,
+    review.review,
+    benchmark.benchmark,
+    benchmark.study,
 ):
     app.command()(command)
 

@@ -25,9 +25,11 @@ _LARGEST_CONFIG_BYTES = 1_000_000
 class MriLearnerSettings(LearnerSettings):
     """Defaults for a few hundred people. docs/results.md says how they were chosen."""
 
-    epochs: int = Field(10, ge=1)
-    warmup_epochs: int = Field(3, ge=0)
-    learning_rate: float = Field(1e-5, gt=0)
+    epochs: int = Field(8, ge=1)
+    warmup_epochs: int = Field(2, ge=0)
+    prior_free_warmup: bool = True
+    anchor_until: float = Field(0.5, gt=0, le=1)
+    labelled_per_batch: int = Field(6, ge=1)
     weight_decay: float = Field(0.0, ge=0)
 
 

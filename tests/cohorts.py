@@ -16,7 +16,7 @@ SIZE = 64
 def draw_head(generator, ventricle, slices=4):
     """An ellipse with a texture of its own, and a dark centre that grows with disease."""
     rows, columns = np.indices((SIZE, SIZE)) - (SIZE - 1) / 2
-    texture = gaussian_filter(generator.normal(size=(slices, SIZE, SIZE)), (2, 1, 1))
+    texture = gaussian_filter(generator.normal(size=(slices, SIZE, SIZE)), (4, 1, 1))
     pictures = 170 + 22 * texture / texture.std()
     pictures[:, np.hypot(rows, 1.4 * columns) < ventricle] = 30
     pictures[:, np.hypot(rows / 29, columns / 25) > 1] = 0

@@ -27,7 +27,7 @@ def performance_cautions(summary: dict[str, Any]) -> list[str]:
                 f"{lead['value']:+.3f} ({lead['low']:+.3f} to {lead['high']:+.3f})."
             )
     metadata = (summary["confounds"] or {}).get("metadata_only")
-    if metadata and metadata["matches_network"]:
+    if metadata and metadata["matches_network"] and metadata["auc"]["value"] > 0.5:
         cautions.append(
             f"Metadata alone ({', '.join(summary['confounds']['variables'])}, and whether they "
             f"are recorded) reaches an AUC of {metadata['auc']['value']:.2f}, which the network "

@@ -13,7 +13,7 @@ from scipy.special import expit
 from adpu.learn.priors.bbe import best_bin_share, share_at_least
 from adpu.learn.priors.mixture import Mixture
 
-SEPARATION_NEEDED = 3.0  # between the components' means, in pooled standard deviations
+SEPARATION_NEEDED = 2.75  # between the components' means, in pooled standard deviations
 AGREEMENT_NEEDED = 0.1  # between the mixture's prevalence and BBE's
 DIAGNOSED_NEEDED = 10
 _RESAMPLES = 300
@@ -26,9 +26,9 @@ _ASSUMPTIONS = {
         "The low end counts the diagnosed alone. The high end assumes that the diagnosed are a "
         "random draw from the diseased, as declared."
     ),
-    "selected": (
-        "The low end counts the diagnosed alone. The high end assumes that undiagnosed cases "
-        "reach high scores at least half as often as diagnosed ones do."
+    "none": (
+        "The low end counts the diagnosed alone. Nothing in the scans bounds the high end, since "
+        "undiagnosed cases may look unlike the diagnosed."
     ),
 }
 
@@ -87,17 +87,12 @@ def estimate_prevalence(
         if abs(overall(mixture.upper_weight) - cross_check) > AGREEMENT_NEEDED:
             why_not.append("the mixture and its cross-check (BBE) disagree")
 
-    ceiling = _upper_limit(labelled, unlabelled)
-    estimate, low, high = None, known, overall(ceiling if at_random else 2 * ceiling)
-    assumption = _ASSUMPTIONS["random" if at_random else "selected"]
+    high_if_random = 1.0 if doubts else overall(_upper_limit(labelled, unlabelled))
+    estimate, low, high = None, known, high_if_random if at_random else 1.0
+    assumption = _ASSUMPTIONS["random" if at_random and not doubts else "none"]
     if mixture and not why_not:
         estimate, assumption = overall(mixture.upper_weight), _ASSUMPTIONS["identified"]
         low, high = _interval(standard, diagnosed, estimate, known)
-    if doubts:
-        high, assumption = (
-            1.0,
-            "The low end counts the diagnosed alone. Nothing bounds the high end.",
-        )
     return Prevalence(
         estimate=estimate,
         low=low,
@@ -105,7 +100,7 @@ def estimate_prevalence(
         identified=estimate is not None,
         assumption=assumption,
         why_not=tuple(why_not),
-        high_if_random=1.0 if doubts else overall(ceiling),
+        high_if_random=high_if_random,
         cross_check=cross_check,
         separation=separation,
         mixture=mixture,

@@ -11,6 +11,7 @@ from timm.models import ResNet, group_parameters
 from torch import Tensor, nn
 
 from adpu.errors import UserError
+from adpu.learn.novelty import Novelty
 
 _IMAGENET_GREY_MEAN, _IMAGENET_GREY_SD = 0.449, 0.226
 
@@ -22,7 +23,7 @@ class NetworkSettings(BaseModel):
     weights: str = ""  # a local safetensors file; empty for timm's own download
     trained_blocks: int = Field(1, ge=0)  # counted from the end; ResNet-18 has 8 and its stem
     standardise_head: bool = True
-    head_gain: float = Field(10.0, gt=0)
+    head_gain: float = Field(15.0, gt=0)
 
 
 class StandardisedHead(nn.Module):
@@ -48,12 +49,10 @@ class StandardisedHead(nn.Module):
         self.centre.copy_(features.mean(dim=0))
         self.scale.copy_(spread + 0.1 * spread.mean() + 1e-6)  # near-constant features stay quiet
 
-    def standardise(self, features: Tensor) -> Tensor:
-        return (features.float() - self.centre) / self.scale
-
     def forward(self, features: Tensor) -> Tensor:
         # Element by element, which autocast leaves in fp32: bf16 would round the differences away.
-        return self.gain * ((self.standardise(features) * self.weight).sum(dim=1) + self.bias)
+        standard = (features.float() - self.centre) / self.scale
+        return self.gain * ((standard * self.weight).sum(dim=1) + self.bias)
 
 
 class ImageClassifier(nn.Module):
@@ -66,6 +65,7 @@ class ImageClassifier(nn.Module):
         super().__init__()
         self.frozen = frozen.requires_grad_(False)
         self.learned = nn.Sequential(OrderedDict(body=body, head=head))
+        self.novelty = Novelty(len(head.weight))
 
     @property
     def body(self) -> nn.Module:
@@ -107,7 +107,7 @@ def build_classifier(
         )
     else:
         # Other backbones aren't cut in two, so their frozen blocks still run at every step.
-        groups = group_parameters(backbone, backbone.group_matcher(), values=True)
+        groups = group_parameters(backbone, backbone.group_matcher(), return_values=True)
         ordered = [groups[number] for number in sorted(groups)]
         for group in ordered[: max(0, len(ordered) - settings.trained_blocks)]:
             for weight in group:

@@ -14,6 +14,10 @@ _ESTIMATORS = {
         "a mixture of two Gaussians on the teacher's scores, anchored on diagnosed participants "
         "trained as unlabelled and capped by best bin estimation (Garg et al. 2021)"
     ),
+    "rank_mixture": (
+        "a two-part mixture on the ranks of the teacher's scores, fitted to diagnosed "
+        "participants trained as unlabelled"
+    ),
     "mixture": "a mixture of two Gaussians on the teacher's scores",
     "bbe": "best bin estimation (Garg et al. 2021) on the teacher's scores",
     "pseudo_labels": "the share that the teacher scored as positive",
@@ -129,16 +133,17 @@ def _model(settings: Settings) -> str:
 
 def _training(settings: Settings) -> str:
     learner, augmentation = settings.learner, settings.augmentation
-    terms = [_RISKS[learner.risk]]
+    terms = [f"{_RISKS[learner.risk]} with the {learner.surrogate} surrogate"]
     if learner.consistency_weight and learner.teacher_decay:
         terms.append(f"consistency with a mean teacher (weight {learner.consistency_weight:g})")
     if learner.sharpening_weight:
-        soft = learner.sharpening_target == "soft"
+        soft = learner.sharpening_target != "hard"
         terms.append(f"sharpening (T = {learner.temperature:g})" if soft else "hard pseudo-labels")
+    warmup = ", on diagnosed against undiagnosed" if learner.prior_free_warmup else ""
     unit = "participant" if settings.bags == "participant" and learner.pool_in_loss else "slice"
     text = (
         f"The loss, per {unit}, was {', '.join(terms)}. Adam ran for {learner.epochs} epochs "
-        f"({learner.warmup_epochs} of warm-up) at a learning rate of {learner.learning_rate:g}"
+        f"({learner.warmup_epochs} of warm-up{warmup}) at a learning rate of {learner.learning_rate:g}"
         f"{' with cosine decay' if learner.cosine_decay else ''}, with seed {settings.seed}."
     )
     changes = {

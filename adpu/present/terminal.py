@@ -76,6 +76,8 @@ def _prior_lines(prior: dict[str, Any]) -> list[str]:
         f"  {'Prevalence':<36}{span}",
         f"  {'Cases among the undiagnosed':<36}{count}",
         f"    {prior['assumption']}",
+        *[f"    If diagnosis were at random, the high end would be {prior['high_if_random']:.2f}."]
+        * (not prior["identified"] and prior["high_if_random"] < prior["high"]),
     ]
 
 

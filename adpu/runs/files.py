@@ -66,7 +66,7 @@ def write_json(path: Path, content: Any) -> None:
 def csv_text(frame: pd.DataFrame) -> str:
     """CSV with `true` and `false` for booleans, in which no text can run as a formula."""
     cells = frame.astype(object).map(_cell).rename(columns=_cell)
-    return cells.to_csv(index=False, lineterminator="\n")
+    return cells.to_csv(index=False, lineterminator="\r\n")  # so that a lone \r is quoted
 
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:

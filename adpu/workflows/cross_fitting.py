@@ -55,24 +55,22 @@ class Outcome:
 
     slice_logits: np.ndarray
     logits: np.ndarray  # per person
-    distances: np.ndarray  # per person, from the training people's mean features
+    distances: np.ndarray  # per person, from the training people
     prior: float
     history: tuple[EpochRecord, ...]
 
 
 def score_bags(
     classifier: ImageClassifier, bags: Bags, hardware: Hardware
-) -> tuple[np.ndarray, np.ndarray]:
-    """A logit per slice, and a distance per person. `bags` holds the frozen layers' outputs."""
+) -> tuple[np.ndarray, torch.Tensor]:
+    """A logit per slice, and features per person. `bags` holds the frozen layers' outputs."""
     items, owner = bags.spread()
     features = item_outputs(classifier.body, bags.fetch, items, hardware)
-    head = copy.deepcopy(classifier.head).cpu()
     with torch.no_grad():
-        logits = head(torch.from_numpy(features)).numpy()
-        standard = head.standardise(torch.from_numpy(bag_means(features, owner)))
+        logits = classifier.head(hardware.send(torch.from_numpy(features))).cpu().numpy()
     if not np.isfinite(logits).all():
         raise TrainingError("The model's scores are not finite, so there is no result.")
-    return logits, standard.square().mean(dim=1).sqrt().numpy()
+    return logits, torch.from_numpy(bag_means(features, owner))
 
 
 class CrossFitter:
@@ -117,7 +115,7 @@ class CrossFitter:
                             len(jobs) * epochs,
                             f"fold {job.fold}/{folds.max()}, epoch {record.epoch}, {status}",
                         )
-                    finished = self._finish(job, trainer, classifier)
+                    finished = self._finish(job, trainer, classifier, folds != job.fold)
                 self._write_history(job, finished.history)
                 outcomes[job] = self._outcome(finished)
         return outcomes
@@ -126,7 +124,7 @@ class CrossFitter:
     def _starting_features(self) -> np.ndarray:
         """Per person, from the pretrained weights, which all folds start from."""
         bags = self._everyone.bags
-        items, owner = bags.spread(self._settings.learner.items_per_bag)
+        items, owner = bags.spread()
         return bag_means(
             item_outputs(self._classifier.body, bags.fetch, items, self._hardware), owner
         )
@@ -178,11 +176,14 @@ class CrossFitter:
             update={"prior_estimator": "fixed", "initial_prior": prior}
         )
 
-    def _finish(self, job: Job, trainer: Trainer, classifier: ImageClassifier) -> TrainingState:
+    def _finish(
+        self, job: Job, trainer: Trainer, classifier: ImageClassifier, training: np.ndarray
+    ) -> TrainingState:
         teacher: nn.Module = trainer.teacher.network
         classifier.learned.load_state_dict(teacher.state_dict())
-        logits, distances = score_bags(classifier.eval(), self._everyone.bags, self._hardware)
-        scores = {"logits": torch.from_numpy(logits), "distances": torch.from_numpy(distances)}
+        logits, features = score_bags(classifier.eval(), self._everyone.bags, self._hardware)
+        classifier.novelty.cpu().fit(features[torch.from_numpy(training)])
+        scores = {"logits": torch.from_numpy(logits), "distances": classifier.novelty(features)}
         finished = TrainingState(scores, 0, trainer.prior, tuple(trainer.history))
         if self._hardware.team.leads:
             if job.is_main:

@@ -14,6 +14,7 @@ from adpu.workflows.records import Sources
 from adpu.workflows.train import train, unused_name
 
 PREVALENCE = 0.4
+EFFECT = 2.5  # atrophy strong enough for the prevalence to be identified, but only just
 
 
 def demo(out: Path | None, people: int, config: Path | None, changes: Mapping[str, Any]) -> Path:
@@ -24,7 +25,7 @@ def demo(out: Path | None, people: int, config: Path | None, changes: Mapping[st
     pretrained_weights(settings.network)  # fail now, not after making the cohort
     say(f"Making a synthetic cohort of {people} people. It holds no real person.")
     cohort = out / unfinished.DEMO_COHORT
-    make_cohort(cohort, people=people, prevalence=PREVALENCE, seed=settings.seed)
+    make_cohort(cohort, people=people, prevalence=PREVALENCE, effect=EFFECT, seed=settings.seed)
     say(f"The planted prevalence is {PREVALENCE}; half of the diseased are diagnosed, at random.")
     declared = {**changes, "diagnosed_at_random": True}
     return train(Sources(cohort / "scans"), out, config, declared, synthetic=True)

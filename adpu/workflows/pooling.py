@@ -38,7 +38,8 @@ def pool_folds(
     sizes = [len(stack.slices) for stack in cohort.stacks]
     scored_by = np.maximum(folds, 1)  # those never tested get the only model's score
     standard, naive, distances = np.full((3, len(folds)), np.nan)
-    slice_standard, held_out = np.empty(sum(sizes)), np.zeros(len(folds), dtype=bool)
+    held_out, naive_flagged = np.zeros((2, len(folds)), dtype=bool)
+    slice_standard = np.empty(sum(sizes))
 
     cards = []
     for fold in range(1, folds.max() + 1):
@@ -52,19 +53,17 @@ def pool_folds(
         slice_standard[own_slices] = scale.standardise(outcome.slice_logits[own_slices])
         held_out |= ~training & ~groups.isin(groups[training]).to_numpy() & cohort.people_known
         if rival := outcomes.get(Job(repeat, fold, rival=True)):
-            naive[own] = rival.logits[own]
+            # Taking the labels at face value, it believes that only the diagnosed share is ill.
+            cut = np.quantile(rival.logits[training], 1 - diagnosed[training].mean())
+            naive_flagged[own] = rival.logits[own] > cut
+            rival_scale = ScoreScale.from_undiagnosed(rival.logits[training & ~diagnosed])
+            naive[own] = rival_scale.standardise(rival.logits[own])
 
     threshold = float(np.mean([card.threshold for card in cards]))
     people = people_table(cohort, standard, threshold, folds, held_out)
     people["hidden"] = people.participant.isin(hidden)
     if not np.isnan(naive).any():
-        people["naive_flagged"] = naive > 0
-        # The rival gets the same common scale, or pooling its folds would count against it.
-        for fold in range(1, folds.max() + 1):
-            logits, own = outcomes[Job(repeat, fold, rival=True)].logits, scored_by == fold
-            scale = ScoreScale.from_undiagnosed(logits[(folds != fold) & ~diagnosed])
-            naive[own] = scale.standardise(logits[own])
-        people["naive_score"] = to_score(naive)
+        people = people.assign(naive_score=to_score(naive), naive_flagged=naive_flagged)
 
     scans = scans_table(cohort, people, slice_standard, threshold)
     # Under the given split, a person on both sides is listed by their test scans.

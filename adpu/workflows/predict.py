@@ -181,9 +181,9 @@ def _score(
             hardware.place(classifier)
             unchanged = AugmentationSettings(views=1)
             bags = bags or training_bags(cohort.stacks, classifier.frozen, unchanged, hardware, 0)
-            logits, distance = score_bags(classifier, bags, hardware)
+            logits, features = score_bags(classifier, bags, hardware)
             slice_standard.append(card.scale.standardise(logits.astype(float)))
-            distances.append(distance)
+            distances.append(classifier.novelty.cpu()(features).numpy())
             advance(card.fold, len(cards))
     assert bags
     per_slice, threshold = np.mean(slice_standard, axis=0), run.summary["threshold"]

@@ -1,0 +1,42 @@
+import subprocess
+import sys
+
+import pytest
+
+from adpu.errors import UserError
+from adpu.settings import Settings, read_settings
+
+
+def test_settings_come_back_from_their_file(tmp_path):
+    settings = Settings().changed({"prior": 0.3, "labels": {"positive": ['a "b"', "é"]}})
+    (tmp_path / "config.toml").write_text(settings.to_toml(), encoding="utf-8-sig", newline="\r\n")
+    assert read_settings(tmp_path / "config.toml") == settings
+    assert Settings().differences(settings) == {"prior", "labels.positive"}
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"[learner]\nepoch = 3", "no setting 'learner.epoch'"),
+        (b"prior = 0,3", "not valid TOML.*line 1"),
+        (b"prior = 30", "'prior' is 30, but input should be less than 1"),
+        (b"format_version = 2", "upgrade"),
+        ("seed = 1".encode("utf-16"), "Save it as UTF-8"),
+        (b"#" * 1_000_001, "over 1 MB"),
+    ],
+    ids=["misspelt", "comma", "percent", "newer", "utf-16", "huge"],
+)
+def test_a_bad_config_names_the_file_and_the_cause(tmp_path, content, message):
+    (tmp_path / "mine.toml").write_bytes(content)
+    with pytest.raises(UserError, match=f"mine.toml.*{message}"):
+        read_settings(tmp_path / "mine.toml")
+
+
+def test_help_imports_nothing_heavy():
+    script = (
+        "import sys; from adpu.cli import main; status = main(['train', '--help']); "
+        "sys.exit(status or sorted({'torch', 'numpy', 'pandas'} & set(sys.modules)) or 0)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    assert "--mri-dir" in done.stdout
