@@ -15,7 +15,7 @@ LAYER_TITLES = {1: "1 (finest)", 2: "2", 3: "3", 4: "4 (coarsest)"}
 DEFAULT_OPACITY = 0.7
 
 MAP_MEANING = (
-    "Colour marks where this scan differs from those of low-scoring people in a way that raises "
+    "Colour marks where a scan differs from those of low-scoring people in a way that raises "
     "its score. The scale is the same for every slice and person: low-scoring people pass 1 in "
     "only 1% of the head."
 )

@@ -138,10 +138,12 @@ def explain(
         )
     if out:
         require_unused(out)
-    out = out or run.path / "maps" / f"{choice.method}-layer{choice.layer}"
     scans = RunScans(run, mri_dir)
     explainer, stems = Explainer(run, scans), file_stems(people.participant.tolist())
     explainer.prepare(1, choice)
+    if not out:  # the same run always gives the same maps, so this folder may be added to
+        make_private_folder(run.path / "maps")
+        out = run.path / "maps" / f"{choice.method}-layer{choice.layer}"
     make_private_folder(out)
     chosen = people[people.participant.isin(participants)] if participants else people
     source = "SYNTHETIC. " if run.summary.get("synthetic") else ""

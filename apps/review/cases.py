@@ -107,14 +107,14 @@ def _worklist(visit: Visit, people: pd.DataFrame) -> None:
     visit.desk.reveal(shown.participant.tolist(), visit.reviewer)
     key = visit.key("case")
     current = st.session_state.setdefault(key, shown.participant.iloc[0])
-    with rows.container(horizontal=True):
+    with rows.container(horizontal=True, wrap=False):
         st.space(64)
         display.row(("Participant", "Score", "Flagged", "Label", "Verdict"), strong=True)
     for person in shown.itertuples():
         is_open = person.participant == current
-        with rows.container(horizontal=True, vertical_alignment="center"):
+        with rows.container(horizontal=True, wrap=False, vertical_alignment="center"):
             st.button(
-                "Open",
+                "View",
                 key=visit.key("open", person.participant),
                 type="primary" if is_open else "secondary",
                 on_click=_remember,

@@ -36,9 +36,8 @@ def _figures(summary: dict[str, Any]) -> dict[str, object]:
     cohort, plain = summary["cohort"], summary["without_reference"]
     return {
         "People": f"{cohort['participants']:,} ({cohort['diagnosed']:,} diagnosed)",
-        "Tested": f"{cohort['tested']:,}, split by {summary['split']}".replace(
-            "by given", "as given"
-        ),
+        "Tested": f"{cohort['tested']:,}",
+        "Split": summary["split"],
         "Warnings": len(summary["warnings"]),
         "Prior used in training": f"{summary['prior']['used_in_training']:.0%}",
         **{title: interval(one, ".2f") for title, one in aucs(summary).items() if one},

@@ -4,7 +4,6 @@ Streamlit reads most strings as Markdown, in which an ID or a note could become 
 Whatever holds a user's text therefore goes through these functions, which escape it as HTML.
 """
 
-import io
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,6 +14,7 @@ import streamlit as st
 from matplotlib.figure import Figure
 
 from adpu.errors import UserError
+from adpu.present.figures import as_svg
 
 STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 2.5rem 2.5rem 3rem; max-width: 90rem; }
@@ -28,12 +28,13 @@ STYLE = """<style>
 ul.adpu.warning { padding-left: 2rem; }
 table.adpu { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
 table.adpu :is(th, td) { padding: 0.35rem 0.6rem; border-bottom: 1px solid #e3e3e3; }
+table.adpu[aria-label="Stages"] td + td { white-space: nowrap; }
 table.adpu th { text-align: left; vertical-align: bottom; overflow-wrap: normal; }
-div.adpu.row { display: grid; grid-template-columns: 2fr 1fr 1fr 2fr 1.3fr; gap: 0.5rem; }
+div.adpu.row { display: grid; grid-template-columns: 24% 11% 14% 34% 17%; }
+div.adpu.row span { padding-right: 0.3rem; }
 div.adpu.row.strong { font-weight: 600; }
 </style>"""
 
-_DOTS_PER_INCH = 150
 _drawing = threading.Lock()  # matplotlib isn't safe in several sessions' threads at once
 
 
@@ -64,10 +65,8 @@ def row(cells: Sequence[object], strong: bool = False) -> None:
 
 def figure(drawn: Figure | None) -> None:
     if drawn is not None:
-        content = io.BytesIO()
         with _drawing:
-            drawn.savefig(content, format="png", dpi=_DOTS_PER_INCH)
-        st.image(content.getvalue(), width=round(drawn.get_figwidth() * 110), output_format="PNG")
+            st.image(as_svg(drawn).decode(), width=round(drawn.get_figwidth() * 90))
 
 
 def interval(estimate: Mapping[str, Any] | None, style: str = ".0%") -> str:

@@ -31,8 +31,8 @@ def show(visit: Visit) -> None:
     display.warnings(summary["warnings"])
     cohort = summary["cohort"]
     display.text(
-        f"The network was told that {cohort['diagnosed']:,} people are diagnosed, and nothing "
-        f"about the other {cohort['undiagnosed']:,}, some of whom have the disease too. "
+        f"The network learned from {cohort['diagnosed']:,} people with a diagnosis and "
+        f"{cohort['undiagnosed']:,} without, some of whom may have the disease too. "
         f"{summary['score_meaning']}"
     )
     st.subheader("Detection per stage" if summary["stages"] else "Who is flagged", anchor=False)
@@ -73,6 +73,7 @@ def _detection(visit: Visit) -> None:
         display.figure(stage_figure(summary | {"stages": rates["stages"]}))
     with numbers:
         _stage_table(rates["stages"], summary["rivals"].get("unlabelled_as_healthy"))
+    with chart:
         rows = [(t, rates[k]["n"], interval(rates[k])) for k, t in SHARES.items() if rates[k]]
         rows += [(t, one["n"], interval(one, ".2f")) for t, one in aucs(summary).items() if one]
         display.table("Overall", ("Overall", "n", "Estimate (95% interval)"), rows)
@@ -89,7 +90,7 @@ def _explored_threshold(visit: Visit) -> float | None:
     people = tested(visit.run.participants)
     choice, slider, reset = st.columns((2, 4, 1.4), gap="large", vertical_alignment="center")
     controls = ["Threshold"] if people.diagnosed.all() else ["Threshold", "Assumed prevalence"]
-    control = choice.radio("What if you changed the", controls, horizontal=True)
+    control = choice.radio("Explore another", controls, horizontal=True)
     key = f"{control}-{visit.run_name}-{state.get('resets', 0)}"
     if control == "Threshold":
         start = round(100 * summary["threshold"]) / 100

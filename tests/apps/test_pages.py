@@ -1,0 +1,201 @@
+"""Each page on each kind of run, without a browser."""
+
+import html
+import re
+import shutil
+
+import pandas as pd
+import pytest
+from adpu_review.desk import Desk
+from adpu_review.frame import PAGES
+from adpu_review.visit import Visit
+from streamlit.testing.v1 import AppTest
+
+import adpu
+from adpu.runs import verdicts
+from adpu.runs.folder import SOURCE_INDEX, RunFolder
+from adpu.settings import read_settings
+from adpu.workflows.audit import draw_sample
+
+
+def script(title, visit):
+    from adpu_review.frame import show_page
+
+    show_page(title, visit)
+
+
+def open_page(title, *runs, reviewer="A"):
+    desk = Desk([RunFolder(run) for run in runs])
+    visit = Visit(desk, next(iter(desk.runs)), reviewer)
+    page = AppTest.from_function(script, args=(title, visit), default_timeout=120).run()
+    if title == "Cases" and "The worklist shows scores" in words(page):
+        press(page, "Show the worklist")
+    return page
+
+
+def markup(page):
+    assert not page.exception
+    content = "\n".join(element.proto.body for element in page.get("html"))
+    assert "This page can&#x27;t be shown" not in content
+    return content
+
+
+def words(page):
+    return html.unescape(re.sub(r" *(<[^>]+>)+ *", " ", markup(page)))
+
+
+def widget(widgets, label):
+    return next(one for one in widgets if one.label == label)
+
+
+def press(page, label):
+    return widget(page.button, label).click().run()
+
+
+def listed(page):
+    return re.findall(r'row [a-z]*"><span>(sub-\d+)', markup(page))
+
+
+def answer(page, verdict):
+    widget(page.radio, "Your verdict").set_value(verdict)
+    return press(page, "Save verdict")
+
+
+def train_briefly(scans, out, quick_config, **options):
+    brief = {"train_rival": False, "learner": {"epochs": 2, "warmup_epochs": 1}}
+    config = read_settings(quick_config).changed(brief).model_dump()
+    return adpu.train(scans, out=out, config=config, **options).path
+
+
+def test_moving_a_control_recounts_the_rates_and_marks_them(run):
+    people, page = pd.read_csv(run / "participants.csv"), open_page("Overview", run)
+    original = words(page)
+    assert "Exploratory" not in original
+    page.slider[0].set_value(0.3).run()
+    alarms = (people.score[people.stage == "NonDemented"] >= 0.3).sum()
+    assert f"NonDemented: false alarm rate {alarms} of 20" in words(page) != original
+    assert "Exploratory" in words(page)
+    assert words(press(page, "Reset")) == original
+    page.radio[0].set_value("Assumed prevalence").run()
+    page.slider[0].set_value(70).run()  # 28 of 40 people, so 18 of the 30 undiagnosed
+    assert "Undiagnosed people flagged 30 60%" in words(page) and "Exploratory" in words(page)
+
+
+def test_the_worklist_sorts_and_filters_and_records_just_what_it_shows(run):
+    people = pd.read_csv(run / "participants.csv")
+    waiting = people[~people.diagnosed]
+    assert not listed(open_page("Cases", run, reviewer=""))
+    page = open_page("Cases", run)
+    assert listed(page) == waiting.nlargest(10, "score").participant.tolist()
+    assert verdicts.seen_by(run, "A") == set(listed(page))
+    widget(page.selectbox, "Sort by").set_value("Lowest score").run()
+    assert listed(page) == waiting.nsmallest(10, "score").participant.tolist()
+    second = listed(page)[1]
+    [one for one in page.button if one.label == "View"][1].click().run()
+    assert "Choose a verdict first" in words(press(page, "Save verdict"))
+    answer(page, "diseased")
+    assert listed(widget(page.selectbox, "Verdict").set_value("diseased").run()) == [second]
+    assert not verdicts.read_verdicts(run)[0].blinded
+    press(page, "Export the verdicts")
+    assert pd.read_csv(run / verdicts.EXPORT).participant.tolist() == [second]
+    assert "Nobody matches" in words(page.text_input[0].set_value("(.*").run())
+
+
+def test_the_audit_is_blind_and_feeds_the_overview(run):
+    page = open_page("Audit", run)
+    page.number_input[0].set_value(8)
+    press(page, "Draw the sample")
+    order = verdicts.load_design(run).order
+    verdicts.record_verdicts(run, [verdicts.Verdict(order[0], "unsure", "B", True, "B's note")])
+    assert not set(listed(open_page("Cases", run))) & set(order)
+    for _ in order:
+        assert not re.search(r"Demented|0\.\d\d|B's note|Score", words(page))
+        assert [one.label for one in page.slider] == ["Slice"]
+        answer(page, "healthy")
+    given = verdicts.read_verdicts(run)[1:]
+    assert [(one.participant, one.blinded) for one in given] == [(name, True) for name in order]
+    overview = words(open_page("Overview", run))
+    assert re.search(r"Prevalence, the diagnosed included 25% .* 8 of 8 decided", overview, re.S)
+
+
+def test_a_score_seen_in_any_open_run_ends_the_blinding_and_the_reviewer_is_told(run, tmp_path):
+    other = shutil.copytree(run, tmp_path / "other")
+    first = draw_sample(RunFolder(run), 8).order[0]
+    audit, cases = open_page("Audit", run), open_page("Cases", other, run)
+    assert listed(cases.text_input[0].set_value(first).run()) == []
+    assert listed(cases.checkbox[0].check().run()) == [first]
+    # The audit's form was drawn before the score was seen.
+    assert f"{first} is healthy (unblinded)" in words(answer(audit, "healthy"))
+    assert "only another reviewer's verdicts on them can count" in words(audit)
+    assert verdicts.audit_results(run)["decided"] == 0
+    assert "(blinded)" in words(answer(open_page("Audit", run, reviewer="B"), "healthy"))
+
+
+def test_a_holdout_run_without_stages_has_every_page(run, small_cohort, quick_config, tmp_path):
+    table = pd.read_csv(small_cohort / "labels.csv")
+    table["diagnosed"] = table.pop("stage") == "MildDemented"
+    table.to_csv(tmp_path / "labels.csv", index=False)
+    options = {"labels": tmp_path / "labels.csv", "folds": 1}
+    plain = train_briefly(small_cohort, tmp_path / "plain", quick_config, **options)
+    pages = {title: open_page(title, plain, run) for title in PAGES}
+    assert not any("adpu error" in markup(page) for page in pages.values())
+    assert "Diagnosed people flagged 2 " in words(pages["Overview"])
+    assert "Diagnosed (n=2)" in words(pages["Stages"])
+    people = pd.read_csv(plain / "participants.csv").query("not diagnosed")
+    for untested, remark in ((True, "trained on this very scan"), (False, "never saw")):
+        name = people.participant[people.fold.isna() == untested].iloc[0]
+        page = pages["Cases"].text_input[0].set_value(name).run()
+        assert remark in words(press(page, "View"))
+
+
+def test_a_given_split_says_that_people_were_seen(run, small_cohort, quick_config, tmp_path):
+    table = pd.read_csv(small_cohort / "labels.csv")
+    sides = table.slice.map(lambda level: "test/" if level == 3 else "train/") + table.path
+    for source, target in zip(table.path, sides, strict=True):
+        (tmp_path / "scans" / target).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(small_cohort / source, tmp_path / "scans" / target)
+    table.assign(path=sides).to_csv(tmp_path / "scans" / "labels.csv", index=False)
+    given = train_briefly(tmp_path / "scans", tmp_path / "given", quick_config, split="given")
+    cases = open_page("Cases", given)
+    assert "other scans of this person" in words(cases) and "adpu error" not in markup(cases)
+    assert "given was tested on people that it may have" in words(open_page("Compare", given, run))
+
+
+def test_a_run_does_not_differ_from_its_copy(run, tmp_path):
+    compared = words(open_page("Compare", run, shutil.copytree(run, tmp_path / "copy" / "run")))
+    assert re.search(r"Difference 40 .* \+0.000 \(\+0.000 to \+0.000\)", compared)
+    assert "Neither is shown to be better" in compared
+
+
+def test_an_export_shows_its_aggregates_and_nothing_else(run, tmp_path):
+    export = adpu.load_run(run).export(tmp_path / "export")
+    before = sorted(export.rglob("*"))
+    pages = {title: words(open_page(title, export, run)) for title in PAGES}
+    assert "MildDemented: detection rate" in pages["Overview"]
+    refusing = {title for title, text in pages.items() if "is an export" in text}
+    assert refusing == {"Cases", "Audit", "Stages", "Compare"}
+    assert sorted(export.rglob("*")) == before
+
+
+@pytest.mark.parametrize(
+    ("file", "title"),
+    [
+        ("participants.csv", "Overview"),
+        ("participants.csv", "Cases"),
+        ("history.csv", "Training"),
+        ("models/fold-1.safetensors", "Stages"),
+        ("private/sources.json", "Cases"),
+    ],
+)
+def test_a_damaged_file_is_named(run, file, title):
+    (run / file).write_bytes((run / file).read_bytes()[:20])
+    assert re.search(f'adpu error">[^<]*{file}', markup(open_page(title, run)))
+
+
+def test_without_the_scans_a_verdict_can_still_be_saved(run, small_cohort, tmp_path, monkeypatch):
+    index = run / SOURCE_INDEX
+    index.write_text(index.read_text().replace(str(small_cohort), str(tmp_path / "gone")))
+    monkeypatch.setenv("ADPU_CACHE_DIR", str(tmp_path / "empty"))
+    page = open_page("Cases", run)
+    assert "--mri-dir" in words(page) and "--mri-dir" in words(open_page("Stages", run))
+    assert "Saved" in words(answer(page, "unsure"))

@@ -1,0 +1,110 @@
+import csv
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import adpu
+from adpu.errors import UserError
+from adpu.runs import verdicts
+from adpu.runs.verdicts import Verdict, read_verdicts, record_verdicts
+from adpu.workflows.audit import draw_sample
+
+
+@pytest.fixture
+def run(small_run, tmp_path):
+    return adpu.load_run(shutil.copytree(small_run, tmp_path / "run"))
+
+
+def exported_rows(run):
+    with verdicts.export_verdicts(run).open(newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def diagnosed_in(run):
+    return set(run.participants.participant[run.participants.diagnosed])
+
+
+def test_reviewers_working_at_once_lose_nothing(tmp_path):
+    def work(reviewer):
+        for number in range(15):
+            verdicts.record_sightings(tmp_path, [f"seen-{number}"], reviewer)
+            record_verdicts(tmp_path, [Verdict(f"p{number}", "healthy", reviewer, True)])
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(work, "ABCD"))
+    assert len({(one.participant, one.reviewer) for one in read_verdicts(tmp_path)}) == 60
+    assert all(path.stat().st_mode & 0o077 == 0 for path in (tmp_path / "review").iterdir())
+
+
+def test_only_verdicts_given_before_seeing_the_score_count_in_the_audit(run):
+    first, second = draw_sample(run, 8).order[:2]
+    record_verdicts(run.path, [Verdict(first, "diseased", "Reviewer A", True)])
+    verdicts.record_sightings(run.path, [first, second], " reviewer  a")
+    later = [Verdict(name, "unsure", "Reviewer A", True) for name in (first, second)]
+    assert [one.blinded for one in record_verdicts(run.path, later)] == [False, False]
+    results = verdicts.audit_results(run.path)
+    assert (results["decided"], results["unsure"]) == (1, 0)
+    record_verdicts(run.path, [Verdict(second, "healthy", "Reviewer B", True)])
+    assert verdicts.audit_results(run.path)["decided"] == 2
+
+
+def test_a_damaged_store_gives_a_message_and_is_left_as_it_is(tmp_path):
+    record_verdicts(tmp_path, [Verdict("p", "healthy", "A", True)])
+    store = tmp_path / "review" / "verdicts.sqlite"
+    store.write_bytes(b"not a database" * 100)
+    with pytest.raises(UserError, match="restore"):
+        record_verdicts(tmp_path, [Verdict("p", "healthy", "A", True)])
+    assert store.read_bytes() == b"not a database" * 100
+
+
+def test_the_export_holds_each_reviewers_last_word_and_no_formula(run):
+    note = '=1+1,"quoted"\nsecond line'
+    record_verdicts(run.path, [Verdict("sub-001", "healthy", "@A", True)])
+    record_verdicts(run.path, [Verdict("sub-001", "diseased", "@A", False, note, "2024-01-02")])
+    assert [list(row.items()) for row in exported_rows(run)] == [
+        [
+            ("participant", "sub-001"),
+            ("diagnosed", "false"),
+            ("stage", "VeryMildDemented"),
+            ("verdict", "diseased"),
+            ("blinded", "false"),
+            ("reviewer", "'@A"),
+            ("recorded", "2024-01-02"),
+            ("note", "'" + note),
+        ]
+    ]
+
+
+def test_exported_verdicts_become_diagnoses_only_by_the_flag_and_never_stages(
+    run, small_cohort, quick_config, tmp_path
+):
+    from adpu.settings import read_settings
+
+    said = [
+        ("sub-001", "diseased", "A"),
+        ("sub-005", "unsure", "A"),
+        ("sub-009", "healthy", "A"),
+        ("sub-013", "diseased", "A"),
+        ("sub-013", "healthy", "B"),
+    ]
+    record_verdicts(run.path, [Verdict(*one, False, "a, b\nc") for one in said])
+    tables = [small_cohort / "labels.csv", verdicts.export_verdicts(run)]
+    quick = {"folds": 1, "train_rival": False, "learner": {"epochs": 1, "warmup_epochs": 0}}
+
+    def train(flag):
+        settings = read_settings(quick_config).changed(quick)
+        config = settings.changed({"labels": {"verdicts_as_diagnosed": flag}}).model_dump()
+        return adpu.train(small_cohort, labels=tables, out=tmp_path / str(flag), config=config)
+
+    assert diagnosed_in(train(False)) == diagnosed_in(run)
+    second = train(True)
+    assert diagnosed_in(second) == diagnosed_in(run) | {"sub-001"}
+    before, after = (
+        one.participants.set_index("participant").sort_index() for one in (run, second)
+    )
+    assert after.stage.equals(before.stage) and after.reference.equals(before.reference)
+
+    # A second round must not pass the first round's verdict off as a diagnosis.
+    record_verdicts(second.path, [Verdict("sub-001", "unsure", "A", False)])
+    assert [row["diagnosed"] for row in exported_rows(second)] == [""]

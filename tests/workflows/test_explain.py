@@ -1,0 +1,111 @@
+import json
+import shutil
+
+import nibabel
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from adpu.cli import main
+from adpu.errors import UserError
+from adpu.preprocess.pipeline import prepare_stacks
+from adpu.preprocess.template import load_template
+from adpu.present.maps import MapChoice, ScanMap
+from adpu.runs.folder import SOURCE_INDEX, RunFolder, settings_of
+from adpu.runs.models import load_card, weights_path
+from adpu.runs.sources import RunScans
+from adpu.scans.discovery import find_scans
+from adpu.workflows.explain import Explainer, explain, file_stems
+
+
+@pytest.fixture
+def run(small_run, tmp_path):
+    return RunFolder(shutil.copytree(small_run, tmp_path / "run"))
+
+
+def test_maps_gather_on_the_planted_change_and_the_healthy_stay_dark(run):
+    explainer, people = Explainer(run, RunScans(run)), run.participants
+    ill, well = (
+        np.array([explainer.map_of(name, MapChoice()).heat for name in group.participant])
+        for _, group in people.groupby("reference")
+    )
+    rows, columns = np.indices(ill.shape[2:]) - 31.5
+    planted = np.hypot(rows, 1.4 * columns) < 16  # the larger ventricles, after cropping
+    assert planted.mean() < 0.15
+    assert ill[..., planted].sum() / ill.sum() > 0.45
+    assert (well > 1).mean() < 0.02 < 0.05 < (ill > 1).mean()
+
+
+def test_a_map_comes_from_the_model_that_never_saw_the_person(run):
+    weights_path(run.path, 2).unlink()
+    explainer = Explainer(run, RunScans(run))
+    unseen_by_first = set(run.participants.participant) - set(
+        load_card(run.path, 1).training_participants
+    )
+    assert explainer.map_of(min(unseen_by_first), MapChoice()).heat.any()
+    with pytest.raises(UserError, match="fold-2"):
+        explainer.map_of(load_card(run.path, 1).training_participants[0], MapChoice())
+
+
+def test_the_command_writes_private_pictures_and_an_index(run, tmp_path, capsys):
+    assert main(["explain", str(run.path)]) == 0
+    [out] = (run.path / "maps").iterdir()
+    index = pd.read_csv(out / "maps.csv")
+    assert len(index) == 40 and index.nifti.isna().all()
+    assert {path.name for path in out.iterdir()} == {*index.png, "maps.csv", "_stages.png"}
+    assert all(path.stat().st_mode & 0o077 == 0 for path in (out, out.parent, *out.iterdir()))
+
+    one = ["explain", str(run.path), "--method", "GradCAM++", "--out", str(tmp_path / "one")]
+    assert main([*one, "--participant", "nobody"]) == 2
+    assert "no participant 'nobody'" in capsys.readouterr().err
+    assert main([*one, "--participant", "sub-003"]) == 0
+    assert pd.read_csv(tmp_path / "one" / "maps.csv").png.tolist() == ["sub-003.png"]
+    assert main([*one, "--participant", "sub-003"]) == 2
+
+
+def test_nifti_is_on_the_grid_of_the_users_scan(run, tmp_path, monkeypatch):
+    """One person's scan is swapped for a volume that is stored with its axes turned and flipped."""
+    template = load_template()
+    image = nibabel.Nifti1Image(template.t1 * template.brain, template.affine)
+    image = image.as_reoriented([[2, -1], [0, -1], [1, 1]])
+    image.header["descrip"] = b"Surname"
+    folder = tmp_path / "volumes"
+    folder.mkdir()
+    nibabel.save(image, folder / "head.nii")
+    chosen = settings_of(run)
+    [scan] = find_scans(folder, chosen.scans).scans
+    [stack] = prepare_stacks([[scan]], chosen.scans, chosen.preprocess)
+    index = json.loads((run.path / SOURCE_INDEX).read_text())
+    facts = {"fingerprint": stack.fingerprint, "cache_key": stack.cache_key}
+    index["participants"][0] |= facts | {"kind": "volume", "scans": ["head"]}
+    index["files"]["head"] = [f"{index['mri_dir']}/head.nii"]
+    (run.path / SOURCE_INDEX).write_text(json.dumps(index))
+    heat = np.zeros(stack.slices.shape, np.float32)
+    heat[2, 10:14, 18:22] = 2  # in the picture, the upper left
+    monkeypatch.setattr(Explainer, "_map_of", lambda *_: ScanMap(stack.slices, heat, True))
+
+    with pytest.raises(UserError, match=r"NIfTI.*--mri-dir"):
+        explain(run, tmp_path / "without", MapChoice(), ["sub-000"])
+    assert (tmp_path / "without" / "sub-000.png").exists()
+
+    out = explain(run, tmp_path / "maps", MapChoice(), ["sub-000"], folder)
+    written = nibabel.load(out / "sub-000.nii.gz")
+    assert written.shape == image.shape and np.allclose(written.affine, image.affine)
+    assert written.header["descrip"] == b""
+    where = np.argwhere(written.get_fdata() > 1).mean(axis=0)
+    # Pixels are 196/64 mm about (0, -17), and slices 16 mm apart from -22: left, and in front.
+    expected = (-12 * 196 / 64, -17 + 20 * 196 / 64, 10)
+    assert nibabel.affines.apply_affine(written.affine, where) == pytest.approx(expected, abs=2)
+
+
+@settings(derandomize=True, max_examples=60, deadline=None, database=None)
+@given(st.sets(st.text(min_size=1, max_size=8)))
+def test_any_ids_give_distinct_plain_file_names(ids):
+    ids |= {"../up", "a/b", "a_b", "A_B", "_stages", "NUL", "-rf", "x" * 300}
+    stems = file_stems(list(ids)).values()
+    assert len({stem.lower() for stem in stems}) == len(ids)
+    for stem in stems:
+        assert stem[0].isalnum() and stem.isascii() and len(stem) < 80
+        assert not set(stem) & set("/\\ :") and stem != "NUL"
