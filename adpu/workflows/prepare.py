@@ -141,6 +141,9 @@ def prepare_cohort(
     resolved = {
         "positive": label_settings.positive or scale.in_order(scale.positive),
         "healthy": label_settings.healthy or scale.in_order(scale.healthy),
+        "confirmed_healthy_column": max(
+            (table.columns.get("confirmed_healthy", "") for table in tables), default=""
+        ),
     }
     return PreparedCohort(
         participants=tuple(participants),

@@ -130,6 +130,7 @@ def test_contradictions_are_listed_and_count_as_unknown(join):
     assert diagnosed(cohort) == ["4"]
     assert stages(cohort) == {"1": None, "2": None, "3": None, "4": "CDR 0"}
     assert not any(one.confirmed_healthy for one in cohort.participants)
+    assert cohort.label_settings.confirmed_healthy_column == "confirmed_healthy"
     assert cohort.mismatches == {"contradictory_rows": (*"123",), "diagnosed_but_healthy": ("4",)}
 
 
