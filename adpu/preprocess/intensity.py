@@ -14,8 +14,10 @@ def above_background(values: np.ndarray) -> np.ndarray:
     finite = np.isfinite(values)
     if not finite.any():
         raise UnusableScan("it holds no numbers, only NaN or infinity")
-    background = np.percentile(values[finite], 5, method="lower")
-    values = np.where(finite, values - background, 0).clip(0).astype(np.float32, copy=False)
+    # A volume can be hundreds of megabytes, so there is one copy at a time.
+    background = np.percentile(values[finite], 5, method="lower", overwrite_input=True)
+    values = np.subtract(values, background, out=np.zeros_like(values, np.float32), where=finite)
+    np.maximum(values, 0, out=values)
     if not values.any():
         raise UnusableScan("it is blank")
     return values

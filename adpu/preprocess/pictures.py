@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from monai.transforms import CropForeground, Resize, SpatialPad
 from scipy import ndimage
 
@@ -31,7 +32,7 @@ def stack_pictures(
         crop = CropForeground(
             select_fn=lambda _: head, margin=round(_MARGIN * max(largest)), allow_smaller=False
         )
-        slices = np.asarray(crop(slices))
+        slices = np.asarray(crop(torch.as_tensor(slices)))
     slices = _fit(slices, (settings.height, settings.width))
     return Stack(
         slices=slices.astype(np.float16),
@@ -66,7 +67,7 @@ def _fit(slices: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
         return slices
     scaled = np.maximum(np.round(shape * min(size / shape)), 1).astype(int).tolist()
     resize = Resize(scaled, mode="bilinear", anti_aliasing=True)
-    return np.asarray(SpatialPad(size)(resize(slices)))
+    return np.asarray(SpatialPad(size)(resize(torch.as_tensor(slices))))
 
 
 def _symmetry(slices: np.ndarray) -> float:

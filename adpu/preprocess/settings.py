@@ -8,17 +8,17 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 class PreprocessSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    height: int = Field(112, ge=16, le=512)
-    width: int = Field(96, ge=16, le=512)
+    height: int = Field(default=112, ge=16, le=512)
+    width: int = Field(default=96, ge=16, le=512)
 
     # Pictures only: crop to the head before resizing. Volumes always use the template's box.
     crop: bool = True
 
     # Volumes only. The slab is in MNI152 millimetres; by default it runs from below the
     # hippocampus to the roof of the lateral ventricles.
-    slices: int = Field(16, ge=1, le=130)
-    slab_bottom_mm: float = Field(-30.0, ge=-60, le=70)
-    slab_top_mm: float = Field(34.0, ge=-60, le=70)
+    slices: int = Field(default=16, ge=1, le=130)
+    slab_bottom_mm: float = Field(default=-30.0, ge=-60, le=70)
+    slab_top_mm: float = Field(default=34.0, ge=-60, le=70)
     align: bool = True
     correct_bias: bool = True
     mask_brain: bool = True

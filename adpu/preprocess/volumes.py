@@ -2,6 +2,7 @@
 
 import numpy as np
 import SimpleITK as sitk
+import torch
 from monai.transforms import Resize
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
@@ -144,4 +145,4 @@ def _cut_slab(image: sitk.Image, to_source: np.ndarray, shape: tuple[int, int, i
     for layer in range(layers):
         finer[0, 3] = ((layer + 0.5) / layers - 0.5) * thickness / step
         total += resample(image, to_source @ finer, total.shape)
-    return np.asarray(Resize(shape[1:], mode="area")(total / layers))
+    return np.asarray(Resize(shape[1:], mode="area")(torch.from_numpy(total / layers)))

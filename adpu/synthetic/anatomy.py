@@ -46,8 +46,8 @@ def _distance_from_path(points: tuple[tuple[int, int, int], ...]) -> np.ndarray:
     x, y, z = load_template().millimetres()
     x, y, z = np.abs(x[:, :1, :1]), y[:1, :, :1], z[:1, :1, :]
     corners = np.array(points, dtype=np.float32)
-    path = [corners[:1], *map(functools.partial(np.linspace, num=8), corners[:-1], corners[1:])]
-    squares = ((x - a) ** 2 + (y - b) ** 2 + (z - c) ** 2 for a, b, c in np.concatenate(path))
+    path = np.linspace(corners[:-1], corners[1:], num=8).reshape(-1, 3)
+    squares = ((x - a) ** 2 + (y - b) ** 2 + (z - c) ** 2 for a, b, c in path)
     return np.sqrt(functools.reduce(np.minimum, squares))
 
 

@@ -56,7 +56,7 @@ def make_cohort(
     files.claim_output_folder(out)
     files.make_private_folder(out / "scans")
     truth = pd.DataFrame(dataclasses.asdict(one) | {"diseased": one.diseased} for one in cohort)
-    counts = truth[["diseased", "diagnosed"]].sum().to_dict()
+    counts = {name: truth[name].sum() for name in ("diseased", "diagnosed")}
     files.write_text(
         out / "README.txt", _README.format(seed=seed, effect=effect, people=people, **counts)
     )
