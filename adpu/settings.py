@@ -108,7 +108,7 @@ def read_settings(config: Config) -> Settings:
 
 
 def _flatten(values: dict[str, Any]) -> dict[str, Any]:
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in values.items():
         nested = isinstance(value, dict)
         flat |= {f"{name}.{key}": item for key, item in value.items()} if nested else {name: value}

@@ -3,6 +3,9 @@ from pathlib import Path
 
 import pytest
 
+# Test processes run side by side, and subprocesses must round as they do.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def real_data():

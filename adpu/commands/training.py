@@ -93,4 +93,5 @@ def train(
     changes = shared.changes_from(locals() | cohort)
     from adpu.workflows.train import train
 
-    train(mri_dir and shared.sources_from(mri_dir, cohort), out, config, changes, resume)
+    sources = shared.sources_from(mri_dir, cohort) if mri_dir else None
+    train(sources, out, config, changes, resume)

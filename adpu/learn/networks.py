@@ -2,7 +2,7 @@
 
 from collections import OrderedDict
 from collections.abc import Mapping
-from typing import cast
+from typing import Any, cast
 
 import timm
 import torch
@@ -107,7 +107,8 @@ def build_classifier(
         )
     else:
         # Other backbones aren't cut in two, so their frozen blocks still run at every step.
-        groups = group_parameters(backbone, backbone.group_matcher(), return_values=True)
+        matcher = cast(Any, backbone).group_matcher()
+        groups = group_parameters(backbone, matcher, return_values=True)
         ordered = [groups[number] for number in sorted(groups)]
         for group in ordered[: max(0, len(ordered) - settings.trained_blocks)]:
             for weight in group:

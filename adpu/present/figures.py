@@ -77,8 +77,9 @@ def histogram_figure(summary: dict[str, Any]) -> Figure | None:
         lower, upper = np.exp(Mixture(**fitted).log_densities(grid)) * people_per_density
         axes.plot(grid, lower, color="#009E73", label="Mixture: lower part")
         axes.plot(grid, upper, color="#0072B2", label="Mixture: upper part")
-    axes.axvline(to_standard(summary["threshold"]), color="0.1", ls="--", lw=1, label="Threshold")
-    axes.xaxis.set_major_formatter(lambda standard, _: f"{to_score(standard):.2f}")
+    threshold = float(to_standard(summary["threshold"]))
+    axes.axvline(threshold, color="0.1", ls="--", lw=1, label="Threshold")
+    axes.xaxis.set_major_formatter(lambda standard, _: f"{to_score(np.array(standard)):.2f}")
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="Score (logit scale)", ylabel="People")
     figure.legend(loc="outside right upper", frameon=False, fontsize=9)

@@ -143,7 +143,8 @@ def _training(settings: Settings) -> str:
     unit = "participant" if settings.bags == "participant" and learner.pool_in_loss else "slice"
     text = (
         f"The loss, per {unit}, was {', '.join(terms)}. Adam ran for {learner.epochs} epochs "
-        f"({learner.warmup_epochs} of warm-up{warmup}) at a learning rate of {learner.learning_rate:g}"
+        f"({learner.warmup_epochs} of warm-up{warmup}) "
+        f"at a learning rate of {learner.learning_rate:g}"
         f"{' with cosine decay' if learner.cosine_decay else ''}, with seed {settings.seed}."
     )
     changes = {

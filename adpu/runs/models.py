@@ -36,7 +36,7 @@ def pretrained_weights(settings: NetworkSettings, download: bool = True) -> dict
     if settings.weights:
         return _read_tensors(Path(settings.weights), "Give --weights a .safetensors file.")
     check_backbone(settings.backbone)
-    repository = timm.get_pretrained_cfg(settings.backbone).hf_hub_id
+    repository = timm.get_pretrained_cfg_value(settings.backbone, "hf_hub_id")
     remedy = (
         f"On a machine without internet, copy {_HUB_FILE} from huggingface.co/{repository} "
         "and give it with --weights."

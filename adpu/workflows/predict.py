@@ -17,7 +17,7 @@ from adpu.errors import UserError
 from adpu.evaluate.cautions import performance_cautions
 from adpu.evaluate.confounds import check_confounds
 from adpu.evaluate.people import in_review_order
-from adpu.evaluate.results import image_level, performance
+from adpu.evaluate.results import SCORE_MEANING, image_level, performance
 from adpu.evaluate.rivals import compare_with_rivals
 from adpu.learn.bags import bag_means
 from adpu.preprocess.augment import AugmentationSettings
@@ -66,7 +66,7 @@ def predict(
     }
     _write(out, cohort, sources, scored, summary)
     say(f"Flagged {summary['flagged']} of {len(scored.people)} people; see {out}/participants.csv.")
-    say(summary["score_meaning"])
+    say(SCORE_MEANING)
     return scored.people
 
 

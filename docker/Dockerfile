@@ -1,0 +1,31 @@
+# From the repository's root:  docker build -f docker/Dockerfile -t adpu .
+# torch's wheels bring their own CUDA libraries, so a plain Debian base serves a GPU too.
+ARG BASE=debian:bookworm-slim
+FROM ${BASE}
+
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates python3-venv \
+    && rm -rf /var/lib/apt/lists/* \
+    && python3 -m venv /opt/adpu
+ENV PATH=/opt/adpu/bin:$PATH PIP_NO_CACHE_DIR=1
+
+# For a smaller, CPU-only image, set this to the address of PyTorch's index of CPU wheels.
+ARG TORCH_INDEX=
+COPY constraints.txt pyproject.toml README.md LICENSE /src/
+RUN pip install -c /src/constraints.txt ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch torchvision
+COPY adpu /src/adpu
+COPY apps /src/apps
+RUN pip install -c /src/constraints.txt /src && rm -rf /src/build
+
+ENV HF_HUB_CACHE=/opt/weights
+RUN weights=$(python -c "import huggingface_hub as hub; print(hub.hf_hub_download('timm/resnet18.a1_in1k', 'model.safetensors'))") \
+    && echo "80c49dee3da4822c009c5a7fe591e9223c5a2cfcf95a4067ca4dfb5a7b89c612  $weights" | sha256sum --check \
+    && chmod -R a+rX /opt/weights \
+    && install -d -m 1777 /work
+
+# Any UID works: it needs no entry in /etc/passwd, and writes only to /work and /tmp.
+ENV HF_HUB_OFFLINE=1 HOME=/tmp USER=adpu ADPU_CACHE_DIR=/work/cache
+USER 10001
+WORKDIR /work
+ENTRYPOINT ["adpu"]
+CMD ["--help"]
