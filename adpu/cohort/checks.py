@@ -49,8 +49,8 @@ def describe_tables(
     if settings.verdicts_as_diagnosed:
         if any("verdict" in table.columns for table in tables):
             findings.warnings.append(
-                "People whose every verdict is 'diseased' count as diagnosed. Where an earlier "
-                "score led the reviewer to them, recall on the diagnosed is flattering."
+                "People whose every verdict is 'diseased' train as diagnosed. Unless a verdict "
+                "was blinded, the figures still count them as undiagnosed."
             )
         else:
             findings.warnings.append("--verdicts-as-diagnosed is set, but no table has verdicts.")
@@ -144,7 +144,9 @@ def report_scans(
     stack_notes: Sequence[Sequence[str]],
     excluded: dict[str, str],
     findings: Findings,
+    grave: Sequence[str],
 ) -> None:
+    """Remarks on headers are warnings; those from preprocessing are notes unless in `grave`."""
     if excluded:
         findings.warnings.append(
             f"Scans that can't be used: {len(excluded):,}. {reasons(excluded)}"
@@ -153,7 +155,8 @@ def report_scans(
     for notes, where in ((from_headers, findings.warnings), (stack_notes, findings.notes)):
         counts = count_by_kind(note for own in notes for note in dict.fromkeys(own))
         for note, count in counts.most_common(_MOST_REASONS_LISTED):
-            where.append(f"For {count:,} of the people included: {note.rstrip('.')}.")
+            text = f"For {count:,} of the people included: {note.rstrip('.')}."
+            (findings.warnings if note in grave else where).append(text)
 
 
 def reasons(excluded: dict[str, str]) -> str:

@@ -20,6 +20,7 @@ _USUAL = {
     "DXCURREN, DXCHANGE, research_group, group, DX_bl, label, class",
     "confirmed_healthy": "confirmed_healthy",
     "verdict": "verdict",
+    "blinded": "blinded",
     "slice": "slice, slice_number, slice_index, slice_no",
     "session": "session, session_id, MRI_ID, VISCODE2, VISCODE, visit, visit_id, "
     "visit_number, visit_code, timepoint",

@@ -22,6 +22,7 @@ class Labels:
     confirmed_healthy: bool
     covariates: Covariates
     mismatches: frozenset[str]
+    unblinded: bool
 
 
 class Labeller:
@@ -77,7 +78,9 @@ class Labeller:
             return first(read) or (said.pop() if len(said) == 1 else None)
 
         diagnoses = values(self.diagnosis)
+        beyond_doubt = {True} in diagnoses
         if self._settings.verdicts_as_diagnosed:
+            beyond_doubt |= {True} in values(lambda row: row.verdict if row.blinded else None)
             diagnoses += values(lambda row: row.verdict)
         stages = set().union(*values(lambda row: row.stage and stage_key(row.stage)))
         confirmations = values(lambda row: row.confirmed_healthy)
@@ -103,7 +106,8 @@ class Labeller:
             year=acquisition.date.year if acquisition.date else None,
         )
         status = Diagnosed.YES if diagnosed else Diagnosed.UNKNOWN
-        return Labels(status, stage, confirmed, covariates, frozenset(mismatches))
+        unblinded = diagnosed and not beyond_doubt
+        return Labels(status, stage, confirmed, covariates, frozenset(mismatches), unblinded)
 
     def _rows(
         self, person: Person, chosen: Sequence[Entry]

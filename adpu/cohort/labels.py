@@ -44,6 +44,7 @@ class LabelRow:
     stage: str | None = None
     confirmed_healthy: bool | None = None
     verdict: bool | None = None
+    blinded: bool | None = None
     age: float | None = None
     sex: str | None = None
     site: str | None = None
@@ -183,6 +184,7 @@ def _parser(name: str, table: Table, column: int, settings: LabelSettings) -> Ca
         "confirmed_healthy": cells.yes_or_no,
         "inferred": lambda text: cells.is_yes_or_no(text) and cells.yes_or_no(text),
         "verdict": cells.verdict,
+        "blinded": lambda text: cells.is_yes_or_no(text) and cells.yes_or_no(text),
         "slice": cells.position,
         "age": cells.age,
         "sex": cells.sex,

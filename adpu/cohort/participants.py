@@ -50,3 +50,4 @@ class Participant:
     confirmed_healthy: bool = False
     covariates: Covariates = Covariates()
     side: Literal["train", "test"] | None = None  # set under the given split only
+    unblinded: bool = False  # diagnosed only by a reviewer who had seen a score

@@ -14,6 +14,7 @@ COLUMN_TYPES: dict[str, type] = {
     "stage_rank": float,
     "confirmed_healthy": bool,
     "hidden": bool,
+    "unblinded": bool,
     "naive_score": float,
     "naive_flagged": bool,
     "tissue_score": float,
@@ -25,7 +26,12 @@ COLUMN_TYPES: dict[str, type] = {
 
 def tested(people: pd.DataFrame) -> pd.DataFrame:
     """Those in a test fold. The others were scored by a model that trained on those very scans."""
-    return people[people.fold.notna()]
+    return without_unblinded(people[people.fold.notna()])
+
+
+def without_unblinded(people: pd.DataFrame) -> pd.DataFrame:
+    """A verdict given with the score in view may teach a model, but never vouch for one."""
+    return people.assign(diagnosed=people.diagnosed & ~people.get("unblinded", np.False_))
 
 
 def rated(people: pd.DataFrame) -> pd.DataFrame:

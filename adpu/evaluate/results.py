@@ -7,7 +7,7 @@ import pandas as pd
 
 from adpu.evaluate.intervals import Estimate, rate
 from adpu.evaluate.metrics import auc, auc_statistic, classification_metrics, roc_points
-from adpu.evaluate.people import judged, rated, tested
+from adpu.evaluate.people import judged, rated, tested, without_unblinded
 from adpu.evaluate.prevalence import estimate_prevalence
 from adpu.evaluate.scale import threshold_for, to_standard
 from adpu.evaluate.stages import stage_rates
@@ -70,7 +70,7 @@ def prior_summary(
     people: pd.DataFrame, at_random: bool, doubts: tuple[str, ...] = ()
 ) -> dict[str, Any]:
     """`people` is the whole cohort."""
-    held_out, diagnosed = tested(people), int(people.diagnosed.sum())
+    held_out, diagnosed = tested(people), int(without_unblinded(people).diagnosed.sum())
     scores, flags = held_out.score.to_numpy(), held_out.diagnosed.to_numpy()
     found = estimate_prevalence(
         to_standard(scores), flags, at_random, diagnosed / len(people), doubts

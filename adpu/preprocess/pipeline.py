@@ -18,6 +18,7 @@ from adpu.preprocess.volumes import stack_volume
 from adpu.scans.reading import read_picture, read_volume
 from adpu.scans.scan import Scan
 from adpu.scans.settings import ScanSettings
+from adpu.scans.volume_files import STATED_ORIENTATION
 
 __all__ = ["load_stack", "prepare_stacks"]
 
@@ -60,7 +61,7 @@ def _prepare(
     if reasons:
         return reasons
     fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
-    key = _cache_key(group[0], fingerprint, scan_settings, settings)
+    key = _cache_key(group[0], fingerprint, settings)
     if cached := load_stack(key):
         return cached
     if refusal := load_refusal(key):
@@ -112,15 +113,12 @@ def _digest(scan: Scan) -> bytes:
     return b"".join(sorted(digests))
 
 
-def _cache_key(
-    scan: Scan, fingerprint: str, scan_settings: ScanSettings, settings: PreprocessSettings
-) -> str:
+def _cache_key(scan: Scan, fingerprint: str, settings: PreprocessSettings) -> str:
     """Only the settings that reach this kind of scan, so that a change spares the other kinds."""
     if scan.kind == "picture":
         recipe = settings.model_dump(include={"height", "width", "crop"})
     else:
         recipe = settings.model_dump(exclude={"crop"})
-        is_analyze = any(".hdr" in path.name.lower() for path in scan.files)
-        recipe["analyze_orientation"] = scan_settings.analyze_orientation if is_analyze else ""
+        recipe["stated"] = [note for note in scan.notes if note.startswith(STATED_ORIENTATION)]
     identity = [PREPROCESSING_VERSION, scan.kind, fingerprint, recipe]
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

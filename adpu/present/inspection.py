@@ -6,7 +6,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import jinja2
 import numpy as np
 from PIL import Image
 
@@ -15,6 +14,7 @@ from adpu.cohort.outliers import Deviation
 from adpu.cohort.overlap import groups_under_two_names
 from adpu.cohort.participants import Diagnosed, Participant
 from adpu.preprocess.stack import Stack
+from adpu.present.pages import page_template
 
 MOST_THUMBNAILS = 400  # in each section, which keeps the page to a few megabytes
 _SLICES_SHOWN = 3
@@ -55,15 +55,7 @@ def render_page(
         twice = {group: [] for group in groups_under_two_names(participants)}
     for i in [i for i in everyone if participants[i].group in twice][:MOST_THUMBNAILS]:
         twice[participants[i].group].append(i)
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("adpu.present"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters["grouped"] = "{:,}".format
-    return environment.get_template("inspection.html").render(
+    return page_template("inspection.html", {"grouped": "{:,}".format}).render(
         summary=summary,
         mismatch_titles=MISMATCHES,
         unusual=cards(unusual[:MOST_THUMBNAILS]),

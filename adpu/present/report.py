@@ -4,10 +4,9 @@ import base64
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from adpu.present import figures
 from adpu.present.methods import claim_items, methods_sentences
+from adpu.present.pages import page_template
 from adpu.runs.files import make_private_folder, write_bytes, write_text
 from adpu.runs.folder import RunFolder, settings_of
 from adpu.runs.verdicts import audit_results
@@ -30,15 +29,7 @@ def write_report(run: RunFolder) -> Path:
             write_bytes(run.path / "figures" / f"{name}.svg", svg)
             images[name] = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
-    pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("adpu.present"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    pages.filters |= {"interval": _interval, "share": _share}
-    page = pages.get_template("report.html").render(
+    page = page_template("report.html", {"interval": _interval, "share": _share}).render(
         summary
         | {
             "images": images,

@@ -18,6 +18,7 @@ from adpu.scans.scan import Acquisition, Volume
 from adpu.scans.sequences import Sequence, scanner_label
 from adpu.scans.settings import ScanSettings
 
+STATED_ORIENTATION = "orientation not stored; taken as"
 SUFFIXES = (".nii", ".nii.gz", ".mgz", ".mgh", ".hdr", ".hdr.gz")
 NO_ORIENTATION = (
     "no stored orientation: state where the three voxel axes point with --analyze-orientation"
@@ -69,7 +70,7 @@ def _open(path: Path, settings: ScanSettings) -> tuple[Any, np.ndarray, tuple[st
         affine, notes = np.array(stored, dtype=float), _disagreement(image.header)
     elif settings.analyze_orientation:
         affine = _stated_affine(settings.analyze_orientation, np.abs(sizes), image.shape[:3])
-        notes = (f"orientation not stored; taken as {settings.analyze_orientation}, as stated",)
+        notes = (f"{STATED_ORIENTATION} {settings.analyze_orientation}, as stated",)
     else:
         raise UnusableScan(NO_ORIENTATION)
     if not np.isfinite(affine).all() or abs(np.linalg.det(affine)) < 1e-9:

@@ -32,6 +32,7 @@ def apply_controls(
         replace(
             person,
             diagnosed=Diagnosed.UNKNOWN if person.id in hidden else by_id[person.id].diagnosed,
+            unblinded=by_id[person.id].unblinded,
             stage=by_id[person.id].stage,
             confirmed_healthy=by_id[person.id].confirmed_healthy,
         )

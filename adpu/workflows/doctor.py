@@ -14,7 +14,7 @@ _REINSTALL = "Install adpu again, in a new virtual environment."
 
 
 def doctor(device: str | None, weights: str | None, out: Path) -> None:
-    """Other modules are imported inside the checks, since a broken import is one of the findings."""
+    """The checks do their own importing, since a broken import is one of the findings."""
     checks: dict[str, Callable[[], str]] = {
         "libraries": _libraries,
         "device": lambda: _device(device),

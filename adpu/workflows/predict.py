@@ -16,7 +16,7 @@ from adpu.cohort.signatures import match_signatures
 from adpu.errors import UserError
 from adpu.evaluate.cautions import performance_cautions
 from adpu.evaluate.confounds import check_confounds
-from adpu.evaluate.people import in_review_order
+from adpu.evaluate.people import in_review_order, tested
 from adpu.evaluate.results import SCORE_MEANING, image_level, performance
 from adpu.evaluate.rivals import compare_with_rivals
 from adpu.learn.bags import bag_means
@@ -84,7 +84,7 @@ def evaluate(
         remedy = "Remove them or, if the cohorts only number people alike, add --ids-unrelated."
         _refuse(cohort, by_id, "the ID of", remedy)
     scored = _score(run, cohort, cards, settings, held_out=np.ones(len(by_id), dtype=bool))
-    people, threshold = scored.people.assign(fold=1), run.summary["threshold"]
+    people, threshold = tested(scored.people.assign(fold=1)), run.summary["threshold"]
     if not people.diagnosed.any() and (people.stage == "").all():
         raise UserError(
             f"Nobody in {sources.mri_dir} has a stage or a diagnosis to validate against. "

@@ -24,6 +24,7 @@ from adpu.errors import UserError
 from adpu.preprocess.pipeline import prepare_stacks
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.stack import Stack
+from adpu.preprocess.volumes import DOUBTFUL_ORIENTATION
 from adpu.scans.discovery import find_scans
 from adpu.scans.settings import ScanSettings
 from adpu.workflows import console
@@ -137,7 +138,8 @@ def prepare_cohort(
     table = assembly.cohort_table(
         participants, [(owners.get(e.scan.name, ""), e) for e in entries], excluded, stack_notes
     )
-    checks.report_scans(participants, [stack.notes for stack in stacks], excluded, findings)
+    remarks = [stack.notes for stack in stacks]
+    checks.report_scans(participants, remarks, excluded, findings, grave=[DOUBTFUL_ORIENTATION])
     resolved = {
         "positive": label_settings.positive or scale.in_order(scale.positive),
         "healthy": label_settings.healthy or scale.in_order(scale.healthy),
@@ -204,6 +206,7 @@ def _participant(
         confirmed_healthy=labels.confirmed_healthy,
         covariates=labels.covariates,
         side=candidate.side,
+        unblinded=labels.unblinded,
     )
     return participant, labels.mismatches
 

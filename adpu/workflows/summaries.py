@@ -75,6 +75,9 @@ def training_summary(
     seen_before = not held_out.held_out.all()
     doubts = ("the tested people were, or may have been, seen in training",) * seen_before
     doubts += ("the labels were shuffled",) * settings.shuffle_labels
+    doubts += ("reviewers' verdicts were counted as diagnoses",) * (
+        settings.labels.verdicts_as_diagnosed
+    )
     priors = [card.prior for card in main.cards]
     prior = prior_summary(people, settings.diagnosed_at_random, doubts) | {
         "used_in_training": float(np.mean(priors)),

@@ -57,5 +57,6 @@ def _labels(person: Participant) -> dict[str, object]:
         "reference": ("healthy" if stage.healthy else "diseased") if stage else "",
         "stage_rank": stage.rank if stage else None,
         "confirmed_healthy": person.confirmed_healthy,
+        "unblinded": person.unblinded,
         "age": covariates.pop("age"),
     } | {name: "" if value is None else str(value) for name, value in covariates.items()}

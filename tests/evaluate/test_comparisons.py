@@ -4,6 +4,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from adpu.evaluate import people as layer
 from adpu.evaluate.confounds import check_confounds
 from adpu.evaluate.results import performance
 from adpu.evaluate.rivals import compare_runs, compare_with_rivals
@@ -89,3 +90,10 @@ def test_runs_are_compared_on_the_people_they_share():
     assert found["n"] == 200
     assert found["auc_difference"]["value"] == pytest.approx(expected[0] - expected[1])
     assert compare_runs(better[300:], worse) is None
+
+
+def test_unblinded_verdicts_do_not_raise_recall():
+    before = cohort(1.0 * DISEASED, staged=False)
+    rubber_stamped = before.flagged & ~before.diagnosed
+    after = before.assign(diagnosed=before.diagnosed | rubber_stamped, unblinded=rubber_stamped)
+    assert performance(layer.tested(after), 0.7) == performance(before, 0.7)

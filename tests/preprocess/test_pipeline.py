@@ -5,6 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import pytest
 
@@ -12,6 +13,7 @@ from adpu.errors import UserError
 from adpu.preprocess import cache, pipeline
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.stack import Stack
+from adpu.scans.discovery import find_scans
 from adpu.scans.scan import Volume
 from adpu.scans.settings import ScanSettings
 from tests.preprocess.heads import brain, disc, motion, moved, picture_scan, prepare, volume_scan
@@ -69,13 +71,14 @@ def test_a_change_invalidates_exactly_its_part(pictures, volume, monkeypatch):
     assert changed() == [True, True]
 
 
-def test_the_stated_orientation_matters_for_analyze_alone(volume):
-    analyze = dataclasses.replace(volume[0], files=(Path("a.HDR"), Path("a.IMG")))
-    for scan, count in ((analyze, 2), (volume[0], 1)):
-        stated = [ScanSettings(analyze_orientation=letters) for letters in ("LAS", "RAS")]
-        assert (
-            len({pipeline._cache_key(scan, "", s, PreprocessSettings()) for s in stated}) == count
-        )
+@pytest.mark.parametrize(("stored", "entries"), [(False, 2), (True, 1)])
+def test_the_stated_orientation_matters_where_the_file_stores_none(tmp_path, stored, entries):
+    nib.save(
+        nib.Nifti1Image(np.ones((40, 40, 40)), np.eye(4) if stored else None), tmp_path / "a.nii"
+    )
+    stated = [ScanSettings(analyze_orientation=letters) for letters in ("LAS", "RAS")]
+    scans = [find_scans(tmp_path, one).scans[0] for one in stated]
+    assert len({pipeline._cache_key(scan, "", PreprocessSettings()) for scan in scans}) == entries
 
 
 @pytest.mark.parametrize(

@@ -152,6 +152,7 @@ def test_verdicts_diagnose_only_with_the_flag_and_never_become_stages(join):
     plain = join(people(*"12345"), CDR, verdicts)
     flagged = join(people(*"12345"), CDR, verdicts, verdicts_as_diagnosed=True)
     assert (diagnosed(plain), diagnosed(flagged)) == (["3", "4"], ["2", "3", "4", "5"])
+    assert [one.id for one in flagged.participants if one.unblinded] == ["5"]
     assert stages(plain) == stages(flagged) == stages(join(people(*"12345"), CDR))
 
 

@@ -1,0 +1,67 @@
+import shutil
+import tomllib
+from pathlib import Path
+
+import pytest
+from scipy.special import logit
+
+import adpu
+from adpu.cli import main
+from adpu.runs.folder import settings_of
+from adpu.runs.verdicts import audit_results
+from adpu.settings import Settings, read_settings
+from tests.cohorts import write_pictures
+
+RELEASED = Path(__file__).with_name("released")
+
+
+@pytest.fixture
+def old(tmp_path):
+    return shutil.copytree(RELEASED / "format-1", tmp_path / "run")
+
+
+def test_format_1_opens_whole(old, tmp_path):
+    run = adpu.load_run(old)
+    tables = (run.participants, run.scans, run.cohort, run.history)
+    assert [len(table) for table in tables] == [20, 80, 80, 5]
+    assert (run.participants.held_out.sum(), run.participants.diagnosed.sum()) == (4, 5)
+    assert settings_of(run).network.backbone == "test_resnet"
+    assert audit_results(old)["estimates"]["prevalence"]["value"] == 0.25
+    assert main(["report", str(old)]) == 0
+    assert adpu.load_run(run.export(tmp_path / "export")).summary["stages"] == run.summary["stages"]
+
+
+def test_format_1_still_gives_its_own_scores(old, tmp_path):
+    write_pictures(tmp_path / "scans", people=20, seed=5)
+    run = adpu.load_run(old)
+    labels = tmp_path / "scans" / "labels.csv"
+    both = run.participants.merge(
+        run.predict(tmp_path / "scans", tmp_path / "out", labels=labels), on="participant"
+    )
+    assert len(both) == 20
+    assert logit(both.score_y).tolist() == pytest.approx(logit(both.score_x).tolist(), abs=0.1)
+    assert both.held_out_y.equals(both.held_out_x)
+
+
+def test_a_setting_missing_from_a_version_1_config_takes_its_default_of_then():
+    then = tomllib.loads((RELEASED / "defaults-1.toml").read_text())
+    assert read_settings({"format_version": 1}) == Settings.model_validate(then)
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("summary.json", lambda text: text[:50], "summary.json is missing, edited or damaged"),
+        ("summary.json", lambda text: text.replace(b'version": 1', b'version": 2'), "newer adpu"),
+        ("participants.csv", lambda text: text[: text.rindex(b"sub-")], "participants.csv is"),
+        ("history.csv", lambda text: b"", "history.csv is"),
+        ("models/fold-1.json", lambda text: b"[]", "fold-1.json is missing or damaged"),
+        ("models/fold-1.safetensors", lambda text: text[:-9], "not a whole safetensors file"),
+    ],
+)
+def test_damage_is_named(old, tmp_path, name, damage, message):
+    (old / name).write_bytes(damage((old / name).read_bytes()))
+    with pytest.raises(adpu.UserError, match=message):
+        run = adpu.load_run(old)
+        _ = run.participants
+        run.export(tmp_path / "export")
