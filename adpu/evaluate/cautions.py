@@ -23,8 +23,9 @@ def performance_cautions(summary: dict[str, Any]) -> list[str]:
         if not rival["beaten"]:
             lead = rival["auc_advantage"]
             cautions.append(
-                f"The network does not beat {RIVAL_TITLES[name]}: the difference in AUC is "
-                f"{lead['value']:+.3f} ({lead['low']:+.3f} to {lead['high']:+.3f})."
+                f"The network does not beat {RIVAL_TITLES[name]} at ranking people: the "
+                f"difference in AUC is {lead['value']:+.3f} "
+                f"({lead['low']:+.3f} to {lead['high']:+.3f})."
             )
     metadata = (summary["confounds"] or {}).get("metadata_only")
     if metadata and metadata["matches_network"] and metadata["auc"]["value"] > 0.5:

@@ -55,13 +55,24 @@ def bootstrap(statistic: Statistic, people: int) -> Estimate | None:
     return Estimate(value=value, low=min(value, float(low)), high=max(value, float(high)), n=people)
 
 
-def widen_if_degenerate(estimate: Estimate | None, smallest_group: int) -> Estimate | None:
-    """A perfect result resamples to itself, which would claim certainty from a few people."""
+def at_least_wilson(estimate: Estimate | None, group: int) -> Estimate | None:
+    """Widen a share's interval to Wilson's for `group` people; the bootstrap's shrinks near 1."""
+    bounds = estimate and wilson(round(estimate["value"] * group), group)
+    if not estimate or not bounds:
+        return estimate
+    low, high = min(estimate["low"], bounds["low"]), max(estimate["high"], bounds["high"])
+    return Estimate(value=estimate["value"], low=low, high=high, n=estimate["n"])
+
+
+def widen_if_degenerate(
+    estimate: Estimate | None, group: int, lowest: float = 0.0
+) -> Estimate | None:
+    """A result that resamples only to itself would claim certainty from a few people.
+
+    It gets the margin that Wilson's interval gives to none of `group`.
+    """
     if estimate is None or estimate["low"] < estimate["high"]:
         return estimate
-    bounds = wilson(round(estimate["value"] * smallest_group), smallest_group)
-    if bounds is None:
-        return estimate
-    return Estimate(
-        value=estimate["value"], low=bounds["low"], high=bounds["high"], n=estimate["n"]
-    )
+    value, margin = estimate["value"], Z_95**2 / (group + Z_95**2)
+    low, high = max(lowest, value - margin), min(1.0, value + margin)
+    return Estimate(value=value, low=low, high=high, n=estimate["n"])

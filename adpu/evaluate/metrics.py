@@ -26,11 +26,13 @@ def auc(positive: np.ndarray, scores: np.ndarray) -> Estimate | None:
 
 def auc_difference(positive: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> Estimate | None:
     """Paired: both scores are judged on the same draws of people."""
-    return difference(auc_statistic(positive, ours), auc_statistic(positive, theirs), len(ours))
+    return difference(auc_statistic(positive, ours), auc_statistic(positive, theirs), positive)
 
 
-def difference(ours: Statistic, theirs: Statistic, people: int) -> Estimate | None:
-    return bootstrap(lambda drawn: ours(drawn) - theirs(drawn), people)
+def difference(ours: Statistic, theirs: Statistic, group: np.ndarray) -> Estimate | None:
+    """`group` marks the people whom the statistics are about."""
+    estimate = bootstrap(lambda drawn: ours(drawn) - theirs(drawn), len(group))
+    return widen_if_degenerate(estimate, int(group.sum()), lowest=-1)
 
 
 def detection_statistic(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adpu.evaluate.intervals import bootstrap
+from adpu.evaluate.intervals import at_least_wilson, bootstrap
 from adpu.evaluate.metrics import (
     auc,
     auc_difference,
@@ -65,11 +65,12 @@ def _at_equal_cost(
     for name, targets in groups.items():
         network = detection_statistic(people.score.to_numpy(), targets, ~positive, budget)
         rival = detection_statistic(theirs, targets, ~positive, budget)
+        size = int(targets.sum())
         results[name] = {
-            "n": int(targets.sum()),
-            "network": bootstrap(network, len(people)),
-            "rival": bootstrap(rival, len(people)),
-            "advantage": difference(network, rival, len(people)),
+            "n": size,
+            "network": at_least_wilson(bootstrap(network, len(people)), size),
+            "rival": at_least_wilson(bootstrap(rival, len(people)), size),
+            "advantage": difference(network, rival, targets),
         }
     overall = results.pop("all")
     return overall | {"stages": {n.removeprefix("stage:"): r for n, r in results.items()}}

@@ -81,7 +81,7 @@ def claim_items(settings: Settings, summary: dict[str, Any]) -> dict[str, str]:
         )
         + (" Subgroups are under Confounds." if summary["confounds"] else ""),
         "Software": ", ".join(f"{name} {one}" for name, one in summary["versions"].items()) + ".",
-        "External testing": "None in this run; `adpu evaluate` does it on another cohort.",
+        "External testing": "None in this run; adpu evaluate does it on another cohort.",
     }
 
 
@@ -125,10 +125,13 @@ def _preprocessing(settings: Settings, kind: str) -> str:
 def _model(settings: Settings) -> str:
     network = settings.network
     source = "weights from a local file" if network.weights else "its published pretrained weights"
-    trained = f"up to its last {network.trained_blocks} block(s) and a linear head were trained"
-    if network.trained_blocks == 0:
-        trained = "only a linear head was trained"
-    return f"The network was {network.backbone}, started from {source}; {trained}."
+    frozen = {0: "All its blocks", 1: "All but its last block"}.get(
+        network.trained_blocks, f"Any blocks before its last {network.trained_blocks}"
+    )
+    return (
+        f"The network was {network.backbone} with a new linear head, started from {source}. "
+        f"{frozen} were frozen."
+    )
 
 
 def _training(settings: Settings) -> str:
@@ -157,8 +160,8 @@ def _training(settings: Settings) -> str:
     used = ", ".join(name for name, on in changes.items() if on)
     if augmentation.views == 1 or not used:
         return f"{text} There was no augmentation."
-    when = f"in {augmentation.views - 1} fixed copy(s)" if augmentation.views else "at every step"
-    return f"{text} Training slices were {used} {when}."
+    when = f"in {augmentation.views} fixed views each" if augmentation.views else "at every step"
+    return f"{text} Training slices were augmented ({used}) {when}."
 
 
 def _prior(settings: Settings, summary: dict[str, Any]) -> str:
@@ -171,7 +174,7 @@ def _prior(settings: Settings, summary: dict[str, Any]) -> str:
         return f"The class prior was fixed at {used:g}."
     else:
         how = f"re-estimated during training by {_ESTIMATORS[learner.prior_estimator]}"
-    return f"The class prior was {how}, and ended at {used:.2f} on average; it is no prevalence."
+    return f"The class prior used in training was {how}, and ended at {used:.2f} on average."
 
 
 def _partitions(settings: Settings, summary: dict[str, Any]) -> str:

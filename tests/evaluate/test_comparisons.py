@@ -69,6 +69,7 @@ def test_flagging_more_is_no_advantage_at_equal_false_alarms():
     naive = rivals["unlabelled_as_healthy"]
     assert naive["stages"]["AD"]["rate"] < people.flagged[DISEASED].mean() - 0.3
     assert naive["at_equal_false_alarms"]["advantage"]["value"] == 0
+    assert naive["at_equal_false_alarms"]["advantage"]["high"] == pytest.approx(3.84 / 303.84, 1e-3)
     assert not naive["beaten"]
     assert rivals["tissue_volume"]["beaten"]
     assert rivals["tissue_volume"]["share_flagged"] == people.flagged.mean()
