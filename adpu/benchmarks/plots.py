@@ -82,7 +82,7 @@ def _epochs(axes: Axes, arms: Arms, summary: pd.DataFrame, history: pd.DataFrame
     if summary["seeds"].any():
         axes.axhspan(truth - 0.02, truth + 0.02, color="0.85", label="the true prior ± 0.02")
     axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
-    axes.set(xlabel="Epoch", ylabel="The prior that the epoch trained with", ylim=(0, 1))
+    axes.set(xlabel="Epoch", ylabel="Prior", ylim=(0, 1))
 
 
 def _differences(axes: Axes, tests: pd.DataFrame) -> None:

@@ -8,14 +8,14 @@ from adpu.benchmarks.suites import Suite
 from adpu.learn.settings import LearnerSettings
 from adpu.settings import Settings, read_settings
 
-# Chosen on validation images (--validation), never on a test set: see docs/benchmarks.md.
+# Chosen on held-out training images, never on a test set: see docs/benchmarks.md.
 RECIPE = LearnerSettings(
     surrogate="logistic",
     below_zero="ascend",
     prior_estimator="rank_mixture",
     initial_prior=0.5,
     anchor_share=0.5,
-    anchor_until=0.4,
+    anchor_until=0.5,
     teacher_decay=0.999,
     teacher_ramp=True,
     consistency_weight=0.0,
@@ -23,8 +23,8 @@ RECIPE = LearnerSettings(
     sharpening_weight=1.0,
     sharpening_target="teacher",
     temperature=0.1,
-    epochs=10,
-    warmup_epochs=2,
+    epochs=6,
+    warmup_epochs=1,
     prior_free_warmup=True,
     learning_rate=2e-3,
     weight_decay=1e-4,
