@@ -27,6 +27,7 @@ class MriLearnerSettings(LearnerSettings):
 
     epochs: int = Field(8, ge=1)
     warmup_epochs: int = Field(2, ge=0)
+    pool_in_loss: bool = False
     prior_free_warmup: bool = True
     anchor_until: float = Field(0.5, gt=0, le=1)
     labelled_per_batch: int = Field(6, ge=1)

@@ -76,12 +76,13 @@ def estimate_prevalence(
     else:
         fitted = _fit_tied_mixture(standard, diagnosed, np.ones((1, len(standard))))
         mixture = Mixture(*fitted[:, 0].tolist())
-        pooled_sd = np.sqrt((mixture.lower_sd**2 + mixture.upper_sd**2) / 2)
+        upper = mixture.upper_weight
+        pooled_sd = np.sqrt((1 - upper) * mixture.lower_sd**2 + upper * mixture.upper_sd**2)
         separation = float((mixture.upper_mean - mixture.lower_mean) / pooled_sd)
         cross_check = overall(best_bin_share(labelled, unlabelled))
         if separation < SEPARATION_NEEDED:
             why_not.append(
-                f"the groups' scores overlap (separation {separation:.1f}, "
+                f"the groups' scores overlap (separation {separation:.2f}, "
                 f"and {SEPARATION_NEEDED:g} is needed)"
             )
         if abs(overall(mixture.upper_weight) - cross_check) > AGREEMENT_NEEDED:

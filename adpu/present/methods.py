@@ -143,9 +143,12 @@ def _training(settings: Settings) -> str:
         soft = learner.sharpening_target != "hard"
         terms.append(f"sharpening (T = {learner.temperature:g})" if soft else "hard pseudo-labels")
     warmup = ", on diagnosed against undiagnosed" if learner.prior_free_warmup else ""
-    unit = "participant" if settings.bags == "participant" and learner.pool_in_loss else "slice"
+    unit = (
+        "on each participant's mean logit" if learner.pool_in_loss else "averaged per participant"
+    )
+    unit = unit if settings.bags == "participant" else "per slice"
     text = (
-        f"The loss, per {unit}, was {', '.join(terms)}. Adam ran for {learner.epochs} epochs "
+        f"The loss, {unit}, was {', '.join(terms)}. Adam ran for {learner.epochs} epochs "
         f"({learner.warmup_epochs} of warm-up{warmup}) "
         f"at a learning rate of {learner.learning_rate:g}"
         f"{' with cosine decay' if learner.cosine_decay else ''}, with seed {settings.seed}."

@@ -67,7 +67,7 @@ def run_trials(scratch, slices, table):
             cells = itertools.product(PREVALENCES, STARTS, range(draws))
             rows = [
                 row | {"cohort": cohort}
-                for seed, (prevalence, start, _) in enumerate(cells, start=1000)
+                for seed, (prevalence, start, _) in enumerate(cells, start=5000)
                 for row in trial(*pool, cohort == "real", at_random, prevalence, start, seed)
             ]
             pd.DataFrame(rows).to_csv(path, index=False)
