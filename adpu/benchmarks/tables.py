@@ -53,7 +53,8 @@ def paired_tests(arms: Arms, results: pd.DataFrame) -> pd.DataFrame:
 
 def summary_markdown(summary: pd.DataFrame) -> str:
     header = ["Suite", "Method", "Seeds", "Accuracy", "F1", "Best epoch", "Paper", "Prior", "True"]
-    rows, notes = [], {}
+    rows = []
+    notes: dict[str, None] = {}
     for row in summary.to_dict("records"):
         name = f"{row['method']} {row['variant']}".strip()
         if row["note"]:

@@ -133,7 +133,9 @@ class _Pictures:
     def __init__(self, suite: Suite, grid: Grid) -> None:
         folder = grid.data_dir or cache_folder() / "benchmarks"
         self._images = load_images(suite.dataset, folder, download=grid.data_dir is None)
-        self._checksums = [zlib.crc32(a) for one in self._images for a in (one.pixels, one.classes)]
+        self._checksums = [
+            zlib.crc32(a.data) for one in self._images for a in (one.pixels, one.classes)
+        ]
 
     def identity(self, cell: Cell) -> object:
         return self._checksums
