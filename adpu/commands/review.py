@@ -33,7 +33,7 @@ def explain(
         Option(case_sensitive=False, help="The kind of map.", show_default="hirescam"),
     ] = None,
     layer: Annotated[
-        int | None, Option(min=1, max=4, help="From 1, the finest, to 4.", show_default="2")
+        int | None, Option(min=1, max=4, help="From 1, the finest, to 4.", show_default="1")
     ] = None,
     mri_dir: MovedScans = None,
 ) -> None:

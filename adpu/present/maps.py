@@ -17,7 +17,7 @@ DEFAULT_OPACITY = 0.7
 MAP_MEANING = (
     "Colour marks where a scan differs from those of low-scoring people in a way that raises "
     "its score. The scale is the same for every slice and person: low-scoring people pass 1 in "
-    "only 1% of the head."
+    "only 1% of the head, so a spot or two is usual."
 )
 MAP_LIMITS = (
     "A map shows what the network reacted to, not where disease is. It is blurred, it can miss "
@@ -35,7 +35,7 @@ class MapChoice:
     """docs/maps.md has the measurements behind the defaults."""
 
     method: str = "hirescam"
-    layer: int = 2
+    layer: int = 1
 
     def __str__(self) -> str:
         return f"{METHOD_TITLES[self.method]}, layer {self.layer}"
@@ -133,7 +133,9 @@ def _painted(grey: np.ndarray, heat: np.ndarray, opacity: float) -> Image.Image:
 
 
 def _titled(tile: Image.Image, title: str) -> Image.Image:
-    ImageDraw.Draw(tile).text((4, 2), title, "white", _font(13))
+    draw = ImageDraw.Draw(tile)
+    draw.rectangle((0, 0, *tile.size), outline="grey")  # keeps an R from the next tile's L
+    draw.text((4, 2), title, "white", _font(13))
     return tile
 
 

@@ -1,5 +1,7 @@
 """A run's scans again: from the cache or, failing that, from the files that it was trained on."""
 
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +38,14 @@ class RunScans:
 
     def stack(self, participant: str) -> Stack:
         """The very pixels that were scored."""
-        return load_stack(self._entries[participant]["cache_key"]) or self._reread(participant)[1]
+        key = self._entries[participant]["cache_key"]
+        stack = load_stack(key) or self._reread(participant)[1]
+        if stack.cache_key != key:
+            raise MissingScan(
+                f"The scan of {participant} would now be preprocessed differently. Undo any edit "
+                "to the run's config.toml, or use the version of adpu that trained it."
+            )
+        return stack
 
     def volume(self, participant: str) -> Volume:
         """The scan on its own grid, which the cache doesn't keep."""
@@ -50,24 +59,23 @@ class RunScans:
 
     def _reread(self, participant: str) -> tuple[list[Scan], Stack]:
         from adpu.preprocess.pipeline import prepare_stacks
+        from adpu.scans.volume_files import describe_volume
 
         entry, settings = self._entries[participant], settings_of(self._run)
-        problem = f"is no longer where it was during training. {_REMEDY}"
+        problem = "is no longer where it was during training"
         for folder in self._folders:
             scans = [self._scan(name, entry["kind"], folder) for name in entry["scans"]]
             if not all(path.is_file() for scan in scans for path in scan.files):
                 continue
+            if entry["kind"] == "volume":  # its notes say if the orientation was merely stated
+                with suppress(UnusableScan):
+                    _, notes = describe_volume(scans[0].files[0], settings.scans)
+                    scans = [replace(scans[0], notes=notes)]
             [stack] = prepare_stacks([scans], settings.scans, settings.preprocess)
-            if not isinstance(stack, Stack) or stack.fingerprint != entry["fingerprint"]:
-                problem = f"has changed since training, or can't be read. {_REMEDY}"
-            elif stack.cache_key != entry["cache_key"]:
-                problem = (
-                    "would now be preprocessed differently. Undo any edit to the run's "
-                    "config.toml, or use the version of adpu that trained it."
-                )
-            else:
+            if isinstance(stack, Stack) and stack.fingerprint == entry["fingerprint"]:
                 return scans, stack
-        raise MissingScan(f"The scan of {participant} {problem}")
+            problem = "has changed since training, or can't be read"
+        raise MissingScan(f"The scan of {participant} {problem}. {_REMEDY}")
 
     def _scan(self, name: str, kind: Any, folder: Path) -> Scan:
         try:

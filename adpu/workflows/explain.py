@@ -16,6 +16,7 @@ from adpu.evaluate.gradcam import Probe, matching_slices
 from adpu.evaluate.people import tested
 from adpu.learn.networks import ImageClassifier
 from adpu.preprocess.geometry import to_source_space
+from adpu.preprocess.stack import Stack
 from adpu.present.maps import MAP_LIMITS, MapChoice, ScanMap, groups_sheet, person_sheet, png
 from adpu.runs.files import make_private_folder, require_unused, write_bytes, write_csv
 from adpu.runs.folder import RunFolder, settings_of
@@ -40,7 +41,11 @@ class Explainer:
         self._typical: dict[tuple[int, int], np.ndarray] = {}
         self._units: dict[tuple[int, MapChoice], float] = {}
         self._lock = threading.RLock()
-        self.map_of = lru_cache(_MAPS_KEPT)(self._map_of)
+        self._signed = lru_cache(_MAPS_KEPT)(self._make_signed)
+
+    def map_of(self, participant: str, choice: MapChoice) -> ScanMap:
+        stack, signed = self._signed(participant, choice)
+        return ScanMap(stack.slices, signed.clip(0), stack.to_source is not None)
 
     def prepare(self, fold: int, choice: MapChoice) -> tuple[Probe, np.ndarray, float]:
         """The slow part, which is done once: the model, the typical activations and the unit."""
@@ -91,22 +96,23 @@ class Explainer:
             for participant in members:
                 advance(done := done + 1, total)
                 try:
-                    scan = self.map_of(participant, choice)
+                    stack, signed = self._signed(participant, choice)
                 except MissingScan:
                     continue  # the title counts only those who are in the mean
-                heights = matching_slices(count, len(scan.slices))
-                pairs.append(np.array([scan.slices, scan.heat])[:, heights])
+                heights = matching_slices(count, len(signed))
+                pairs.append(np.array([stack.slices, signed])[:, heights])
             if pairs:
-                slices, heat = np.mean(pairs, axis=0)
-                means[f"{name} (n={len(pairs)})"] = ScanMap(slices, heat, scan.oriented)
+                slices, heat = np.mean(pairs, axis=0)  # still signed, so that noise cancels
+                oriented = stack.to_source is not None
+                means[f"{name} (n={len(pairs)})"] = ScanMap(slices, heat.clip(0), oriented)
         return means
 
-    def _map_of(self, participant: str, choice: MapChoice) -> ScanMap:
+    def _make_signed(self, participant: str, choice: MapChoice) -> tuple[Stack, np.ndarray]:
         stack = self._scans.stack(participant)
         with self._lock:
             probe, typical, unit = self.prepare(int(self._folds[participant]), choice)
             signed = probe.signed_maps(stack.slices, typical, choice.method)
-        return ScanMap(stack.slices, np.maximum(signed / unit, 0), stack.to_source is not None)
+        return stack, signed / unit
 
     def _groups(self) -> list[tuple[str, pd.DataFrame]]:
         people = tested(self._run.participants)
@@ -150,7 +156,7 @@ def explain(
     footing = f"{source}{choice}. Shows what the network reacted to, not where disease is."
     missing = []
     with progress("Making maps") as advance:
-        for done, person in enumerate(chosen.itertuples(), start=1):
+        for done, (_, person) in enumerate(chosen.iterrows(), start=1):
             stem = stems[person.participant]
             seen = "" if person.held_out else ", from a model that may have trained on them"
             try:

@@ -166,7 +166,7 @@ def _export(visit: Visit, has_verdicts: bool) -> None:
         path = verdicts.export_verdicts(visit.run)
         display.text(
             "Written. To count the “diseased” verdicts as diagnoses in the next run, give "
-            "`adpu train` your label table as before, and add "
+            "`adpu train` your own label table, if you have one, with `--labels`, and add "
             f"`--labels {shlex.quote(str(path))} --verdicts-as-diagnosed`",
             "info",
         )

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from adpu.runs.sources import RunScans
     from adpu.workflows.explain import Explainer
 
+_SECONDS_BEFORE_WARMING = 1.0  # the browser is still fetching the first page's scripts
+
 
 class Desk:
     """Whatever needs torch is imported on first use, so that the first page doesn't wait."""
@@ -60,7 +62,7 @@ class Desk:
                     if not self._closed:
                         self.explainer(run).prepare(int(fold), MapChoice())
 
-        thread = threading.Thread(target=work, daemon=True)
+        thread = threading.Timer(_SECONDS_BEFORE_WARMING, work)
         if run in self._with_people and self._warming.setdefault(run, thread) is thread:
             thread.start()
 

@@ -4,6 +4,7 @@ Streamlit reads most strings as Markdown, in which an ID or a note could become 
 Whatever holds a user's text therefore goes through these functions, which escape it as HTML.
 """
 
+import re
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -39,15 +40,13 @@ _drawing = threading.Lock()  # matplotlib isn't safe in several sessions' thread
 
 
 def text(content: str, kind: Literal["", "title", "note", "info", "warning", "error"] = "") -> None:
-    parts = escape(content).split("`")  # adpu's messages put commands between backticks
-    is_message = kind in ("info", "warning", "error") and len(parts) % 2
-    marked = "".join(f"<code>{one}</code>" if n % 2 else one for n, one in enumerate(parts))
-    st.html(f'<p class="adpu {kind}">{marked if is_message else escape(content)}</p>')
+    is_message = kind in ("info", "warning", "error")
+    st.html(f'<p class="adpu {kind}">{_message(content) if is_message else escape(content)}</p>')
 
 
 def warnings(sentences: Sequence[str]) -> None:
     if sentences:
-        items = "".join(f"<li>{escape(one).replace('`', '')}</li>" for one in sentences)
+        items = "".join(f"<li>{_message(one)}</li>" for one in sentences)
         st.html(f'<ul class="adpu warning">{items}</ul>')
 
 
@@ -92,3 +91,8 @@ def messages() -> Iterator[None]:
 
 def _cells(tag: str, cells: Sequence[object]) -> str:
     return "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells)
+
+
+def _message(content: str) -> str:
+    """adpu's messages put commands between backticks."""
+    return re.sub("`((?:adpu |--)[^`]*)`", r"<code>\1</code>", escape(content))

@@ -15,7 +15,8 @@ def show(visit: Visit) -> None:
     grouping = "stage" if visit.run.summary["stages"] else "group, since this run has no stages"
     display.text(
         f"The mean scan and map of a random sample from each {grouping}. If the network follows "
-        "the disease, colour should gather in the same places and grow with severity."
+        "changes in particular places, colour gathers there and grows with severity. Little "
+        "colour means that what it follows is diffuse, or lies elsewhere in each person."
     )
     slider, choices = st.columns(2, gap="large")
     with choices, st.container(horizontal=True):

@@ -18,9 +18,11 @@ def choose_map() -> MapChoice:
     last = st.session_state.get("map", MapChoice())
     methods, layers = list(maps.METHOD_TITLES), list(maps.LAYER_TITLES)
     method = st.selectbox(
-        "Method", methods, methods.index(last.method), maps.METHOD_TITLES.get, key="method"
+        "Method", methods, methods.index(last.method), maps.METHOD_TITLES.__getitem__, key="method"
     )
-    layer = st.selectbox("Layer", layers, layers.index(last.layer), maps.LAYER_TITLES.get, "layer")
+    layer = st.selectbox(
+        "Layer", layers, layers.index(last.layer), maps.LAYER_TITLES.__getitem__, "layer"
+    )
     st.session_state["map"] = MapChoice(method, layer)
     return MapChoice(method, layer)
 

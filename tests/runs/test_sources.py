@@ -1,12 +1,16 @@
 import json
 import shutil
 
+import nibabel
 import numpy as np
 import pytest
 
 from adpu.errors import UserError
-from adpu.runs.folder import SOURCE_INDEX, RunFolder
+from adpu.preprocess.pipeline import prepare_stacks
+from adpu.preprocess.template import load_template
+from adpu.runs.folder import SOURCE_INDEX, RunFolder, settings_of
 from adpu.runs.sources import MissingScan, RunScans
+from adpu.scans.discovery import find_scans
 
 
 @pytest.fixture
@@ -41,6 +45,26 @@ def test_other_pixels_are_never_shown_as_the_scored_ones(
     config.write_text(config.read_text().replace("crop = true", "crop = false"))
     with pytest.raises(MissingScan, match="preprocessed differently"):
         RunScans(RunFolder(orphan), moved).stack("sub-004")
+
+
+def test_a_volume_with_a_stated_orientation_is_read_again(orphan, tmp_path, monkeypatch):
+    template, folder = load_template(), tmp_path / "Surname"
+    folder.mkdir()
+    nibabel.AnalyzeImage(template.t1 * template.brain, template.affine).to_filename(
+        folder / "a.hdr"
+    )
+    settings = settings_of(RunFolder(orphan)).changed({"scans": {"analyze_orientation": "RAS"}})
+    (orphan / "config.toml").write_text(settings.to_toml())
+    [scan] = find_scans(folder, settings.scans).scans
+    [stack] = prepare_stacks([[scan]], settings.scans, settings.preprocess)
+    index = json.loads((orphan / SOURCE_INDEX).read_text())
+    index["participants"][0].update(
+        kind="volume", scans=["a"], fingerprint=stack.fingerprint, cache_key=stack.cache_key
+    )
+    index["files"]["a"] = list(map(str, scan.files))
+    (orphan / SOURCE_INDEX).write_text(json.dumps(index))
+    monkeypatch.setenv("ADPU_CACHE_DIR", str(tmp_path / "empty"))
+    assert np.array_equal(RunScans(RunFolder(orphan)).stack("sub-000").slices, stack.slices)
 
 
 def test_someone_on_both_sides_of_a_given_split_is_shown_by_their_test_scans(orphan):

@@ -84,12 +84,14 @@ def test_nifti_is_on_the_grid_of_the_users_scan(run, tmp_path, monkeypatch):
     (run.path / SOURCE_INDEX).write_text(json.dumps(index))
     heat = np.zeros(stack.slices.shape, np.float32)
     heat[2, 10:14, 18:22] = 2  # in the picture, the upper left
-    monkeypatch.setattr(Explainer, "_map_of", lambda *_: ScanMap(stack.slices, heat, True))
+    monkeypatch.setattr(Explainer, "map_of", lambda *_: ScanMap(stack.slices, heat, True))
 
     with pytest.raises(UserError, match=r"NIfTI.*--mri-dir"):
         explain(run, tmp_path / "without", MapChoice(), ["sub-000"])
     assert (tmp_path / "without" / "sub-000.png").exists()
 
+    # While the scored slices are in the cache, an upgrade's new preprocessing is no obstacle.
+    monkeypatch.setattr("adpu.preprocess.pipeline.PREPROCESSING_VERSION", -1)
     out = explain(run, tmp_path / "maps", MapChoice(), ["sub-000"], folder)
     written = nibabel.load(out / "sub-000.nii.gz")
     assert written.shape == image.shape and np.allclose(written.affine, image.affine)
