@@ -13,7 +13,7 @@ from adpu.present.terminal import audit_lines
 from adpu.runs import verdicts
 from adpu.runs.files import write_csv
 from adpu.runs.folder import RunFolder, require_private_part, settings_of
-from adpu.workflows.console import say
+from adpu.workflows.console import say, warn
 
 DEFAULT_SIZE = 60
 SAMPLE = Path("review", "audit-sample.csv")
@@ -50,7 +50,10 @@ def audit(run: RunFolder, size: int | None = None, answers: Path | None = None) 
         raise UserError(f"{run.path} has no audit sample yet. Run `adpu audit` without --answers.")
     design = draw_sample(run, size)
     if answers:
-        verdicts.record_verdicts(run.path, _read_answers(answers, design))
+        stored = verdicts.record_verdicts(run.path, _read_answers(answers, design))
+        say(f"Read {len(stored)} answers from {answers}.")
+        if unblinded := sum(not verdict.blinded for verdict in stored):
+            warn(f"{unblinded} of them don't count, because the reviewer had seen the score.")
     results = verdicts.audit_results(run.path)
     assert results
     for line in audit_lines(results):

@@ -13,7 +13,7 @@ from adpu.cohort.findings import Findings
 from adpu.cohort.folders import Folders, Side
 from adpu.cohort.identifiers import Pseudonyms, natural_key
 from adpu.cohort.inference import Inference, infer_people, people_to_use
-from adpu.cohort.labels import read_labels, tables_inside
+from adpu.cohort.labels import LabelRow, read_labels, tables_inside
 from adpu.cohort.overlap import report_overlap
 from adpu.cohort.participants import Participant
 from adpu.cohort.people import gather
@@ -49,9 +49,12 @@ def prepare_cohort(
     findings = Findings(strict=purpose != "inspect")
     for_training = purpose in ("train", "inspect")
     names = assembly.Names(Pseudonyms(pseudonym_key) if pseudonym_key else None)
-    if not labels and purpose != "predict" and (labels := tables_inside(mri_dir)):
-        findings.notes.append(f"Labels come from the folder's {', '.join(p.name for p in labels)}.")
     tables = read_labels(labels, label_settings)
+    # Verdicts cover only some people, so they add to the folder's own labels and never replace them.
+    only_verdicts = all("verdict" in table.columns for table in tables)
+    if only_verdicts and purpose != "predict" and (inside := tables_inside(mri_dir)):
+        findings.notes.append(f"Labels come from the folder's {', '.join(p.name for p in inside)}.")
+        tables = read_labels([*inside, *labels], label_settings)
     checks.describe_tables(tables, label_settings, findings)
     with console.progress("Finding scans") as advance:
         inventory = find_scans(mri_dir, scan_settings, advance)
@@ -68,10 +71,19 @@ def prepare_cohort(
     )
     sessions = [entry.scan.session for entry in entries if entry.scan.session]
     labeller = Labeller(tables, scale, label_settings, sessions)
-    checks.report_unmatched(roster.unmatched, labeller, label_settings, findings)
-    if for_training and not label_settings.accept_missing_scans:
-        missing = findings.mismatches["diagnosed_without_scan"]
-        checks.require_scans_of_diagnosed([names.shown(one) for one in missing], findings)
+
+    def report_unmatched(rows: Sequence[LabelRow]) -> None:
+        earlier = len(findings.mismatches["diagnosed_without_scan"])
+        checks.report_unmatched(rows, labeller, label_settings, findings)
+        if for_training and not label_settings.accept_missing_scans:
+            missing = list(findings.mismatches["diagnosed_without_scan"])[earlier:]
+            checks.require_scans_of_diagnosed([names.shown(one) for one in missing], findings)
+
+    # Verdicts call people what an earlier run did: pseudonyms and inferred names come only later.
+    late, unmatched = [], []
+    for row in roster.unmatched:
+        (late if "verdict" in tables[row.source - 1].columns else unmatched).append(row)
+    report_unmatched(unmatched)
 
     excluded = selection.exclude_left_blank(roster, tables)
     excluded |= selection.exclude_other_kind(entries, findings)
@@ -103,7 +115,9 @@ def prepare_cohort(
     if not ready and purpose != "inspect":
         raise UserError(f"{mri_dir} holds no usable scan. {checks.reasons(excluded)}")
 
-    participants, stacks = _label(ready, labeller, names, findings)
+    participants, stacks = _label(ready, labeller, names, late, findings)
+    named = {one.id for one in participants}
+    report_unmatched([row for row in late if row.participant not in named])
     marks = np.array([signatures.signature(stack.slices) for stack in stacks], dtype=np.int8)
     marks = marks.reshape(len(stacks), *signatures.SHAPE)
     kept = [candidate for candidate, _ in ready]
@@ -215,13 +229,16 @@ def _label(
     ready: Sequence[tuple[Candidate, Stack]],
     labeller: Labeller,
     names: assembly.Names,
+    rows_by_name: Sequence[LabelRow],
     findings: Findings,
 ) -> tuple[list[Participant], list[Stack]]:
     labelled = []
     # Identical copies are numbered in this order, which no label folder affects.
     for candidate, stack in sorted(ready, key=lambda pair: pair[0].chosen[0].own_parts):
         name = names.of(candidate.person, stack.fingerprint)
-        participant, mismatches = _participant(candidate, name, labeller)
+        own = [row for row in rows_by_name if row.participant == name]
+        person = replace(candidate.person, rows=(*candidate.person.rows, *own))
+        participant, mismatches = _participant(replace(candidate, person=person), name, labeller)
         labelled.append((participant, stack))
         for kind in mismatches:
             findings.mention(kind, name)

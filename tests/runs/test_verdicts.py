@@ -108,3 +108,29 @@ def test_exported_verdicts_become_diagnoses_only_by_the_flag_and_never_stages(
     # A second round must not pass the first round's verdict off as a diagnosis.
     record_verdicts(second.path, [Verdict("sub-001", "unsure", "A", False)])
     assert [row["diagnosed"] for row in exported_rows(second)] == [""]
+
+
+def test_verdicts_on_pseudonyms_add_to_the_folders_own_labels(small_cohort, quick_config, tmp_path):
+    from adpu.settings import read_settings
+
+    (tmp_path / "key").write_text("a secret of more than sixteen bytes")
+    quick = {"folds": 1, "train_rival": False, "learner": {"epochs": 1}}
+    config = read_settings(quick_config).changed(
+        quick | {"labels": {"verdicts_as_diagnosed": True}}
+    )
+
+    def train(name, labels=()):
+        options = {"config": config.model_dump(), "pseudonym_key": tmp_path / "key"}
+        return adpu.train(small_cohort, labels=labels, out=tmp_path / name, **options)
+
+    first = train("first")
+    top = first.participants.participant[0]
+    assert top.startswith("p-")
+    record_verdicts(first.path, [Verdict(top, "diseased", "A", False)])
+    second = train("second", verdicts.export_verdicts(first))
+    assert diagnosed_in(second) == diagnosed_in(first) | {top}
+    assert second.participants.query("unblinded").participant.tolist() == [top]
+
+    (tmp_path / "other.csv").write_text("participant,verdict\np-0123456789ab,diseased\n")
+    with pytest.raises(adpu.UserError, match="No scan was found for 1"):
+        train("third", tmp_path / "other.csv")
