@@ -31,7 +31,9 @@ def tested(people: pd.DataFrame) -> pd.DataFrame:
 
 def without_unblinded(people: pd.DataFrame) -> pd.DataFrame:
     """A verdict given with the score in view may teach a model, but never vouch for one."""
-    return people.assign(diagnosed=people.diagnosed & ~people.get("unblinded", np.False_))
+    if "unblinded" not in people:
+        return people
+    return people.assign(diagnosed=people.diagnosed & ~people.unblinded)
 
 
 def rated(people: pd.DataFrame) -> pd.DataFrame:

@@ -50,7 +50,7 @@ def prepare_cohort(
     for_training = purpose in ("train", "inspect")
     names = assembly.Names(Pseudonyms(pseudonym_key) if pseudonym_key else None)
     tables = read_labels(labels, label_settings)
-    # Verdicts cover only some people, so they add to the folder's own labels and never replace them.
+    # Verdicts cover only some people, so they add to the folder's own labels.
     only_verdicts = all("verdict" in table.columns for table in tables)
     if only_verdicts and purpose != "predict" and (inside := tables_inside(mri_dir)):
         findings.notes.append(f"Labels come from the folder's {', '.join(p.name for p in inside)}.")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from adpu.cohort.checks import count_by_kind
 from adpu.evaluate.cautions import performance_cautions, prevalence_caution
 from adpu.evaluate.confounds import check_confounds
 from adpu.evaluate.metrics import auc
@@ -42,7 +43,7 @@ def describe_cohort(cohort: PreparedCohort, people: pd.DataFrame) -> dict[str, A
         "cohort": {
             "scans_found": len(cohort.table),
             "scans_included": len(cohort.table) - len(excluded),
-            "exclusions": {str(reason): int(n) for reason, n in excluded.value_counts().items()},
+            "exclusions": dict(count_by_kind(excluded).most_common()),
             "label_mismatches": {kind: len(ids) for kind, ids in cohort.mismatches.items()},
             "kind": "pictures" if cohort.participants[0].scans[0].kind == "picture" else "volumes",
             "participants": len(people),
