@@ -46,7 +46,13 @@ def performance_cautions(summary: dict[str, Any]) -> list[str]:
 
 
 def prevalence_caution(prior: dict[str, Any]) -> list[str]:
-    if prior["identified"] or prior["given"] is not None:
+    if prior["identified"]:
+        return [
+            "The prevalence rests on the declaration that the diagnosed are a random draw from "
+            "the diseased, which the scans can't check. If the more severe cases are the "
+            "diagnosed ones, the estimate and its interval are too low."
+        ]
+    if prior["given"] is not None:
         return []
     return [
         f"The prevalence is not identified: {'; '.join(prior['why_not'])}. The threshold, and so "
