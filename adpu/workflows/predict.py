@@ -121,7 +121,8 @@ def _prepare(
     trained = settings_of(run)
     stages = LabelSettings(positive=trained.labels.positive, healthy=trained.labels.healthy)
     local = {"labels": stages, "device": "auto", "precision": "auto"}
-    settings = trained.model_copy(update=local).changed(changes)
+    unstated = {"scans": {"analyze_orientation": ""}}  # it was a fact about other files
+    settings = trained.model_copy(update=local).changed(unstated).changed(changes)
     cohort = prepare_cohort(
         sources.mri_dir,
         sources.labels,

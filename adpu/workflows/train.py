@@ -21,7 +21,7 @@ from adpu.present.report import write_report
 from adpu.present.terminal import cohort_lines, result_lines
 from adpu.runs import progress as unfinished
 from adpu.runs.files import write_csv, write_json, write_text
-from adpu.runs.folder import SOURCE_INDEX, RunFolder, read_json
+from adpu.runs.folder import SOURCE_INDEX, RunFolder, read_json, settings_of
 from adpu.runs.models import pretrained_weights, save_card
 from adpu.settings import Config, Settings, read_settings
 from adpu.workflows.console import progress, say, warn
@@ -50,8 +50,15 @@ def train(
         raise UserError("--resume needs the run folder to continue. Name it with --out.")
     out = out or unused_name("adpu-run")
     if resume and (out / "summary.json").is_file():
-        RunFolder(out)
+        stored = settings_of(RunFolder(out))
+        asked = _resolve_settings(None, stored.model_dump() if config is None else config, changes)
+        # A finished run's label settings are filled in, so only those asked for can differ.
+        asked_labels = asked.labels.model_dump(exclude_defaults=True)
+        _require_same(stored, asked.changed({"labels": stored.labels.model_dump() | asked_labels}))
         with unfinished.locked(out):
+            warn(
+                f"{out} had already finished. Its results follow; no scan or label was read again."
+            )
             _finish(out)
         return out
 
@@ -143,12 +150,17 @@ def _resolve_settings(
     learner = settings.learner
     if learner.warmup_epochs >= learner.epochs:  # a short run still reaches the method proper
         settings = settings.changed({"learner": {"warmup_epochs": learner.epochs // 2}})
-    if before and (differences := before.differences(settings) - {"device"}):
+    if before:
+        _require_same(before, settings)
+    return settings
+
+
+def _require_same(before: Settings, now: Settings) -> None:
+    if differences := before.differences(now) - {"device"}:
         raise UserError(
             f"--resume must keep the run's settings, but these differ: "
             f"{', '.join(sorted(differences))}. Leave them out, or train with another --out."
         )
-    return settings
 
 
 def _earlier_sources(out: Path, start: dict[str, Any] | None) -> Sources:

@@ -158,3 +158,14 @@ def test_two_processes_take_the_same_steps_as_one(small_cohort, quick_config, tm
         assert two.history[column].tolist() == pytest.approx(one.history[column].tolist(), abs=1e-3)
     scores = [run.participants.sort_values("participant").score.tolist() for run in (two, one)]
     assert scores[0] == pytest.approx(scores[1], abs=1e-3)
+
+
+def test_a_finished_run_is_not_passed_off_as_another(
+    small_run, small_cohort, quick_config, tmp_path, capsys
+):
+    run = shutil.copytree(small_run, tmp_path / "run")
+    adpu.train(small_cohort, out=run, config=quick_config, resume=True)
+    assert "had already finished" in capsys.readouterr().err
+    assert_same_results(run, small_run)
+    with pytest.raises(adpu.UserError, match=r"these differ: labels\.positive, seed"):
+        adpu.train(out=run, resume=True, seed=1, positive="VeryMildDemented")
