@@ -80,7 +80,8 @@ def prepare_cohort(
             checks.require_scans_of_diagnosed([names.shown(one) for one in missing], findings)
 
     # Verdicts call people what an earlier run did: pseudonyms and inferred names come only later.
-    late, unmatched = [], []
+    late: list[LabelRow] = []
+    unmatched: list[LabelRow] = []
     for row in roster.unmatched:
         (late if "verdict" in tables[row.source - 1].columns else unmatched).append(row)
     report_unmatched(unmatched)
