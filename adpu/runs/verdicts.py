@@ -100,10 +100,6 @@ def seen_by(run: Path, reviewer: str) -> set[str]:
         return {row[0] for row in database.execute(query, (reviewer_key(reviewer),))}
 
 
-def has_seen(run: Path, participant: str, reviewer: str) -> bool:
-    return participant in seen_by(run, reviewer)
-
-
 def latest_verdicts(verdicts: Sequence[Verdict]) -> list[Verdict]:
     """Each reviewer's last word on each person."""
     return list({_pair(one): one for one in verdicts}.values())
