@@ -94,8 +94,8 @@ def train(
             write_cohort(out, cohort, splits[0], sources)
         team.wait()
 
-        everyone = _training_set(cohort, classifier, settings, hardware)
         try:
+            everyone = _training_set(cohort, classifier, settings, hardware)
             outcomes = CrossFitter(out, classifier, everyone, settings, hardware).fit_all(splits)
         except KeyboardInterrupt:
             say(f"Continue with: adpu train --resume --out {shlex.quote(str(out))}")

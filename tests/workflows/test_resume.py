@@ -15,7 +15,7 @@ import adpu
 from adpu.learn.trainer import Trainer
 from adpu.runs.progress import locked
 from adpu.settings import read_settings
-from adpu.workflows import cross_fitting
+from adpu.workflows import cross_fitting, inputs
 
 RESULTS = [
     "participants.csv",
@@ -169,3 +169,11 @@ def test_a_finished_run_is_not_passed_off_as_another(
     assert_same_results(run, small_run)
     with pytest.raises(adpu.UserError, match=r"these differ: labels\.positive, seed"):
         adpu.train(out=run, resume=True, seed=1, positive="VeryMildDemented")
+
+
+def test_a_stop_during_the_frozen_layers_says_how_to_resume(stopped, monkeypatch, capsys):
+    capsys.readouterr()
+    fail_at(monkeypatch, inputs, "item_outputs", 1, KeyboardInterrupt())
+    with pytest.raises(KeyboardInterrupt):
+        adpu.train(out=stopped, resume=True)
+    assert f"adpu train --resume --out {stopped}" in capsys.readouterr().err
