@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from adpu import __version__
-from adpu.commands import benchmark, doctor, review, runs, training
+from adpu.commands import benchmark, doctor, review, runs, speed, training
 from adpu.errors import TrainingError, UserError
 
 _INTERRUPTED = 130  # how Typer reports a KeyboardInterrupt
@@ -33,6 +33,7 @@ for command in (
     review.review,
     benchmark.benchmark,
     benchmark.study,
+    speed.speed,
     doctor.doctor,
 ):
     app.command()(command)

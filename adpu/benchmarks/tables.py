@@ -74,7 +74,7 @@ def summary_markdown(summary: pd.DataFrame) -> str:
         "Accuracy and F1 are the last epoch's, in per cent, as mean ± sd over seeds. Best epoch is "
         "the paper's protocol: it picks an epoch by test labels, which a user doesn't have."
     )
-    return "\n\n".join([_markdown(header, rows), legend, *notes]) + "\n"
+    return "\n\n".join([markdown_table(header, rows), legend, *notes]) + "\n"
 
 
 def tests_markdown(tests: pd.DataFrame) -> str:
@@ -89,7 +89,7 @@ def tests_markdown(tests: pd.DataFrame) -> str:
     ]
     header = ["Suite", "Rival", "Seeds", "Gain in points", "95% interval", "t", "p"]
     legend = "Two-sided, on last-epoch accuracy, not corrected for the number of tests."
-    return f"{_markdown(header, rows)}\n\n{legend}\n"
+    return f"{markdown_table(header, rows)}\n\n{legend}\n"
 
 
 def _runs(cells: Sequence[Cell], results: pd.DataFrame) -> pd.DataFrame:
@@ -100,7 +100,7 @@ def _figure(mean: float, sd: float = np.nan, scale: float = 100, digits: int = 2
     return " ± ".join(f"{scale * value:.{digits}f}" for value in (mean, sd) if not np.isnan(value))
 
 
-def _markdown(header: list[str], rows: list[list[str]]) -> str:
+def markdown_table(header: list[str], rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(header, *rows, strict=True)]
     lines = [header, ["-" * width for width in widths], *rows]
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)

@@ -73,6 +73,30 @@ def score_bags(
     return logits, torch.from_numpy(bag_means(features, owner))
 
 
+def person_features(classifier: ImageClassifier, bags: Bags, hardware: Hardware) -> np.ndarray:
+    items, owner = bags.spread()
+    return bag_means(item_outputs(classifier.body, bags.fetch, items, hardware), owner)
+
+
+def fold_trainer(
+    classifier: ImageClassifier,
+    people: TrainingSet,
+    features: np.ndarray | None,
+    settings: Settings,
+    randomness: Randomness,
+    hardware: Hardware,
+) -> Trainer:
+    """Trains `classifier` in place. With the people's `features`, its head is standardised."""
+    if features is not None:
+        classifier.head.standardise_on(torch.from_numpy(features))
+    data = people
+    if settings.bags == "slice":
+        items, owner = people.bags.spread()
+        alone = Bags(people.bags.fetch, items, np.ones_like(items))
+        data = TrainingSet(alone, people.labelled[owner], people.negative[owner])
+    return Trainer(classifier.learned, data, settings.learner, randomness, hardware)
+
+
 class CrossFitter:
     def __init__(
         self,
@@ -123,28 +147,19 @@ class CrossFitter:
     @cached_property
     def _starting_features(self) -> np.ndarray:
         """Per person, from the pretrained weights, which all folds start from."""
-        bags = self._everyone.bags
-        items, owner = bags.spread()
-        return bag_means(
-            item_outputs(self._classifier.body, bags.fetch, items, self._hardware), owner
-        )
+        return person_features(self._classifier, self._everyone.bags, self._hardware)
 
     def _start(self, job: Job, training: np.ndarray) -> tuple[Trainer, ImageClassifier]:
         settings, everyone = self._settings, self._everyone
         classifier = copy.deepcopy(self._classifier)
-        if settings.network.standardise_head:
-            classifier.head.standardise_on(torch.from_numpy(self._starting_features[training]))
-        data = TrainingSet(
+        people = TrainingSet(
             everyone.bags.subset(training), everyone.labelled[training], everyone.negative[training]
         )
-        if settings.bags == "slice":
-            items, owner = data.bags.spread()
-            alone = Bags(data.bags.fetch, items, np.ones_like(items))
-            data = TrainingSet(alone, data.labelled[owner], data.negative[owner])
-        trainer = Trainer(
-            classifier.learned,
-            data,
-            self._learner_settings(job, training),
+        trainer = fold_trainer(
+            classifier,
+            people,
+            self._starting_features[training] if settings.network.standardise_head else None,
+            settings.model_copy(update={"learner": self._learner_settings(job, training)}),
             Randomness(settings.seed + job.repeat - 1, job.fold),
             self._hardware,
         )

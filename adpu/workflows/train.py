@@ -70,10 +70,10 @@ def train(
         size = (settings.preprocess.height, settings.preprocess.width)
         classifier = build_classifier(settings.network, size, pretrained_weights(settings.network))
         with team.leader_first():  # the others then find the cache filled
-            cohort = _prepare(sources, settings)
+            cohort = prepare_for_training(sources, settings)
         participants, hidden = apply_controls(cohort.participants, settings)
         cohort = replace(cohort, participants=participants)
-        splits = _split(cohort, settings)
+        splits = split_cohort(cohort, settings)
         for line in cohort_lines(participants, len(cohort.table), splits[0], hardware.describe()):
             say(line)
         announce(cohort)
@@ -169,7 +169,7 @@ def _earlier_sources(out: Path, start: dict[str, Any] | None) -> Sources:
     return Sources.from_index(read_json(out / SOURCE_INDEX))
 
 
-def _prepare(sources: Sources, settings: Settings) -> PreparedCohort:
+def prepare_for_training(sources: Sources, settings: Settings) -> PreparedCohort:
     return prepare_cohort(
         sources.mri_dir,
         sources.labels,
@@ -181,7 +181,7 @@ def _prepare(sources: Sources, settings: Settings) -> PreparedCohort:
     )
 
 
-def _split(cohort: PreparedCohort, settings: Settings) -> list[np.ndarray]:
+def split_cohort(cohort: PreparedCohort, settings: Settings) -> list[np.ndarray]:
     members = [Member.of(person) for person in cohort.participants]
     diagnosed = np.mean([member.diagnosed for member in members])
     if settings.prior is not None and settings.prior < diagnosed:

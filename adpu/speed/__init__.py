@@ -1,0 +1,1 @@
+"""adpu's training, timed against a straightforward implementation."""

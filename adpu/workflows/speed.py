@@ -1,0 +1,128 @@
+"""`adpu speed`: time adpu against a straightforward implementation, on the same scans."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from sklearn.metrics import roc_auc_score
+
+from adpu.cohort.participants import Diagnosed, Participant
+from adpu.errors import UserError
+from adpu.learn.hardware import choose_hardware
+from adpu.preprocess.stack import Stack
+from adpu.runs.files import claim_output_folder, require_unused, write_csv, write_text
+from adpu.runs.models import pretrained_weights
+from adpu.settings import Settings, read_settings
+from adpu.speed.table import AUC_MARGIN, speed_markdown, summarise_speed
+from adpu.workflows.console import progress, say
+from adpu.workflows.contenders import BATCH, Lap, Task, adpu_laps, bare_laps, straightforward_laps
+from adpu.workflows.machine import running_on
+from adpu.workflows.records import Sources
+from adpu.workflows.train import announce, prepare_for_training, split_cohort
+
+
+def measure_speed(sources: Sources, out: Path, settings: Settings, epochs: int, slices: int) -> str:
+    """Writes speed.csv and speed.md, and returns the latter."""
+    require_unused(out)
+    settings = settings.changed({"split": "participant", "folds": 1, "repeats": 1})
+    pretrained_weights(settings.network)  # fail now, not after preprocessing
+    with running_on(settings) as hardware, torch.random.fork_rng([]):
+        if hardware.team.size > 1:
+            raise UserError("adpu speed times one process. Run it without torchrun.")
+        people, default, paper = _tasks(sources, settings, epochs, slices)
+        truth, judged_by = _reference(
+            [people[i] for i in np.flatnonzero(~default.training).tolist()]
+        )
+        claim_output_folder(out)
+        torch.manual_seed(settings.seed)
+        fp32 = replace(hardware, bf16=False)
+        contenders = {"a": straightforward_laps(paper, fp32), "b": adpu_laps(paper, fp32)}
+        if choose_hardware(settings.device).bf16:
+            contenders["b-bf16"] = adpu_laps(paper, replace(hardware, bf16=True))
+        contenders |= {"c": adpu_laps(default, hardware), "d": bare_laps(paper, fp32)}
+        laps = _race(contenders, truth, max(epochs, settings.learner.epochs))
+
+    method = (
+        f"On {hardware.describe()}. {default.training.sum()} people train, with "
+        f"{paper.training_slices} slices; (a) and (b) run {epochs} epochs, and (c) "
+        f"{settings.learner.epochs}. An epoch is the mean after warm-up. AUC is for {judged_by} "
+        f"among {len(truth)} held-out people. To (a)'s AUC is the time, set-up included, from "
+        f"which the AUC is never more than {AUC_MARGIN} below (a)'s last. Brackets give the gain "
+        "over (a)."
+    )
+    text = f"{speed_markdown(summarise_speed(laps))}\n\n{method}\n"
+    write_csv(out / "speed.csv", laps.round(4))
+    write_text(out / "speed.md", text)
+    say(f"The table is in {out / 'speed.md'}, and each epoch in speed.csv beside it.")
+    return text
+
+
+def _race(contenders: dict[str, Iterator[Lap]], truth: np.ndarray, epochs: int) -> pd.DataFrame:
+    """They take turns by epoch, so that a machine that slows down slows them all."""
+    rows = []
+    with progress("Timing") as advance:
+        for epoch, laps in enumerate(itertools.zip_longest(*contenders.values())):
+            for name, lap in zip(contenders, laps, strict=True):
+                if lap:
+                    auc = np.nan if lap.logits is None else roc_auc_score(truth, lap.logits)
+                    row = {"contender": name, "epoch": epoch, "past_warmup": lap.past_warmup}
+                    rows.append(row | asdict(lap.timing) | {"auc": auc})
+            advance(epoch, epochs)
+    return pd.DataFrame(rows)
+
+
+def _tasks(
+    sources: Sources, settings: Settings, epochs: int, slices: int
+) -> tuple[Sequence[Participant], Task, Task]:
+    """The same people and slices, as adpu's defaults have them and as the paper does."""
+    cohort = prepare_for_training(sources, settings)
+    announce(cohort)
+    people, training = cohort.participants, split_cohort(cohort, settings)[0] != 1
+    labelled = np.array([person.diagnosed is Diagnosed.YES for person in people])
+    paper = _paper_settings(settings, epochs, float(labelled[training].mean()))
+    large = prepare_for_training(sources, paper)
+    if [one.id for one in large.participants] != [one.id for one in people]:
+        raise UserError(
+            f"Some scans in {sources.mri_dir} are usable at only one of the two picture sizes. "
+            "Remove those that adpu inspect --config paper excludes."
+        )
+    default = Task(_thinned(cohort.stacks, slices), labelled, training, settings)
+    return people, default, replace(default, stacks=_thinned(large.stacks, slices), settings=paper)
+
+
+def _paper_settings(settings: Settings, epochs: int, labelled_share: float) -> Settings:
+    printed = read_settings(Path("paper"))
+    labelled = int(np.clip(round(BATCH * labelled_share), 1, BATCH - 1))
+    schedule = {"epochs": epochs, "warmup_epochs": 1, "teacher_ramp": True}
+    batch = {"labelled_per_batch": labelled, "unlabelled_per_batch": BATCH - labelled}
+    return settings.changed(
+        printed.model_dump(include={"bags", "augmentation"})
+        | {
+            "preprocess": printed.preprocess.model_dump(include={"height", "width", "crop"}),
+            "network": printed.network.model_dump(exclude={"backbone", "weights"})
+            | {"trained_blocks": 10**6},  # all, whatever the backbone
+            "learner": printed.learner.model_dump() | schedule | batch,
+        }
+    )
+
+
+def _thinned(stacks: Sequence[Stack], most: int) -> list[Stack]:
+    def spread(count: int) -> np.ndarray:
+        return ((np.arange(min(most, count)) + 0.5) * count / min(most, count)).astype(int)
+
+    return [replace(one, slices=one.slices[spread(len(one.slices))]) for one in stacks]
+
+
+def _reference(held_out: Sequence[Participant]) -> tuple[np.ndarray, str]:
+    """It only judges: nothing that trains sees it."""
+    diseased = np.array([not one.stage.healthy for one in held_out if one.stage])
+    if len(diseased) == len(held_out) and not diseased.all() and diseased.any():
+        return diseased, "any diseased stage"
+    diagnosed = np.array([one.diagnosed is Diagnosed.YES for one in held_out])
+    if diagnosed.all() or not diagnosed.any():
+        raise UserError("Too few people are diagnosed to give the holdout an AUC. Add more scans.")
+    return diagnosed, "diagnosed against undiagnosed"

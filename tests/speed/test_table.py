@@ -1,0 +1,46 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from adpu.speed.table import speed_markdown, summarise_speed
+
+
+def laps(name, seconds, aucs):
+    seconds = np.array(seconds, dtype=float)
+    return pd.DataFrame(
+        {
+            "contender": name,
+            "past_warmup": np.arange(len(seconds)) > 1,
+            "seconds": seconds,
+            "network_seconds": seconds * (np.arange(len(seconds)) > 0),
+            "auc": [np.nan, *aucs],
+        }
+    )
+
+
+@pytest.fixture
+def table():
+    return summarise_speed(
+        pd.concat(
+            [
+                laps("a", [10, 50, 100, 140], [0.60, 0.79, 0.80]),
+                laps("b", [0, 40, 60, 100], [0.60, 0.90, 0.77]),
+                laps("c", [12, 1, 3, 4], [0.85, 0.70, 0.785]),
+            ]
+        )
+    )
+
+
+def test_an_epoch_leaves_out_the_set_up_and_the_warm_up(table):
+    assert table["epoch_seconds"].tolist() == [120, 80, 3.5]
+    assert table.loc["b", "epoch_seconds_gain"] == 1.5
+
+
+def test_the_time_to_an_auc_counts_the_set_up_and_no_lucky_epoch(table):
+    assert table.loc[["a", "c"], "seconds_to_auc"].tolist() == [160, 20]
+    assert table.loc["c", "seconds_to_auc_gain"] == 8
+    assert "not reached" in speed_markdown(table.loc[["b"]])
+
+
+def test_the_network_share_counts_the_set_up(table):
+    assert table.loc["c", "network_share"] == pytest.approx(8 / 20)

@@ -1,0 +1,29 @@
+import pandas as pd
+import pytest
+import torch
+
+from adpu.cli import main
+
+NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_CUDA)])
+def test_every_contender_is_timed_and_judged(device, small_cohort, quick_config, tmp_path, capsys):
+    words = ["speed", "--mri-dir", small_cohort, "--config", quick_config, "--out", tmp_path]
+    assert main([*map(str, words), "--epochs", "2", "--slices", "1", "--device", device]) == 0
+    laps = pd.read_csv(tmp_path / "speed.csv")
+    last = laps.groupby("contender").last()
+    assert last.loc[["a", "b", "c", "d"], "epoch"].tolist() == [2, 2, 5, 2]
+    assert last.loc["c", "auc"] > 0.9  # the cohort's planted ventricles
+    epochs = laps[laps["epoch"] > 0]
+    assert (epochs["network_seconds"].between(1e-9, epochs["seconds"])).all()
+    text = capsys.readouterr().out
+    assert "32 people train, with 32 slices" in text
+    assert text.strip() == (tmp_path / "speed.md").read_text().strip()
+
+
+def test_earlier_timings_are_not_overwritten(small_cohort, tmp_path, capsys):
+    (tmp_path / "speed.md").write_text("mine")
+    assert main(["speed", "--mri-dir", str(small_cohort), "--out", str(tmp_path)]) == 2
+    assert "--out" in capsys.readouterr().err
+    assert (tmp_path / "speed.md").read_text() == "mine"
