@@ -7,7 +7,9 @@ from torch import nn
 from adpu.learn.bags import Bags, Fetch, bag_means
 from adpu.learn.hardware import Hardware
 
-_VALUES_PER_BATCH = 2_000_000
+# On a CPU, larger batches outgrow the caches, and their activations are paged in anew each time.
+_VALUES_PER_THREAD = 300_000
+_VALUES_ON_GPU = 4_000_000
 
 
 @torch.no_grad()
@@ -19,7 +21,9 @@ def item_outputs(
     keys: np.ndarray | None = None,
 ) -> np.ndarray:
     """The network must be in evaluation mode. Every process gets all the outputs."""
-    size = max(1, _VALUES_PER_BATCH // fetch(items[:1], None).numel())
+    on_gpu = hardware.device.type == "cuda"
+    values = _VALUES_ON_GPU if on_gpu else _VALUES_PER_THREAD * torch.get_num_threads()
+    size = max(1, values // fetch(items[:1], None).numel())
     team, starts = hardware.team, range(0, len(items), size)
     shared = team.size > 1 and len(starts) >= team.size
     outputs = {}
