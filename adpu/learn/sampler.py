@@ -17,6 +17,7 @@ class Batch:
     keys: np.ndarray  # per item, for its augmentation
     owner: np.ndarray  # per item, its bag's row in `weights`
     weights: np.ndarray  # (3, bags), the fields of `risks.Weights`
+    bags: np.ndarray  # per column of `weights`, the bag's number in the training set
 
     def share(self, rank: int, processes: int) -> "Batch":
         """One process's bags, with the weights that they have in the whole batch."""
@@ -27,9 +28,8 @@ class Batch:
         rows = np.arange(rank, bags, processes) if rank < bags else np.array([0])
         mine = np.isin(self.owner, rows)
         owner = np.searchsorted(rows, self.owner[mine])
-        return Batch(
-            self.items[mine], self.keys[mine], owner, self.weights[:, rows] * (rank < bags)
-        )
+        weights = self.weights[:, rows] * (rank < bags)
+        return Batch(self.items[mine], self.keys[mine], owner, weights, self.bags[rows])
 
 
 def epoch_batches(
@@ -63,7 +63,7 @@ def epoch_batches(
         keys = randomness.per_item(
             Purpose.AUGMENTATION, epoch, (visit[owner] << 20) + items - bags.starts[owner]
         )
-        batches.append(Batch(items, keys, owner, weights.astype(np.float32)))
+        batches.append(Batch(items, keys, owner, weights.astype(np.float32), rows))
     return batches
 
 

@@ -16,6 +16,7 @@ from adpu.learn.randomness import Randomness
 from adpu.learn.risks import RiskSums, Weights, pu_risk, risk_sums, sharpening_ramp
 from adpu.learn.sampler import Batch, epoch_batches
 from adpu.learn.scoring import bag_logits
+from adpu.learn.seen import SeenLogits
 from adpu.learn.settings import LearnerSettings
 from adpu.learn.state import EpochRecord, TrainingState
 from adpu.learn.teacher import MeanTeacher, teacher_decay
@@ -50,6 +51,7 @@ class Trainer:
         self._randomness, self._hardware = randomness, hardware
         self._anchors = choose_anchors(data.labelled, settings, randomness)
         self._step = 0
+        self._seen = SeenLogits()
         self._optimiser = torch.optim.Adam(
             [weight for weight in self.student.parameters() if weight.requires_grad],
             lr=settings.learning_rate,
@@ -80,6 +82,7 @@ class Trainer:
 
         # The only point in an epoch's steps at which the host waits for the device.
         loss, risk, consistency, sharpening = (totals / len(batches)).tolist()
+        self._seen.end_epoch(self._hardware)
         if not math.isfinite(loss):
             raise TrainingError(
                 f"The loss is not finite in epoch {epoch + 1}, so there is no result. "
@@ -108,6 +111,8 @@ class Trainer:
         }
         for index, moments in self._optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser.{index}.{name}": value for name, value in moments.items()}
+        if self._seen.latest is not None:
+            tensors["seen_logits"] = torch.from_numpy(self._seen.latest)
         copies = {
             name: value.to("cpu", memory_format=torch.contiguous_format, copy=True)
             for name, value in tensors.items()
@@ -127,6 +132,8 @@ class Trainer:
         stored = {index: values for index, values in moments.items() if values}
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": stored})
         self._step, self.prior, self.history = state.step, state.prior, list(state.history)
+        seen = state.tensors.get("seen_logits")
+        self._seen.latest = None if seen is None else seen.numpy()
 
     def _train_step(self, batch: Batch, epochs_done: float, labelled_share: float) -> Tensor:
         settings, send, team = self._settings, self._hardware.send, self._hardware.team
@@ -144,7 +151,9 @@ class Trainer:
                     teacher = self.teacher.network(send(self._data.bags.fetch(batch.items, None)))
             elif past_warmup and settings.consistency_weight > 0:
                 teacher = self.teacher.network(inputs)
-            teacher = teacher.detach().float().reshape(-1)
+        asked_teacher, teacher = teacher is not student, teacher.detach().float().reshape(-1)
+        if settings.reuse_teacher_scores and asked_teacher:
+            self._seen.note(batch, teacher)
 
         if len(batch.items) > weights.shape[1]:
             # A matrix product, because scattered sums are not repeatable on a GPU.
@@ -179,9 +188,11 @@ class Trainer:
         due = max(1, settings.warmup_epochs) <= epoch <= self._last_estimate()
         if settings.prior_estimator == "fixed" or not due:
             return PriorUpdate(None)
-        logits = bag_logits(
-            self.teacher.network, self._data.bags, self._hardware, settings.items_per_bag
-        )
+        logits = self._seen.latest
+        if logits is None:
+            logits = self._seen.latest = bag_logits(
+                self.teacher.network, self._data.bags, self._hardware, settings.items_per_bag
+            )
         if not np.isfinite(logits).all():
             raise TrainingError(f"The teacher's scores are not finite after epoch {epoch}.")
         return estimate_prior(logits, self._data, self._anchors, settings.prior_estimator)

@@ -17,6 +17,7 @@ from adpu.runs.progress import locked
 from adpu.settings import read_settings
 from adpu.workflows import cross_fitting, inputs
 
+TWO_GPUS = pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
 RESULTS = [
     "participants.csv",
     "scans.csv",
@@ -130,9 +131,15 @@ def test_sigterm_stops_cleanly_and_says_how_to_resume(small_cohort, quick_config
     assert "Traceback" not in said
 
 
-def test_two_processes_take_the_same_steps_as_one(small_cohort, quick_config, tmp_path):
+@pytest.mark.parametrize(
+    ("device", "reuse"), [("cpu", False), ("cpu", True), pytest.param("cuda", True, marks=TWO_GPUS)]
+)
+def test_two_processes_take_the_same_steps_as_one(
+    device, reuse, small_cohort, quick_config, tmp_path
+):
     # With equal class weights the bias's first gradient is pure rounding, which Adam blows up.
     uneven = {"learner": {"prior_free_warmup": False, "initial_prior": 0.4}}
+    uneven["learner"] |= {"reuse_teacher_scores": reuse, "anchor_until": 0.8}
     config = tmp_path / "config.toml"
     config.write_text(
         read_settings(quick_config).changed(uneven | {"train_rival": False}).to_toml()
@@ -143,7 +150,7 @@ def test_two_processes_take_the_same_steps_as_one(small_cohort, quick_config, tm
         "--local-addr=127.0.0.1",
         "--nproc-per-node=2",
     ]
-    arguments = ["--mri-dir", small_cohort, "--config", config, "--device", "cpu"]
+    arguments = ["--mri-dir", small_cohort, "--config", config, "--device", device]
     done = subprocess.run(
         command(*launch, "-m", "adpu", "train", *arguments, "--out", tmp_path / "run"),
         env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
@@ -153,7 +160,7 @@ def test_two_processes_take_the_same_steps_as_one(small_cohort, quick_config, tm
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("The run is in") == 1
     two = adpu.load_run(tmp_path / "run")
-    one = adpu.train(small_cohort, out=tmp_path / "one", config=config, device="cpu")
+    one = adpu.train(small_cohort, out=tmp_path / "one", config=config, device=device)
     for column in ("loss", "prior"):
         assert two.history[column].tolist() == pytest.approx(one.history[column].tolist(), abs=1e-3)
     scores = [run.participants.sort_values("participant").score.tolist() for run in (two, one)]

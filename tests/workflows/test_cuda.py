@@ -1,0 +1,63 @@
+"""Training on a GPU, against the CPU as the reference. All of it skips without CUDA."""
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import adpu
+from adpu.learn.hardware import choose_hardware
+from adpu.learn.trainer import Trainer
+from adpu.preprocess.augment import AugmentationSettings
+from adpu.preprocess.stack import Stack
+from adpu.settings import read_settings
+from adpu.workflows import cross_fitting
+from adpu.workflows.inputs import training_bags
+from tests.workflows.test_resume import assert_same_results, fail_at
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+GPU = "cuda"
+
+
+def scores(people):
+    return people.sort_values("participant")["score"].to_numpy()
+
+
+@pytest.mark.parametrize("views", [0, 2])
+def test_batches_are_made_on_the_device_and_match_the_cpus(views):
+    stacks = [Stack(np.random.default_rng(0).random((6, 32, 32)).astype(np.float16), "", 0)]
+    keys = np.random.default_rng(1).integers(2**63, size=6, dtype=np.uint64)
+    settings = AugmentationSettings(views=views)
+    on_cpu, on_gpu = (
+        training_bags(stacks, nn.Identity(), settings, choose_hardware(device, "fp32"), 0).fetch(
+            np.arange(6), keys
+        )
+        for device in ("cpu", GPU)
+    )
+    assert on_gpu.device.type == GPU
+    torch.testing.assert_close(on_gpu.cpu(), on_cpu, atol=0.02, rtol=0)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_a_run_finds_the_planted_disease_and_opens_on_a_cpu(
+    precision, small_cohort, quick_config, tmp_path
+):
+    config = read_settings(quick_config).changed({"precision": precision}).model_dump()
+    run = adpu.train(small_cohort, out=tmp_path / "run", config=config, device=GPU)
+    assert run.summary["metrics"]["auc"]["value"] > 0.9
+    on_cpu, on_gpu = (
+        scores(run.predict(small_cohort, tmp_path / str(number), device=device))
+        for number, device in enumerate(("cpu", GPU))
+    )
+    assert on_gpu == pytest.approx(on_cpu, abs=0.05)
+
+
+def test_a_resumed_run_is_the_uninterrupted_one(small_cohort, quick_config, tmp_path, monkeypatch):
+    monkeypatch.setattr(cross_fitting, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    whole = adpu.train(small_cohort, out=tmp_path / "whole", config=quick_config, device=GPU)
+    with monkeypatch.context() as patch:
+        fail_at(patch, Trainer, "train_epoch", 14, KeyboardInterrupt())
+        with pytest.raises(KeyboardInterrupt):
+            adpu.train(small_cohort, out=tmp_path / "cut", config=quick_config, device=GPU)
+    adpu.train(out=tmp_path / "cut", resume=True)
+    assert_same_results(tmp_path / "cut", whole.path)
