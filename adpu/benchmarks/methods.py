@@ -43,11 +43,14 @@ ABLATIONS = {
     "hard-labels": Method("own", {"temperature": 1e-6}),
     # Each departure from the paper, undone.
     "no-augmentation": Method("own", augment=False),
-    "sigmoid-loss": Method("own", {"surrogate": "sigmoid"}),
+    "weak-sharpening": Method("own", {"sharpening_weight": 1.0}),
     "gaussian-mixture": Method("own", {"prior_estimator": "mixture"}),
     "self-sharpening": Method("own", {"sharpening_target": "soft"}),
     "nnpu-warmup": Method("own", {"prior_free_warmup": False}),
     "clamp": Method("own", {"below_zero": "clamp"}),
+    # The MLP suites' loss is the sigmoid, and CIFAR's the logistic.
+    "sigmoid-loss": Method("own", {"surrogate": "sigmoid"}),
+    "logistic-loss": Method("own", {"surrogate": "logistic"}),
 }
 COMPARED = {
     "framework": Method("own"),

@@ -9,8 +9,7 @@ from adpu.learn.settings import LearnerSettings
 from adpu.settings import Settings, read_settings
 
 # Chosen on held-out training images, never on a test set: see docs/benchmarks.md.
-RECIPE = LearnerSettings(
-    surrogate="logistic",
+_SHARED = LearnerSettings(
     below_zero="ascend",
     prior_estimator="rank_mixture",
     initial_prior=0.5,
@@ -20,7 +19,6 @@ RECIPE = LearnerSettings(
     teacher_ramp=True,
     consistency_weight=0.0,
     confidence=0.8,
-    sharpening_weight=1.0,
     sharpening_target="teacher",
     temperature=0.1,
     epochs=6,
@@ -32,6 +30,15 @@ RECIPE = LearnerSettings(
     labelled_per_batch=64,
     freeze_batch_norm=False,
 )
+RECIPE = _SHARED.model_copy(update={"sharpening_weight": 5.0, "least_rank_slope": 5.0})
+_CIFAR = {
+    "surrogate": "logistic",
+    "learning_rate": 1e-3,
+    "sharpening_weight": 1.0,
+    # Small batches, so that a run that is shortened to a few epochs still takes hundreds of steps.
+    "unlabelled_per_batch": 48,
+    "labelled_per_batch": 16,
+}
 _CIFAR_EPOCHS = 60
 
 # The paper gives neither the starting prior nor the number of epochs.
@@ -95,7 +102,8 @@ def make_cell(suite: Suite, method: str, seed: int, variant: Variant) -> Cell:
 def _recipe(suite: Suite, method: str) -> LearnerSettings:
     if suite.dataset == "alzheimer":
         return mri_settings(method).learner
-    settings, on_cifar = RECIPE, suite.dataset == "cifar-10"
+    on_cifar = suite.dataset == "cifar-10"
+    settings = _SHARED.model_copy(update=_CIFAR) if on_cifar else RECIPE
     if METHODS[method].kind == "printed":
         changes = {
             **_PRINTED_FOR.get(suite.name, {}),

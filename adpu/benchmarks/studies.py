@@ -61,7 +61,7 @@ STUDIES = {
         "Consistency (λ1) and sharpening (λ2)",
         "fashion",
         _sweep("framework", "consistency_weight", 0.0, 0.05, 0.3, 1.0)
-        + _sweep("framework", "sharpening_weight", 0.0, 0.3, 1.0, 3.0),
+        + _sweep("framework", "sharpening_weight", 0.0, 1.0, 5.0, 15.0),
         "curves",
         "Weight",
     ),

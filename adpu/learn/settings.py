@@ -21,6 +21,7 @@ class LearnerSettings(BaseModel):
     initial_prior: float = Field(0.5, gt=0, lt=1)
     anchor_share: float = Field(0.2, gt=0, lt=1)
     anchor_until: float = Field(0.6, gt=0, le=1)
+    least_rank_slope: float = Field(4.0, ge=1, le=50)  # of the rank mixture
     reuse_teacher_scores: bool = False  # estimate from the last epoch's steps, not a second pass
 
     teacher_decay: float = Field(0.999, ge=0, lt=1)  # 0: the teacher is the student

@@ -195,7 +195,9 @@ class Trainer:
             )
         if not np.isfinite(logits).all():
             raise TrainingError(f"The teacher's scores are not finite after epoch {epoch}.")
-        return estimate_prior(logits, self._data, self._anchors, settings.prior_estimator)
+        return estimate_prior(
+            logits, self._data, self._anchors, settings.prior_estimator, settings.least_rank_slope
+        )
 
     def _last_estimate(self) -> int:
         """From this epoch the prior stays put, and the anchors train as the positives they are."""

@@ -8,7 +8,7 @@ from scipy.special import expit
 from adpu.learn.bags import TrainingSet
 from adpu.learn.priors.bbe import best_bin_share
 from adpu.learn.priors.mixture import Mixture, MixtureCollapsed, fit_mixture
-from adpu.learn.priors.ranks import rank_mixture_share
+from adpu.learn.priors.ranks import overlap_widely, rank_mixture_share
 from adpu.learn.randomness import Purpose, Randomness
 from adpu.learn.settings import LearnerSettings
 
@@ -37,7 +37,11 @@ def choose_anchors(
 
 
 def estimate_prior(
-    logits: np.ndarray, data: TrainingSet, anchors: np.ndarray, estimator: str
+    logits: np.ndarray,
+    data: TrainingSet,
+    anchors: np.ndarray,
+    estimator: str,
+    least_rank_slope: float = 4.0,
 ) -> PriorUpdate:
     scores, unknown = expit(logits), data.unknown
     mixture = None
@@ -50,8 +54,12 @@ def estimate_prior(
     if estimator in _ANCHORED:
         if not anchors.any():
             return PriorUpdate(None, mixture, "no labelled positive could be spared as an anchor")
-        share_from = rank_mixture_share if estimator == "rank_mixture" else best_bin_share
-        share = share_from(logits[anchors], logits[unknown])
+        if estimator != "rank_mixture":
+            share = best_bin_share(logits[anchors], logits[unknown])
+        elif overlap_widely(logits[anchors], logits[unknown]):
+            return PriorUpdate(None, failure="the classes overlap too widely")
+        else:
+            share = rank_mixture_share(logits[anchors], logits[unknown], least_rank_slope)
         if mixture is not None:
             upper = mixture.responsibility(scores)
             # The upper component holds only some of the positives; the anchors say how many.

@@ -14,24 +14,40 @@ from scipy.optimize import minimize
 from scipy.special import expit, log_expit, ndtri
 
 _QUANTILES = ndtri((np.arange(1000) + 0.5) / 1000)
-# With gentler slopes a few low anchors can pass for wide overlap, and the share falls too low.
-# The price is an estimate that errs upwards where the classes do overlap widely.
-_SLOPES = (4.0, 50.0)
+_STEEPEST = 50.0
 _CENTRES = (-6.0, 4.0)
+_FLAT, _WIDE_OVERLAP = 0.1, 1.5  # slopes; the latter is two equal classes with an AUC near 0.8
 
 
-def rank_mixture_share(anchors: np.ndarray, unlabelled: np.ndarray) -> float:
-    """The share κ of positives among the unlabelled. The anchors trained as unlabelled."""
+def rank_mixture_share(
+    anchors: np.ndarray, unlabelled: np.ndarray, least_slope: float = 4.0
+) -> float:
+    """The share κ of positives among the unlabelled. The anchors trained as unlabelled.
+
+    With no `least_slope`, a few low anchors can pass for overlap, and the share falls too low. The
+    price is an estimate that errs upwards where the classes do overlap.
+    """
+    return _share(*_fit(anchors, unlabelled, least_slope))
+
+
+def overlap_widely(anchors: np.ndarray, unlabelled: np.ndarray) -> bool:
+    """Then even the highest scores are mixed, and the share would run towards 1."""
+    return _fit(anchors, unlabelled, _FLAT)[0] < _WIDE_OVERLAP
+
+
+def _share(slope: float, centre: float) -> float:
+    return float(expit(slope * (_QUANTILES - centre)).mean())
+
+
+def _fit(anchors: np.ndarray, unlabelled: np.ndarray, least_slope: float) -> tuple[float, float]:
     ordered = np.sort(unlabelled)
     below, up_to = np.searchsorted(ordered, anchors), np.searchsorted(ordered, anchors, "right")
     places = ndtri((below + up_to + 1) / (2 * len(ordered) + 2))
 
-    def share(slope: float, centre: float) -> float:
-        return float(expit(slope * (_QUANTILES - centre)).mean())
-
     def loss(point: np.ndarray) -> float:
         slope, centre = point
-        return np.log(share(slope, centre)) - log_expit(slope * (places - centre)).mean()
+        return np.log(_share(slope, centre)) - log_expit(slope * (places - centre)).mean()
 
-    start = [_SLOPES[0], np.clip(np.quantile(places, 0.1), *_CENTRES)]
-    return share(*minimize(loss, start, bounds=[_SLOPES, _CENTRES], tol=1e-10).x)
+    start = [max(least_slope, _WIDE_OVERLAP), np.clip(np.quantile(places, 0.1), *_CENTRES)]
+    slope, centre = minimize(loss, start, bounds=[(least_slope, _STEEPEST), _CENTRES], tol=1e-10).x
+    return float(slope), float(centre)

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from adpu.learn.bags import Bags, TrainingSet
+from adpu.learn.priors.iterative import estimate_prior
 from adpu.learn.priors.ranks import rank_mixture_share
 
 
@@ -25,3 +27,21 @@ def test_shifting_and_sharpening_the_scores_changes_nothing():
 def test_wide_overlap_errs_upwards_and_no_signal_runs_to_one():
     assert 0.3 < rank_mixture_share(*scores(0.3, 1)) < 0.9
     assert rank_mixture_share(*scores(0.3, 0)) > 0.97
+
+
+def test_a_steeper_least_slope_raises_the_share_only_where_the_classes_overlap():
+    mixed, apart = scores(0.3, 2), scores(0.3, 8)
+    assert rank_mixture_share(*mixed, least_slope=6) > rank_mixture_share(*mixed) + 0.01
+    assert rank_mixture_share(*apart, least_slope=6) == pytest.approx(0.3, abs=0.01)
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(("gap", "expected"), [(0, None), (0.6, None), (3, (1000 + 6000) / 21_000)])
+def test_no_prior_is_given_where_the_classes_overlap_widely(gap, expected, seed):
+    logits = np.concatenate(scores(0.3, gap, seed))
+    anchors = np.arange(len(logits)) < 1000
+    update = estimate_prior(
+        logits, TrainingSet(Bags.singletons(logits), anchors), anchors, "rank_mixture"
+    )
+    assert update.prior == pytest.approx(expected, abs=0.025)
+    assert bool(update.failure) == (expected is None)
