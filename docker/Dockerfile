@@ -12,7 +12,11 @@ ENV PATH=/opt/adpu/bin:$PATH PIP_NO_CACHE_DIR=1
 # For a smaller, CPU-only image, set this to the address of PyTorch's index of CPU wheels.
 ARG TORCH_INDEX=
 COPY constraints.txt pyproject.toml README.md LICENSE /src/
-RUN pip install -c /src/constraints.txt ${TORCH_INDEX:+--index-url "$TORCH_INDEX"} torch torchvision
+# That index may lack the pinned versions of torch's dependencies, so they come from the usual one.
+RUN if [ -n "$TORCH_INDEX" ]; then \
+        pip install -c /src/constraints.txt --no-deps --index-url "$TORCH_INDEX" torch torchvision; \
+    fi \
+    && pip install -c /src/constraints.txt torch torchvision
 COPY adpu /src/adpu
 COPY apps /src/apps
 RUN pip install -c /src/constraints.txt /src && rm -rf /src/build

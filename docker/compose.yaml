@@ -11,10 +11,14 @@ x-adpu: &adpu
     - ${WORK:?set WORK to a folder for the results}:/work
 
 services:
-  train:
+  train-cpu: &train
     <<: *adpu
+    profiles: [train]  # so that "up" starts the review app alone
     network_mode: none
     command: [train, --mri-dir, /scans, --out, /work/run, --resume]
+
+  train:
+    <<: *train
     deploy:
       resources:
         reservations:
