@@ -40,6 +40,14 @@ _CIFAR = {
     "labelled_per_batch": 16,
 }
 _CIFAR_EPOCHS = 60
+_ALZHEIMER = {
+    # Only severe cases are labelled, so anchors would count only the severe.
+    "prior_estimator": "mixture",
+    "epochs": 4,
+    "warmup_epochs": 1,
+    "unlabelled_per_batch": 64,
+    "labelled_per_batch": 16,
+}
 
 # The paper gives neither the starting prior nor the number of epochs.
 PRINTED = LearnerSettings(
@@ -74,7 +82,8 @@ _TUNABLE = ("epochs", "initial_prior", "consistency_weight", "sharpening_weight"
 
 def mri_settings(method: str) -> Settings:
     """The alzheimer suite trains as `adpu train` does, but on the given split, slice by slice."""
-    settings = read_settings(Path("paper") if METHODS[method].kind == "printed" else None)
+    printed = METHODS[method].kind == "printed"
+    settings = read_settings(Path("paper") if printed else {"learner": _ALZHEIMER})
     changes: dict[str, object] = {"split": "given", "bags": "slice"}
     if not METHODS[method].augment:
         changes["augmentation"] = {"views": 1}

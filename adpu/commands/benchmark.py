@@ -19,7 +19,7 @@ Epochs = Annotated[int | None, Option(help="Warm-up included. By default, the su
 InitialPrior = Annotated[float | None, Option(help="Where an estimated prior starts.")]
 Subset = Annotated[int | None, Option(help="Shorten: use at most N training and N test images.")]
 Validation = Annotated[
-    bool, Option("--validation", help="Score on a sixth of the training images, not the test set.")
+    bool, Option("--validation", help="Score on a part of the training images, not the test set.")
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda or cuda:N.")]
 Weights = Annotated[Path | None, Option(help="For alzheimer: the backbone's safetensors file.")]

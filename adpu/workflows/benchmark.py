@@ -1,42 +1,30 @@
 """`adpu benchmark` and `adpu study`: fill a grid of runs, then tabulate it."""
 
-import copy
 import json
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-
-import numpy as np
-import torch
-from torch import nn
 
 from adpu.benchmarks.cells import Cell, Variant
 from adpu.benchmarks.datasets import load_images
 from adpu.benchmarks.methods import METHODS, check_method
 from adpu.benchmarks.plots import study_png
-from adpu.benchmarks.problems import Problem, at_most, picture_problem
+from adpu.benchmarks.problems import Problem, picture_problem
 from adpu.benchmarks.recipes import cell_settings, make_cell, mri_settings
 from adpu.benchmarks.results import ResultFolder
 from adpu.benchmarks.studies import Arm, find_study
 from adpu.benchmarks.suites import Suite, find_suite
 from adpu.benchmarks.tables import Arms, paired_tests, summarise, summary_markdown, tests_markdown
 from adpu.benchmarks.training import train_cell
-from adpu.cohort.participants import Diagnosed
 from adpu.errors import UserError
-from adpu.learn.bags import Bags, TrainingSet
 from adpu.learn.hardware import Hardware
-from adpu.learn.networks import build_classifier
-from adpu.learn.scoring import item_outputs
 from adpu.preprocess.cache import cache_folder
 from adpu.runs.files import write_bytes, write_csv, write_text
-from adpu.runs.models import pretrained_weights
 from adpu.settings import Settings
 from adpu.workflows.console import progress, say, warn
-from adpu.workflows.inputs import training_bags
 from adpu.workflows.machine import running_on
-from adpu.workflows.prepare import prepare_cohort
+from adpu.workflows.slice_suite import PreparedSlices
 
 _LARGEST_SEED = 2**32 - 1
 
@@ -145,21 +133,19 @@ class _Pictures:
 
 
 class _Slices:
-    """The alzheimer suite, by way of the steps of `adpu train`."""
-
     def __init__(self, cells: Sequence[Cell], grid: Grid, hardware: Hardware) -> None:
         if grid.data_dir is None:
             raise UserError(
                 "The alzheimer suite has no download. Give --data-dir the folder that holds "
                 "train/STAGE/ and test/STAGE/."
             )
-        if any(c.variant.validation or c.variant.backbone or c.variant.labelled for c in cells):
+        if any(c.variant.backbone or c.variant.labelled for c in cells):
             raise UserError(
-                "The alzheimer suite has one split, one backbone and one set of labels. "
+                "The alzheimer suite has one backbone and one set of labels. "
                 "To vary them, use adpu train."
             )
         self._folder, self._weights, self._hardware = grid.data_dir, grid.weights, hardware
-        self._latest: _PreparedSlices | None = None
+        self._latest: PreparedSlices | None = None
 
     def identity(self, cell: Cell) -> object:
         prepared = self._prepared(cell)
@@ -169,75 +155,9 @@ class _Slices:
     def problem(self, cell: Cell) -> Problem:
         return self._prepared(cell).problem(cell)
 
-    def _prepared(self, cell: Cell) -> "_PreparedSlices":
+    def _prepared(self, cell: Cell) -> PreparedSlices:
         weights = {"weights": self._weights and str(self._weights)}
         settings = mri_settings(cell.method).changed({"network": weights})
         if self._latest is None or self._latest.settings != settings:
-            self._latest = _PreparedSlices(self._folder, settings, self._hardware)
+            self._latest = PreparedSlices(self._folder, settings, self._hardware)
         return self._latest
-
-
-class _PreparedSlices:
-    """The frozen layers run once, for all seeds and methods."""
-
-    def __init__(self, folder: Path, settings: Settings, hardware: Hardware) -> None:
-        self.settings, self._hardware = settings, hardware
-        size = (settings.preprocess.height, settings.preprocess.width)
-        weights = pretrained_weights(settings.network)
-        self._classifier = build_classifier(settings.network, size, weights)
-        self.cohort = prepare_cohort(
-            folder,
-            (),
-            scan_settings=settings.scans,
-            label_settings=settings.labels,
-            preprocess_settings=settings.preprocess,
-            split="given",
-        )
-        people = self.cohort.participants
-        if {one.side for one in people} != {"train", "test"} or not all(p.stage for p in people):
-            raise UserError(f"{folder} must hold train/STAGE/ and test/STAGE/. Check --data-dir.")
-
-    @cached_property
-    def _slices(self) -> tuple[Bags, np.ndarray]:
-        """A bag for each slice, and the person it is of."""
-        frozen, augmentation = (
-            self._hardware.place(self._classifier.frozen),
-            self.settings.augmentation,
-        )
-        with progress("Running the frozen layers") as advance:
-            bags = training_bags(
-                self.cohort.stacks, frozen, augmentation, self._hardware, 0, advance
-            )
-        items, owner = bags.spread()
-        return Bags(bags.fetch, items, np.ones_like(items)), owner
-
-    @cached_property
-    def _features(self) -> np.ndarray:
-        bags, body = self._slices[0], self._hardware.place(self._classifier.body)
-        return item_outputs(body, bags.fetch, bags.starts, self._hardware)
-
-    def problem(self, cell: Cell) -> Problem:
-        (bags, owner), people = self._slices, self.cohort.participants
-        truth = np.array([bool(one.stage and not one.stage.healthy) for one in people])[owner]
-        labelled = np.array([one.diagnosed is Diagnosed.YES for one in people])[owner]
-        trains = np.array([one.side == "train" for one in people])[owner]
-        generator = np.random.default_rng(cell.seed)
-        train, test = (
-            side[at_most(cell.variant.subset, len(side), generator)]
-            for side in (np.flatnonzero(trains), np.flatnonzero(~trains))
-        )
-
-        def network() -> nn.Module:
-            classifier = copy.deepcopy(self._classifier)
-            if self.settings.network.standardise_head:
-                classifier.head.standardise_on(torch.from_numpy(self._features[train]))
-            return classifier.learned
-
-        return Problem(
-            data=TrainingSet(bags.subset(train), labelled[train]),
-            network=network,
-            features=lambda: self._features[train],
-            truth=truth[train],
-            test=bags.subset(test),
-            test_truth=truth[test],
-        )

@@ -10,12 +10,18 @@ from safetensors.torch import save_file
 from timm import create_model
 from typer.testing import CliRunner
 
+from adpu.benchmarks.cells import Cell, Variant
 from adpu.benchmarks.methods import METHODS
 from adpu.benchmarks.studies import STUDIES
+from adpu.benchmarks.suites import SUITES
 from adpu.commands.benchmark import benchmark, study
 from adpu.errors import UserError
+from adpu.learn.hardware import choose_hardware
+from adpu.settings import read_settings
 from adpu.workflows import benchmark as workflow
+from adpu.workflows.slice_suite import PreparedSlices
 from tests.benchmarks.pictures import write_cifar, write_idx
+from tests.cohorts import write_pictures
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 
@@ -98,6 +104,23 @@ def test_alzheimer_runs_on_the_given_split_and_says_that_it_shares_people(real_d
     assert "every person on both sides" in table
 
 
+def test_alzheimers_validation_is_the_top_of_the_training_stacks(tmp_path, quick_config):
+    table = write_pictures(tmp_path / "in", people=8)
+    for row in table.itertuples():
+        folder = tmp_path / "in" / ("test" if row.slice == 3 else "train") / row.stage
+        folder.mkdir(parents=True, exist_ok=True)
+        table.loc[row.Index, "path"] = str((tmp_path / "in" / row.path).rename(folder / row.path))
+    table.to_csv(tmp_path / "in" / "labels.csv", index=False)
+    slices = PreparedSlices(tmp_path / "in", read_settings(quick_config), choose_hardware("cpu"))
+    tuning, final = (
+        slices.problem(Cell(SUITES["alzheimer"], "framework", 0, Variant(validation=held_out)))
+        for held_out in (True, None)
+    )
+    training = final.data.bags.starts.reshape(8, 3)
+    assert tuning.data.bags.starts.tolist() == training[:, :2].ravel().tolist()
+    assert tuning.test.starts.tolist() == training[:, 2].tolist()
+
+
 def test_a_grid_resumes_where_it_stopped(idx, tmp_path, monkeypatch):
     words, train, seeds = "benchmark mnist --epochs 2 --seed 0 --seed 1", workflow.train_cell, []
     whole, _ = run(words, idx, tmp_path / "whole")
@@ -142,7 +165,7 @@ def test_a_foreign_results_file_is_left_alone(idx, tmp_path):
         ("benchmark mnist --seed -1", "Give --seed"),
         ("benchmark mnist --no-train", "holds no results.csv"),
         ("benchmark cifar", "no pictures of class 'airplane'"),
-        ("benchmark alzheimer --validation", "one split"),
+        ("study labels --suite alzheimer", "one set of labels"),
         ("study everything", "no study 'everything'"),
     ],
 )
