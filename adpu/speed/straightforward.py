@@ -32,6 +32,9 @@ class Straightforward:
         student = timm.create_model(backbone)
         student.load_state_dict(pretrained, strict=False)
         student.reset_classifier(1)  # type: ignore[operator]
+        # As adpu's does. From a random head, a short schedule may never get above chance.
+        for weight in student.get_classifier().parameters():  # type: ignore[operator]
+            torch.nn.init.zeros_(weight)
         self.student = student.to(device)
         self.teacher = copy.deepcopy(self.student).eval().requires_grad_(False)
         self.prior = settings.initial_prior

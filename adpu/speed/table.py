@@ -7,6 +7,7 @@ from adpu.benchmarks.tables import markdown_table
 
 YARDSTICK = "a"
 AUC_MARGIN = 0.02
+_LEAST_AUC = 0.6  # matching a yardstick that has learned nothing is no gain
 CONTENDERS = {
     "a": "Straightforward, fp32",
     "b": "adpu at the same settings, fp32",
@@ -19,6 +20,8 @@ CONTENDERS = {
 def summarise_speed(epochs: pd.DataFrame) -> pd.DataFrame:
     """`epochs` has a row per contender and epoch; epoch 0 is the set-up."""
     goal = epochs.loc[epochs["contender"] == YARDSTICK, "auc"].iloc[-1] - AUC_MARGIN
+    if goal < _LEAST_AUC:
+        goal = np.nan
     rows = {
         name: {
             "epoch_seconds": own.loc[own["past_warmup"], "seconds"].mean(),
@@ -37,10 +40,12 @@ def summarise_speed(epochs: pd.DataFrame) -> pd.DataFrame:
 
 def speed_markdown(table: pd.DataFrame) -> str:
     header = ["", "Contender", "An epoch", "To (a)'s AUC", "All epochs", "Last AUC", "In network"]
-    rows = []
+    rows, has_goal = [], table["seconds_to_auc"].notna()[YARDSTICK]
     for name, row in table.iterrows():
         learns = not np.isnan(row["auc"])
-        to_auc = _with_gain(row, "seconds_to_auc") or "not reached"
+        to_auc = _with_gain(row, "seconds_to_auc") or (
+            "not reached" if has_goal else "(a) is near chance"
+        )
         rows.append(
             [
                 *(str(name), CONTENDERS[str(name)], _with_gain(row, "epoch_seconds")),

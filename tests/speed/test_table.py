@@ -39,7 +39,15 @@ def test_an_epoch_leaves_out_the_set_up_and_the_warm_up(table):
 def test_the_time_to_an_auc_counts_the_set_up_and_no_lucky_epoch(table):
     assert table.loc[["a", "c"], "seconds_to_auc"].tolist() == [160, 20]
     assert table.loc["c", "seconds_to_auc_gain"] == 8
-    assert "not reached" in speed_markdown(table.loc[["b"]])
+    assert "not reached" in speed_markdown(table).splitlines()[3]
+
+
+def test_matching_a_yardstick_at_chance_is_no_gain():
+    table = summarise_speed(
+        pd.concat([laps("a", [1, 50, 50], [0.4, 0.55]), laps("c", [1, 1, 1], [0.9, 0.9])])
+    )
+    assert table["seconds_to_auc_gain"].isna().all()
+    assert "(a) is near chance" in speed_markdown(table)
 
 
 def test_the_network_share_counts_the_set_up(table):
