@@ -56,7 +56,8 @@ COMPARED = {
     "framework": Method("own"),
     "paper": Method("own", kind="printed", augment=False),
     **RIVALS,
-    "fully-labelled": Method("true", _PLAIN, "fully-labelled"),
+    # The logistic loss, which does better than the sigmoid once every label is known.
+    "fully-labelled": Method("true", {**_PLAIN, "surrogate": "logistic"}, "fully-labelled"),
     **{
         f"{risk}-{estimator}": Method(estimator, changes)
         for estimator in ESTIMATORS
