@@ -26,15 +26,16 @@ def item_outputs(
     size = max(1, values // fetch(items[:1], None).numel())
     team, starts = hardware.team, range(0, len(items), size)
     shared = team.size > 1 and len(starts) >= team.size
-    outputs = {}
+    # Filled as it goes: small outputs kept between large activations would fragment the heap.
+    gathered = torch.zeros(0)
     for start in starts[team.rank :: team.size] if shared else starts:
         part = slice(start, start + size)
         inputs = hardware.send(fetch(items[part], None if keys is None else keys[part]))
         with hardware.autocast():
-            outputs[start] = network(inputs).float()
-    gathered = torch.zeros(len(items), *outputs[start].shape[1:], device=hardware.device)
-    for start, output in outputs.items():
-        gathered[start : start + size] = output
+            output = network(inputs)
+        if not len(gathered):
+            gathered = torch.zeros(len(items), *output.shape[1:], device=hardware.device)
+        gathered[part] = output
     return (team.add_up(gathered) if shared else gathered).cpu().numpy()
 
 
