@@ -8,7 +8,7 @@ from adpu.benchmarks.suites import Suite
 from adpu.learn.settings import LearnerSettings
 from adpu.settings import Settings, read_settings
 
-# Chosen on held-out training images, never on a test set: see docs/benchmarks.md.
+# docs/benchmarks.md says how these were chosen.
 _SHARED = LearnerSettings(
     below_zero="ascend",
     prior_estimator="rank_mixture",
