@@ -37,6 +37,11 @@ class Bags:
     def subset(self, chosen: np.ndarray) -> "Bags":
         return replace(self, starts=self.starts[chosen], sizes=self.sizes[chosen])
 
+    def one_per_item(self) -> tuple["Bags", np.ndarray]:
+        """A bag for each item, and the bag that each came from."""
+        items, owner = self.spread()
+        return Bags(self.fetch, items, np.ones_like(items)), owner
+
     def spread(
         self, limit: int | None = None, offsets: np.ndarray | float = 0.5
     ) -> tuple[np.ndarray, np.ndarray]:

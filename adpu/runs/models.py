@@ -55,6 +55,11 @@ def pretrained_weights(settings: NetworkSettings, download: bool = True) -> dict
     return _read_tensors(Path(path), remedy)
 
 
+def pretrained_classifier(settings: Settings, download: bool = True) -> ImageClassifier:
+    size = (settings.preprocess.height, settings.preprocess.width)
+    return build_classifier(settings.network, size, pretrained_weights(settings.network, download))
+
+
 def weights_path(run: Path, fold: int) -> Path:
     return run / "models" / f"fold-{fold}.safetensors"
 

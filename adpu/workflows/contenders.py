@@ -8,11 +8,11 @@ import torch
 
 from adpu.learn.bags import TrainingSet
 from adpu.learn.hardware import Hardware
-from adpu.learn.networks import ImageClassifier, build_classifier
+from adpu.learn.networks import ImageClassifier
 from adpu.learn.randomness import Randomness
 from adpu.learn.scoring import bag_logits
 from adpu.preprocess.stack import Stack
-from adpu.runs.models import pretrained_weights
+from adpu.runs.models import pretrained_classifier, pretrained_weights
 from adpu.settings import Settings
 from adpu.speed.clock import Timing, timed
 from adpu.speed.straightforward import Straightforward
@@ -94,7 +94,6 @@ def bare_laps(task: Task, hardware: Hardware) -> Iterator[Lap]:
 
 
 def _classifier(task: Task, hardware: Hardware) -> ImageClassifier:
-    network, size = task.settings.network, task.settings.preprocess
-    classifier = build_classifier(network, (size.height, size.width), pretrained_weights(network))
+    classifier = pretrained_classifier(task.settings)
     hardware.place(classifier)
     return classifier

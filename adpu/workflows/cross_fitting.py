@@ -91,8 +91,7 @@ def fold_trainer(
         classifier.head.standardise_on(torch.from_numpy(features))
     data = people
     if settings.bags == "slice":
-        items, owner = people.bags.spread()
-        alone = Bags(people.bags.fetch, items, np.ones_like(items))
+        alone, owner = people.bags.one_per_item()
         data = TrainingSet(alone, people.labelled[owner], people.negative[owner])
     return Trainer(classifier.learned, data, settings.learner, randomness, hardware)
 

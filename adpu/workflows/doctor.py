@@ -68,13 +68,11 @@ def _device(device: str | None) -> str:
 
 
 def _weights(weights: str | None) -> str:
-    from adpu.learn.networks import build_classifier
-    from adpu.runs.models import pretrained_weights
+    from adpu.runs.models import pretrained_classifier
     from adpu.settings import Settings
 
     settings = Settings().changed({"network": {"weights": weights}})
-    size = (settings.preprocess.height, settings.preprocess.width)
-    build_classifier(settings.network, size, pretrained_weights(settings.network, download=False))
+    pretrained_classifier(settings, download=False)
     return f"{settings.network.backbone} is on this machine"
 
 

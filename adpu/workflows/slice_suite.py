@@ -14,9 +14,8 @@ from adpu.cohort.participants import Diagnosed
 from adpu.errors import UserError
 from adpu.learn.bags import Bags, TrainingSet
 from adpu.learn.hardware import Hardware
-from adpu.learn.networks import build_classifier
 from adpu.learn.scoring import item_outputs
-from adpu.runs.models import pretrained_weights
+from adpu.runs.models import pretrained_classifier
 from adpu.settings import Settings
 from adpu.workflows.console import progress
 from adpu.workflows.inputs import training_bags
@@ -30,9 +29,7 @@ class PreparedSlices:
 
     def __init__(self, folder: Path, settings: Settings, hardware: Hardware) -> None:
         self.settings, self._hardware = settings, hardware
-        size = (settings.preprocess.height, settings.preprocess.width)
-        weights = pretrained_weights(settings.network)
-        self._classifier = build_classifier(settings.network, size, weights)
+        self._classifier = pretrained_classifier(settings)
         self.cohort = prepare_cohort(
             folder,
             (),
@@ -56,8 +53,7 @@ class PreparedSlices:
             bags = training_bags(
                 self.cohort.stacks, frozen, augmentation, self._hardware, 0, advance
             )
-        items, owner = bags.spread()
-        return Bags(bags.fetch, items, np.ones_like(items)), owner
+        return bags.one_per_item()
 
     @cached_property
     def _features(self) -> np.ndarray:

@@ -20,6 +20,7 @@ from adpu.settings import Settings, read_settings
 from adpu.speed.table import AUC_MARGIN, speed_markdown, summarise_speed
 from adpu.workflows.console import progress, say
 from adpu.workflows.contenders import BATCH, Lap, Task, adpu_laps, bare_laps, straightforward_laps
+from adpu.workflows.inputs import slice_bags
 from adpu.workflows.machine import running_on
 from adpu.workflows.records import Sources
 from adpu.workflows.train import announce, prepare_for_training, split_cohort
@@ -112,10 +113,7 @@ def _paper_settings(settings: Settings, epochs: int, labelled_share: float) -> S
 
 
 def _thinned(stacks: Sequence[Stack], most: int) -> list[Stack]:
-    def spread(count: int) -> np.ndarray:
-        return ((np.arange(min(most, count)) + 0.5) * count / min(most, count)).astype(int)
-
-    return [replace(one, slices=one.slices[spread(len(one.slices))]) for one in stacks]
+    return [replace(one, slices=one.slices[slice_bags([one]).spread(most)[0]]) for one in stacks]
 
 
 def _reference(held_out: Sequence[Participant]) -> tuple[np.ndarray, str]:

@@ -16,13 +16,13 @@ from adpu.cohort.participants import Diagnosed
 from adpu.errors import UserError
 from adpu.learn.bags import TrainingSet
 from adpu.learn.hardware import Hardware
-from adpu.learn.networks import ImageClassifier, build_classifier
+from adpu.learn.networks import ImageClassifier
 from adpu.present.report import write_report
 from adpu.present.terminal import cohort_lines, result_lines
 from adpu.runs import progress as unfinished
 from adpu.runs.files import write_csv, write_json, write_text
 from adpu.runs.folder import SOURCE_INDEX, RunFolder, read_json, settings_of
-from adpu.runs.models import pretrained_weights, save_card
+from adpu.runs.models import pretrained_classifier, save_card
 from adpu.settings import Config, Settings, read_settings
 from adpu.workflows.console import progress, say, warn
 from adpu.workflows.controls import apply_controls
@@ -67,8 +67,7 @@ def train(
     sources = sources or _earlier_sources(out, start)
     with running_on(settings) as hardware, contextlib.ExitStack() as held:
         team = hardware.team
-        size = (settings.preprocess.height, settings.preprocess.width)
-        classifier = build_classifier(settings.network, size, pretrained_weights(settings.network))
+        classifier = pretrained_classifier(settings)
         with team.leader_first():  # the others then find the cache filled
             cohort = prepare_for_training(sources, settings)
         participants, hidden = apply_controls(cohort.participants, settings)
