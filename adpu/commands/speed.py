@@ -23,6 +23,9 @@ def speed(
     device: shared.Device = None,
     weights: shared.Weights = None,
     config: shared.ConfigFile = None,
+    holdouts: Annotated[
+        int, Option(min=1, max=5, help="How many fifths to hold out in turn, to average the AUC.")
+    ] = 1,
 ) -> None:
     """Time adpu against a straightforward implementation, on your scans and hardware."""
     from adpu.settings import read_settings
@@ -31,4 +34,4 @@ def speed(
 
     changes = shared.changes_from({"seed": seed, "device": device, "weights": weights})
     settings, sources = read_settings(config).changed(changes), Sources(mri_dir, (*(labels or ()),))
-    typer.echo(measure_speed(sources, out, settings, epochs, slices))
+    typer.echo(measure_speed(sources, out, settings, epochs, slices, holdouts))

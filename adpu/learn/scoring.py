@@ -2,7 +2,7 @@
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from adpu.learn.bags import Bags, Fetch, bag_means
 from adpu.learn.hardware import Hardware
@@ -10,6 +10,13 @@ from adpu.learn.hardware import Hardware
 # On a CPU, larger batches outgrow the caches, and their activations are paged in anew each time.
 _VALUES_PER_THREAD = 300_000
 _VALUES_ON_GPU = 4_000_000
+
+
+def batch_outputs(network: nn.Module, inputs: Tensor) -> Tensor:
+    """`network(inputs)`, in evaluation mode. On a CPU it goes in parts that fit the caches."""
+    if inputs.is_cuda:
+        return network(inputs)
+    return torch.cat([network(part) for part in inputs.split(_items_at_once(inputs[0], False))])
 
 
 @torch.no_grad()
@@ -21,9 +28,7 @@ def item_outputs(
     keys: np.ndarray | None = None,
 ) -> np.ndarray:
     """The network must be in evaluation mode. Every process gets all the outputs."""
-    on_gpu = hardware.device.type == "cuda"
-    values = _VALUES_ON_GPU if on_gpu else _VALUES_PER_THREAD * torch.get_num_threads()
-    size = max(1, values // fetch(items[:1], None).numel())
+    size = _items_at_once(fetch(items[:1], None), hardware.device.type == "cuda")
     team, starts = hardware.team, range(0, len(items), size)
     shared = team.size > 1 and len(starts) >= team.size
     # Filled as it goes: small outputs kept between large activations would fragment the heap.
@@ -45,3 +50,8 @@ def bag_logits(
     """The mean logit of each bag, from at most `limit` of its items."""
     items, owner = bags.spread(limit)
     return bag_means(item_outputs(network, bags.fetch, items, hardware).reshape(-1), owner)
+
+
+def _items_at_once(item: Tensor, on_gpu: bool) -> int:
+    values = _VALUES_ON_GPU if on_gpu else _VALUES_PER_THREAD * torch.get_num_threads()
+    return max(1, values // item.numel())

@@ -15,7 +15,7 @@ from adpu.learn.priors.iterative import PriorUpdate, choose_anchors, estimate_pr
 from adpu.learn.randomness import Randomness
 from adpu.learn.risks import RiskSums, Weights, pu_risk, risk_sums, sharpening_ramp
 from adpu.learn.sampler import Batch, epoch_batches
-from adpu.learn.scoring import bag_logits
+from adpu.learn.scoring import bag_logits, batch_outputs
 from adpu.learn.seen import SeenLogits
 from adpu.learn.settings import LearnerSettings
 from adpu.learn.state import EpochRecord, TrainingState
@@ -148,9 +148,10 @@ class Trainer:
             teacher = student
             if past_warmup and settings.sharpening_target == "teacher":
                 if settings.sharpening_weight > 0 or settings.consistency_weight > 0:
-                    teacher = self.teacher.network(send(self._data.bags.fetch(batch.items, None)))
+                    plain = send(self._data.bags.fetch(batch.items, None))
+                    teacher = batch_outputs(self.teacher.network, plain)
             elif past_warmup and settings.consistency_weight > 0:
-                teacher = self.teacher.network(inputs)
+                teacher = batch_outputs(self.teacher.network, inputs)
         asked_teacher, teacher = teacher is not student, teacher.detach().float().reshape(-1)
         if settings.reuse_teacher_scores and asked_teacher:
             self._seen.note(batch, teacher)

@@ -18,7 +18,8 @@ CONTENDERS = {
 
 
 def summarise_speed(epochs: pd.DataFrame) -> pd.DataFrame:
-    """`epochs` has a row per contender and epoch; epoch 0 is the set-up."""
+    """`epochs` has a row per holdout, contender and epoch; epoch 0 is the set-up."""
+    epochs = epochs.groupby(["contender", "epoch", "past_warmup"], as_index=False).mean()
     goal = epochs.loc[epochs["contender"] == YARDSTICK, "auc"].iloc[-1] - AUC_MARGIN
     if goal < _LEAST_AUC:
         goal = np.nan
@@ -40,21 +41,36 @@ def summarise_speed(epochs: pd.DataFrame) -> pd.DataFrame:
 
 def speed_markdown(table: pd.DataFrame) -> str:
     header = ["", "Contender", "An epoch", "To (a)'s AUC", "All epochs", "Last AUC", "In network"]
-    rows, has_goal = [], table["seconds_to_auc"].notna()[YARDSTICK]
+    rows = []
     for name, row in table.iterrows():
         learns = not np.isnan(row["auc"])
-        to_auc = _with_gain(row, "seconds_to_auc") or (
-            "not reached" if has_goal else "(a) is near chance"
-        )
         rows.append(
             [
                 *(str(name), CONTENDERS[str(name)], _with_gain(row, "epoch_seconds")),
-                *([to_auc] if learns else [""]),
+                _to_auc(table, str(name)) if learns else "",
                 f"{row['total_seconds']:.0f} s",
                 *([f"{row['auc']:.2f}", f"{row['network_share']:.0%}"] if learns else ["", ""]),
             ]
         )
     return markdown_table(header, rows)
+
+
+def holdouts_markdown(epochs: pd.DataFrame) -> str:
+    """Each holdout alone, which shows how much of a difference is noise."""
+    rows = []
+    for holdout, own in epochs.groupby("holdout"):
+        table = summarise_speed(own)
+        aucs = [f"{auc:.2f}" for auc in table.loc[["a", "b", "c"], "auc"]]
+        gain = f"{table.loc['b', 'epoch_seconds_gain']:.2f}×"
+        rows.append([str(holdout), *aucs, gain, _to_auc(table, "c")])
+    header = ["Holdout", "(a)'s AUC", "(b)'s", "(c)'s", "(b)'s gain an epoch", "(c) to (a)'s AUC"]
+    return markdown_table(header, rows)
+
+
+def _to_auc(table: pd.DataFrame, name: str) -> str:
+    if table["seconds_to_auc"].isna()[YARDSTICK]:
+        return "(a) is near chance"
+    return _with_gain(table.T[name], "seconds_to_auc") or "not reached"
 
 
 def _seconds_to_stay_above(own: pd.DataFrame, goal: float) -> float:

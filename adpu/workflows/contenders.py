@@ -27,8 +27,13 @@ _BARE_STEPS = 3
 class Task:
     stacks: Sequence[Stack]
     labelled: np.ndarray
-    training: np.ndarray
+    folds: np.ndarray
     settings: Settings
+    holdout: int = 1  # the fold that is held out
+
+    @property
+    def training(self) -> np.ndarray:
+        return self.folds != self.holdout
 
     @property
     def training_slices(self) -> int:
@@ -69,7 +74,7 @@ def adpu_laps(task: Task, hardware: Hardware) -> Iterator[Lap]:
         if settings.network.standardise_head:
             features = person_features(classifier, people.bags, hardware)
     yield Lap(timing)
-    randomness = Randomness(settings.seed, 1)
+    randomness = Randomness(settings.seed, task.holdout)
     trainer = fold_trainer(classifier, people, features, settings, randomness, hardware)
     teacher = trainer.teacher.network
     for epoch in range(settings.learner.epochs):

@@ -12,12 +12,12 @@ from sklearn.metrics import roc_auc_score
 
 from adpu.cohort.participants import Diagnosed, Participant
 from adpu.errors import UserError
-from adpu.learn.hardware import choose_hardware
+from adpu.learn.hardware import Hardware, choose_hardware
 from adpu.preprocess.stack import Stack
 from adpu.runs.files import claim_output_folder, require_unused, write_csv, write_text
 from adpu.runs.models import pretrained_weights
 from adpu.settings import Settings, read_settings
-from adpu.speed.table import AUC_MARGIN, speed_markdown, summarise_speed
+from adpu.speed.table import AUC_MARGIN, holdouts_markdown, speed_markdown, summarise_speed
 from adpu.workflows.console import progress, say
 from adpu.workflows.contenders import BATCH, Lap, Task, adpu_laps, bare_laps, straightforward_laps
 from adpu.workflows.inputs import slice_bags
@@ -25,53 +25,74 @@ from adpu.workflows.machine import running_on
 from adpu.workflows.records import Sources
 from adpu.workflows.train import announce, prepare_for_training, split_cohort
 
+_FIFTHS = 5
 
-def measure_speed(sources: Sources, out: Path, settings: Settings, epochs: int, slices: int) -> str:
+
+def measure_speed(
+    sources: Sources, out: Path, settings: Settings, epochs: int, slices: int, holdouts: int = 1
+) -> str:
     """Writes speed.csv and speed.md, and returns the latter."""
     require_unused(out)
-    settings = settings.changed({"split": "participant", "folds": 1, "repeats": 1})
+    folds = 1 if holdouts == 1 else _FIFTHS
+    settings = settings.changed({"split": "participant", "folds": folds, "repeats": 1})
     pretrained_weights(settings.network)  # fail now, not after preprocessing
     with running_on(settings) as hardware, torch.random.fork_rng([]):
         if hardware.team.size > 1:
             raise UserError("adpu speed times one process. Run it without torchrun.")
         people, default, paper = _tasks(sources, settings, epochs, slices)
-        truth, judged_by = _reference(
-            [people[i] for i in np.flatnonzero(~default.training).tolist()]
-        )
+        truth, judged_by = _reference(people, default.folds, holdouts)
         claim_output_folder(out)
         torch.manual_seed(settings.seed)
-        fp32 = replace(hardware, bf16=False)
-        contenders = {"a": straightforward_laps(paper, fp32), "b": adpu_laps(paper, fp32)}
-        if choose_hardware(settings.device).bf16:
-            contenders["b-bf16"] = adpu_laps(paper, replace(hardware, bf16=True))
-        contenders |= {"c": adpu_laps(default, hardware), "d": bare_laps(paper, fp32)}
-        laps = _race(contenders, truth, max(epochs, settings.learner.epochs))
+        races = []
+        for holdout in range(1, holdouts + 1):
+            tasks = replace(default, holdout=holdout), replace(paper, holdout=holdout)
+            contenders = _contenders(*tasks, hardware)
+            longest = max(epochs, settings.learner.epochs)
+            races.append(_race(contenders, holdout, truth[default.folds == holdout], longest))
+            write_csv(out / "speed.csv", pd.concat(races).round(4))
 
+    held_out = int((default.folds == 1).sum())
     method = (
         f"On {hardware.describe()}. {default.training.sum()} people train, with "
         f"{paper.training_slices} slices; (a) and (b) run {epochs} epochs, and (c) "
         f"{settings.learner.epochs}. An epoch is the mean after warm-up. AUC is for {judged_by} "
-        f"among {len(truth)} held-out people. To (a)'s AUC is the time, set-up included, from "
+        f"among {held_out} held-out people. To (a)'s AUC is the time, set-up included, from "
         f"which the AUC is never more than {AUC_MARGIN} below (a)'s last. Brackets give the gain "
-        "over (a)."
+        "over (a). "
     )
-    text = f"{speed_markdown(summarise_speed(laps))}\n\n{method}\n"
-    write_csv(out / "speed.csv", laps.round(4))
+    laps = pd.concat(races)
+    tables = [speed_markdown(summarise_speed(laps))]
+    if holdouts == 1:
+        method += "One holdout's AUC is noisy: use --holdouts 5 before comparing AUCs."
+    else:
+        method += f"The counts are the first holdout's; the first table averages all {holdouts}."
+        tables.append(holdouts_markdown(laps))
+    text = "\n\n".join([*tables, method]) + "\n"
     write_text(out / "speed.md", text)
     say(f"The table is in {out / 'speed.md'}, and each epoch in speed.csv beside it.")
     return text
 
 
-def _race(contenders: dict[str, Iterator[Lap]], truth: np.ndarray, epochs: int) -> pd.DataFrame:
+def _contenders(default: Task, paper: Task, hardware: Hardware) -> dict[str, Iterator[Lap]]:
+    fp32 = replace(hardware, bf16=False)
+    contenders = {"a": straightforward_laps(paper, fp32), "b": adpu_laps(paper, fp32)}
+    if choose_hardware(default.settings.device).bf16:
+        contenders["b-bf16"] = adpu_laps(paper, replace(hardware, bf16=True))
+    return contenders | {"c": adpu_laps(default, hardware), "d": bare_laps(paper, fp32)}
+
+
+def _race(
+    contenders: dict[str, Iterator[Lap]], holdout: int, truth: np.ndarray, epochs: int
+) -> pd.DataFrame:
     """They take turns by epoch, so that a machine that slows down slows them all."""
     rows = []
-    with progress("Timing") as advance:
+    with progress(f"Timing holdout {holdout}") as advance:
         for epoch, laps in enumerate(itertools.zip_longest(*contenders.values())):
             for name, lap in zip(contenders, laps, strict=True):
                 if lap:
                     auc = np.nan if lap.logits is None else roc_auc_score(truth, lap.logits)
                     row = {"contender": name, "epoch": epoch, "past_warmup": lap.past_warmup}
-                    rows.append(row | asdict(lap.timing) | {"auc": auc})
+                    rows.append(row | asdict(lap.timing) | {"auc": auc, "holdout": holdout})
             advance(epoch, epochs)
     return pd.DataFrame(rows)
 
@@ -82,16 +103,16 @@ def _tasks(
     """The same people and slices, as adpu's defaults have them and as the paper does."""
     cohort = prepare_for_training(sources, settings)
     announce(cohort)
-    people, training = cohort.participants, split_cohort(cohort, settings)[0] != 1
+    people, folds = cohort.participants, split_cohort(cohort, settings)[0]
     labelled = np.array([person.diagnosed is Diagnosed.YES for person in people])
-    paper = _paper_settings(settings, epochs, float(labelled[training].mean()))
+    paper = _paper_settings(settings, epochs, float(labelled[folds != 1].mean()))
     large = prepare_for_training(sources, paper)
     if [one.id for one in large.participants] != [one.id for one in people]:
         raise UserError(
             f"Some scans in {sources.mri_dir} are usable at only one of the two picture sizes. "
             "Remove those that adpu inspect --config paper excludes."
         )
-    default = Task(_thinned(cohort.stacks, slices), labelled, training, settings)
+    default = Task(_thinned(cohort.stacks, slices), labelled, folds, settings)
     return people, default, replace(default, stacks=_thinned(large.stacks, slices), settings=paper)
 
 
@@ -116,12 +137,16 @@ def _thinned(stacks: Sequence[Stack], most: int) -> list[Stack]:
     return [replace(one, slices=one.slices[slice_bags([one]).spread(most)[0]]) for one in stacks]
 
 
-def _reference(held_out: Sequence[Participant]) -> tuple[np.ndarray, str]:
+def _reference(
+    people: Sequence[Participant], folds: np.ndarray, holdouts: int
+) -> tuple[np.ndarray, str]:
     """It only judges: nothing that trains sees it."""
-    diseased = np.array([not one.stage.healthy for one in held_out if one.stage])
-    if len(diseased) == len(held_out) and not diseased.all() and diseased.any():
-        return diseased, "any diseased stage"
-    diagnosed = np.array([one.diagnosed is Diagnosed.YES for one in held_out])
-    if diagnosed.all() or not diagnosed.any():
-        raise UserError("Too few people are diagnosed to give the holdout an AUC. Add more scans.")
-    return diagnosed, "diagnosed against undiagnosed"
+    references = {
+        "any diseased stage": [not one.stage.healthy if one.stage else None for one in people],
+        "diagnosed against undiagnosed": [one.diagnosed is Diagnosed.YES for one in people],
+    }
+    for name, values in references.items():
+        truth = np.array(values)
+        if all(set(truth[folds == fold]) == {False, True} for fold in range(1, holdouts + 1)):
+            return truth.astype(bool), name
+    raise UserError("Too few people are diagnosed to give the holdout an AUC. Add more scans.")

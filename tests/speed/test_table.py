@@ -2,14 +2,16 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from adpu.speed.table import speed_markdown, summarise_speed
+from adpu.speed.table import holdouts_markdown, speed_markdown, summarise_speed
 
 
-def laps(name, seconds, aucs):
+def laps(name, seconds, aucs, holdout=1):
     seconds = np.array(seconds, dtype=float)
     return pd.DataFrame(
         {
             "contender": name,
+            "holdout": holdout,
+            "epoch": np.arange(len(seconds)),
             "past_warmup": np.arange(len(seconds)) > 1,
             "seconds": seconds,
             "network_seconds": seconds * (np.arange(len(seconds)) > 0),
@@ -52,3 +54,21 @@ def test_matching_a_yardstick_at_chance_is_no_gain():
 
 def test_the_network_share_counts_the_set_up(table):
     assert table.loc["c", "network_share"] == pytest.approx(8 / 20)
+
+
+def test_holdouts_are_averaged_before_the_time_to_an_auc_is_read_off():
+    both = pd.concat(
+        [
+            laps("a", [0, 40, 60], [0.6, 0.9], holdout=1),
+            laps("a", [0, 60, 140], [0.6, 0.7], holdout=2),
+            laps("b", [0, 40, 50], [0.6, 0.8], holdout=1),
+            laps("b", [0, 40, 70], [0.6, 0.8], holdout=2),
+            laps("c", [2, 1, 1], [0.7, 0.8], holdout=1),
+            laps("c", [4, 1, 1], [0.8, 0.8], holdout=2),
+        ]
+    )
+    assert summarise_speed(both).loc["c", "seconds_to_auc_gain"] == 150 / 5
+    assert [" ".join(line.split()) for line in holdouts_markdown(both).splitlines()[2:]] == [
+        "| 1 | 0.90 | 0.80 | 0.80 | 1.20× | not reached |",
+        "| 2 | 0.70 | 0.80 | 0.80 | 2.00× | 5.0 s (40.00×) |",
+    ]

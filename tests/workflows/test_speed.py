@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from adpu.cli import main
+from adpu.workflows import speed
 
 NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
@@ -20,6 +21,23 @@ def test_every_contender_is_timed_and_judged(device, small_cohort, quick_config,
     text = capsys.readouterr().out
     assert "32 people train, with 32 slices" in text
     assert text.strip() == (tmp_path / "speed.md").read_text().strip()
+
+
+def test_each_holdout_is_other_people(small_cohort, quick_config, tmp_path, monkeypatch, capsys):
+    held_out, laps_of = [], speed.straightforward_laps
+
+    def watched(task, hardware):
+        held_out.append(~task.training)
+        return laps_of(task, hardware)
+
+    monkeypatch.setattr(speed, "straightforward_laps", watched)
+    words = ["speed", "--mri-dir", small_cohort, "--config", quick_config, "--out", tmp_path]
+    assert main([*map(str, words), "--epochs", "2", "--slices", "1", "--holdouts", "2"]) == 0
+    assert [one.sum() for one in held_out] == [8, 8]
+    assert not (held_out[0] & held_out[1]).any()
+    last = pd.read_csv(tmp_path / "speed.csv").query("contender == 'c'").groupby("holdout").last()
+    assert (last["auc"] > 0.9).tolist() == [True, True]  # each is judged by its own people's truth
+    assert "averages all 2" in capsys.readouterr().out
 
 
 def test_earlier_timings_are_not_overwritten(small_cohort, tmp_path, capsys):
