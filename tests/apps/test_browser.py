@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium i
 PASSWORD = "a password for the test"
 NOTE = "![x](/from-markdown.png) <img src=/from-html.png> **not bold** :smile: =1+1"
 ODD_ID = "<i>*7*</i>_![x](from-id.png)"
-PATIENCE_MS = 60_000
+PATIENCE_MS = 240_000  # a new server's first map waits for torch to load, on a busy machine too
 
 # Runs the command with every outgoing connection or name look-up stopped and reported.
 WATCHED = """
@@ -53,6 +53,7 @@ def served(run, **variables):
         finally:
             server.send_signal(signal.SIGTERM)
             log = server.communicate(timeout=120)[1]
+            print(log)  # pytest shows it if the test has already failed
     assert (server.returncode, log) == (0, "")
 
 
