@@ -60,8 +60,8 @@ def holdouts_markdown(epochs: pd.DataFrame) -> str:
     rows = []
     for holdout, own in epochs.groupby("holdout"):
         table = summarise_speed(own)
-        aucs = [f"{auc:.2f}" for auc in table.loc[["a", "b", "c"], "auc"]]
-        gain = f"{table.loc['b', 'epoch_seconds_gain']:.2f}×"
+        aucs = [f"{table['auc'][name]:.2f}" for name in ("a", "b", "c")]
+        gain = f"{table['epoch_seconds_gain']['b']:.2f}×"
         rows.append([str(holdout), *aucs, gain, _to_auc(table, "c")])
     header = ["Holdout", "(a)'s AUC", "(b)'s", "(c)'s", "(b)'s gain an epoch", "(c) to (a)'s AUC"]
     return markdown_table(header, rows)

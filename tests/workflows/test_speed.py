@@ -45,3 +45,20 @@ def test_earlier_timings_are_not_overwritten(small_cohort, tmp_path, capsys):
     assert main(["speed", "--mri-dir", str(small_cohort), "--out", str(tmp_path)]) == 2
     assert "--out" in capsys.readouterr().err
     assert (tmp_path / "speed.md").read_text() == "mine"
+
+
+def test_hardware_with_bf16_also_races_in_it(small_cohort, quick_config, tmp_path, monkeypatch):
+    formats = set()
+
+    def note_format(module, _inputs, output):
+        if isinstance(module, torch.nn.Conv2d) and module.training:
+            formats.add((module.in_channels, output.dtype))
+
+    monkeypatch.setattr("adpu.learn.hardware._has_bf16", lambda device: True)  # emulated here
+    words = ["speed", "--mri-dir", small_cohort, "--config", quick_config, "--out", tmp_path]
+    with torch.nn.modules.module.register_module_forward_hook(note_format):
+        assert main([*map(str, words), "--epochs", "2", "--slices", "1"]) == 0
+    assert "same settings, bf16" in (tmp_path / "speed.md").read_text()
+    # Only (a) has three channels, and it must stay in fp32.
+    stems = {one for one in formats if one[0] <= 3}
+    assert stems == {(3, torch.float32), (1, torch.float32), (1, torch.bfloat16)}
