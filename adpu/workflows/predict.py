@@ -54,10 +54,15 @@ def predict(
     by_image, by_id = _seen_in_training(run, cohort, cards)
     seen = by_image | by_id
     scored = _score(run, cohort, cards, settings, held_out=~seen)
-    if seen.any():
+    if by_image.any():
         scored.warnings.append(
-            f"{seen.sum()} of these people have the image or ID of someone in training, so their "
+            f"{by_image.sum()} of these people have the image of someone in training, so their "
             "scores may be flattering; they have held_out = false."
+        )
+    if by_id_alone := (by_id & ~by_image).sum():
+        scored.warnings.append(
+            f"{by_id_alone} of these people have the ID of someone in training. Unless the cohorts "
+            "only number people alike, their scores may be flattering; they have held_out = false."
         )
     summary = describe_cohort(cohort, scored.people) | {
         "threshold": run.summary["threshold"],

@@ -52,9 +52,16 @@ def prepare_cohort(
     tables = read_labels(labels, label_settings)
     # Verdicts cover only some people, so they add to the folder's own labels.
     only_verdicts = all("verdict" in table.columns for table in tables)
-    if only_verdicts and purpose != "predict" and (inside := tables_inside(mri_dir)):
-        findings.notes.append(f"Labels come from the folder's {', '.join(p.name for p in inside)}.")
-        tables = read_labels([*inside, *labels], label_settings)
+    if only_verdicts and (inside := tables_inside(mri_dir)):
+        found = f"the folder's {', '.join(path.name for path in inside)}"
+        if purpose == "predict":
+            findings.notes.append(
+                f"predict doesn't read {found}. If it says whose scans these are, "
+                "give it with --labels."
+            )
+        else:
+            findings.notes.append(f"Labels come from {found}.")
+            tables = read_labels([*inside, *labels], label_settings)
     checks.describe_tables(tables, label_settings, findings)
     with console.progress("Finding scans") as advance:
         inventory = find_scans(mri_dir, scan_settings, advance)

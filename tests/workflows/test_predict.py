@@ -27,6 +27,25 @@ def test_prediction_repeats_the_scores_of_training(small_cohort, quick_config, t
     assert len(both) == 40
     assert logit(both.score_y).tolist() == pytest.approx(logit(both.score_x).tolist(), abs=0.01)
     assert both.held_out_y.equals(both.held_out_x)
+    warnings = (tmp_path / "again" / "summary.json").read_text()
+    assert "32 of these people have the image of" in warnings
+    assert "have the ID of" not in warnings
+
+
+def test_prediction_tells_a_shared_id_from_a_shared_image(small_run, tmp_path):
+    write_pictures(tmp_path / "scans", people=6, seed=1)  # other people, numbered alike
+    people = adpu.load_run(small_run).predict(
+        tmp_path / "scans", tmp_path / "out", labels=tmp_path / "scans" / "labels.csv"
+    )
+    warnings = (tmp_path / "out" / "summary.json").read_text()
+    assert not people.held_out.any()
+    assert "6 of these people have the ID of" in warnings
+    assert "have the image of" not in warnings
+
+
+def test_prediction_names_a_table_that_it_leaves_unread(small_run, new_cohort, tmp_path, capsys):
+    adpu.load_run(small_run).predict(new_cohort, tmp_path)
+    assert "doesn't read the folder's labels.csv" in capsys.readouterr().err
 
 
 def test_external_validation_keeps_the_threshold(small_run, new_cohort, tmp_path):
