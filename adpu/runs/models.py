@@ -102,7 +102,8 @@ def load_classifier(run: Path, fold: int, settings: Settings) -> ImageClassifier
 
 def _read_tensors(path: Path, remedy: str) -> dict[str, Tensor]:
     try:
-        tensors = safetensors.torch.load_file(path)
+        # load_file asks for the file's birth time, which hangs under some of Apptainer's mounts.
+        tensors = safetensors.torch.load(path.read_bytes())
     except (OSError, safetensors.SafetensorError) as error:
         problem = "is not a whole safetensors file" if path.is_file() else "does not exist"
         raise UserError(f"The weights file {path} {problem}. {remedy}") from error
