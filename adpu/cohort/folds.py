@@ -10,7 +10,7 @@ from adpu.cohort.participants import Diagnosed, Participant
 from adpu.errors import UserError
 
 NEVER_TESTED = 0
-_HOLDOUT_PARTS = 5  # a single fold tests a fifth
+HOLDOUT_PARTS = 5  # a single fold tests a fifth
 _FEWEST_TO_TRAIN_ON = 2  # diagnosed, and undiagnosed
 
 
@@ -73,7 +73,7 @@ def _by_participant(members: Sequence[Member], folds: int, seed: int) -> np.ndar
     order = order[np.argsort(~diagnosed[order], kind="stable")]
     assigned = np.zeros(len(members), dtype=int)
     for place, group in enumerate(order):
-        assigned[groups[group]] = place % (_HOLDOUT_PARTS if folds == 1 else folds) + 1
+        assigned[groups[group]] = place % (HOLDOUT_PARTS if folds == 1 else folds) + 1
     return np.where(assigned <= folds, assigned, NEVER_TESTED)
 
 

@@ -154,7 +154,7 @@ def _seen_in_training(
     index = source_index(run)["participants"]
     rows = [row for row, person in enumerate(index) if person["id"] in trained_on]
     try:
-        stored = safetensors.numpy.load_file(run.path / SIGNATURES)["signatures"][rows]
+        stored = safetensors.numpy.load((run.path / SIGNATURES).read_bytes())["signatures"][rows]
     except (OSError, KeyError, IndexError, safetensors.SafetensorError) as error:
         raise damaged(run.path / SIGNATURES) from error
     contents = {index[row]["fingerprint"] for row in rows}

@@ -10,6 +10,7 @@ import pandas as pd
 import torch
 from sklearn.metrics import roc_auc_score
 
+from adpu.cohort.folds import HOLDOUT_PARTS
 from adpu.cohort.participants import Diagnosed, Participant
 from adpu.errors import UserError
 from adpu.learn.hardware import Hardware, choose_hardware
@@ -25,15 +26,13 @@ from adpu.workflows.machine import running_on
 from adpu.workflows.records import Sources
 from adpu.workflows.train import announce, prepare_for_training, split_cohort
 
-_FIFTHS = 5
-
 
 def measure_speed(
     sources: Sources, out: Path, settings: Settings, epochs: int, slices: int, holdouts: int = 1
 ) -> str:
     """Writes speed.csv and speed.md, and returns the latter."""
     require_unused(out)
-    folds = 1 if holdouts == 1 else _FIFTHS
+    folds = 1 if holdouts == 1 else HOLDOUT_PARTS
     settings = settings.changed({"split": "participant", "folds": folds, "repeats": 1})
     pretrained_weights(settings.network)  # fail now, not after preprocessing
     with running_on(settings) as hardware, torch.random.fork_rng([]):
