@@ -8,9 +8,9 @@ from typing import Any
 import pandas as pd
 
 from adpu.runs.folder import RunFolder
+from adpu.runs.records import Sources
 from adpu.workflows import export, predict
 from adpu.workflows import train as training
-from adpu.workflows.records import Sources
 
 PathLike = str | os.PathLike[str]
 

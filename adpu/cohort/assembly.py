@@ -8,10 +8,10 @@ import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
 from adpu.cohort.findings import MISMATCHES, Findings, Mention
-from adpu.cohort.folders import side_of
-from adpu.cohort.identifiers import Pseudonyms, id_key, natural_key
+from adpu.cohort.identity.folders import side_of
+from adpu.cohort.identity.ids import Pseudonyms, id_key, natural_key
+from adpu.cohort.identity.matching import Entry, Person
 from adpu.cohort.participants import Diagnosed, Participant
-from adpu.cohort.people import Entry, Person
 from adpu.cohort.selection import NOT_INDEX
 from adpu.scans.scan import Scan
 

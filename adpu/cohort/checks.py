@@ -5,17 +5,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from adpu.cohort.assembly import Names
-from adpu.cohort.diagnoses import Labeller
 from adpu.cohort.findings import Findings
-from adpu.cohort.identifiers import id_key
-from adpu.cohort.labels import LabelRow, LabelTable
+from adpu.cohort.identity.ids import id_key
+from adpu.cohort.identity.matching import Person
+from adpu.cohort.identity.visits import INDEX_RULE
+from adpu.cohort.labels.diagnoses import Labeller
+from adpu.cohort.labels.rows import LabelRow, LabelTable
+from adpu.cohort.labels.stage_roles import stages_found
+from adpu.cohort.labels.stages import StageScale
 from adpu.cohort.participants import Diagnosed, Participant
-from adpu.cohort.people import Person
-from adpu.cohort.scale import stages_found
 from adpu.cohort.selection import Candidate
 from adpu.cohort.settings import LabelSettings
-from adpu.cohort.stages import StageScale
-from adpu.cohort.visits import INDEX_RULE
 
 _MOST_IDS_IN_A_MESSAGE = 10
 _MOST_REASONS_LISTED = 8

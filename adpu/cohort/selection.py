@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from adpu.cohort.findings import Findings
-from adpu.cohort.folders import Side, side_of
-from adpu.cohort.labels import LabelTable
-from adpu.cohort.people import Entry, Person, Roster
-from adpu.cohort.visits import index_scans
+from adpu.cohort.identity.folders import Side, side_of
+from adpu.cohort.identity.matching import Entry, Person, Roster
+from adpu.cohort.identity.visits import index_scans
+from adpu.cohort.labels.rows import LabelTable
 
 NOT_INDEX = "not the index scan: this person has an earlier one, or one from the same visit"
 

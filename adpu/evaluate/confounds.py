@@ -9,7 +9,7 @@ from sklearn.preprocessing import StandardScaler
 
 from adpu.evaluate.intervals import rate
 from adpu.evaluate.metrics import auc, auc_difference
-from adpu.evaluate.people import judged, tested
+from adpu.evaluate.participants import judged, tested
 from adpu.evaluate.scale import to_standard
 
 NOT_RECORDED = "not recorded"

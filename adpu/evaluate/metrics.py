@@ -1,8 +1,12 @@
 """Classification metrics per person, each with its interval."""
 
+from typing import Any
+
 import numpy as np
+import pandas as pd
 
 from adpu.evaluate.intervals import Estimate, Statistic, bootstrap, rate, widen_if_degenerate
+from adpu.evaluate.participants import rated
 
 
 def auc_statistic(positive: np.ndarray, scores: np.ndarray) -> Statistic:
@@ -77,3 +81,24 @@ def roc_points(positive: np.ndarray, scores: np.ndarray) -> dict[str, list[float
     cuts = negatives[np.floor(false_alarms * (len(negatives) - 1) + 1e-9).astype(int)]
     detected = (scores[positive] > cuts[:, None]).mean(axis=1)
     return {"false_alarm_rate": false_alarms.round(2).tolist(), "detected": detected.tolist()}
+
+
+def stage_rates(people: pd.DataFrame, flagged: pd.Series) -> dict[str, dict[str, Any]]:
+    """From the healthy to the most severe."""
+    known = rated(people).sort_values(
+        ["reference", "stage_rank", "stage"], ascending=[False, True, True]
+    )
+    rates = {}
+    for name, group in known.groupby("stage", sort=False):
+        hits = flagged[group.index].to_numpy()
+        estimate = rate(hits)
+        assert estimate
+        rates[str(name)] = {
+            "n": len(hits),
+            "detected": int(hits.sum()),
+            "rate": estimate["value"],
+            "low": estimate["low"],
+            "high": estimate["high"],
+            "healthy": bool(group.reference.iloc[0] == "healthy"),
+        }
+    return rates

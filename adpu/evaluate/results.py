@@ -6,11 +6,16 @@ import numpy as np
 import pandas as pd
 
 from adpu.evaluate.intervals import Estimate, rate
-from adpu.evaluate.metrics import auc, auc_statistic, classification_metrics, roc_points
-from adpu.evaluate.people import judged, rated, tested, without_unblinded
+from adpu.evaluate.metrics import (
+    auc,
+    auc_statistic,
+    classification_metrics,
+    roc_points,
+    stage_rates,
+)
+from adpu.evaluate.participants import judged, rated, tested, without_unblinded
 from adpu.evaluate.prevalence import estimate_prevalence
 from adpu.evaluate.scale import threshold_for, to_standard
-from adpu.evaluate.stages import stage_rates
 
 SCORE_MEANING = (
     "A score says how much a scan resembles this cohort's diagnosed cases. It is not a "

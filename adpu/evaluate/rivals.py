@@ -12,9 +12,9 @@ from adpu.evaluate.metrics import (
     detection_statistic,
     difference,
     roc_points,
+    stage_rates,
 )
-from adpu.evaluate.people import judged, tested
-from adpu.evaluate.stages import stage_rates
+from adpu.evaluate.participants import judged, tested
 
 RIVALS = {"unlabelled_as_healthy": "naive_score", "tissue_volume": "tissue_score"}
 

@@ -1,21 +1,26 @@
 """The device, and the number format and memory layout that are fastest on it."""
 
-from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+import datetime
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
+import torch.distributed as distributed
 from torch import Tensor, nn
 
-from adpu.errors import UserError
-from adpu.learn.team import Team
+from adpu.errors import TrainingError, UserError
+from adpu.learn.distributed import DistributedContext
+from adpu.settings import Settings
 
 
 @dataclass(frozen=True)
 class Hardware:
     device: torch.device
     bf16: bool = False
-    team: Team = field(default_factory=Team)
+    processes: DistributedContext = field(default_factory=DistributedContext)
 
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
@@ -65,3 +70,44 @@ def _has_bf16(device: torch.device) -> bool:
 
 def _channels_last(values: Tensor) -> Tensor:
     return values.to(memory_format=torch.channels_last) if values.ndim == 4 else values
+
+
+# The others wait while the first process preprocesses, which can take hours for a large cohort.
+_LONGEST_WAIT = datetime.timedelta(hours=48)
+
+
+@contextmanager
+def running_on(settings: Settings) -> Iterator[Hardware]:
+    hardware = choose_hardware(settings.device, settings.precision)
+    joins = int(os.environ.get("WORLD_SIZE", "1")) > 1 and not distributed.is_initialized()
+    if joins:
+        hardware = _join_process_group(hardware, settings)
+    try:
+        yield hardware
+    except (MemoryError, RuntimeError) as error:
+        on_cpu = isinstance(error, MemoryError) or "can't allocate memory" in str(error)
+        if not on_cpu and not isinstance(error, torch.OutOfMemoryError):
+            raise
+        raise TrainingError(
+            f"Out of memory on {'the host' if on_cpu else hardware.device}. Checkpoints are "
+            "intact: free some memory or choose another --device, and use --resume. Or start a "
+            "new run with a smaller unlabelled_per_batch, items_per_bag or image size."
+        ) from error
+    if joins:
+        distributed.destroy_process_group()
+
+
+def _join_process_group(hardware: Hardware, settings: Settings) -> Hardware:
+    if not settings.learner.freeze_batch_norm:
+        raise UserError(
+            "With several processes, each would see other batch statistics. "
+            "Set freeze_batch_norm = true in the config, or use one process."
+        )
+    if hardware.device.type == "cuda":
+        hardware = choose_hardware(f"cuda:{os.environ['LOCAL_RANK']}", settings.precision)
+        torch.cuda.set_device(hardware.device)
+    backend = "nccl" if hardware.device.type == "cuda" else "gloo"
+    distributed.init_process_group(backend, timeout=_LONGEST_WAIT)
+    return replace(
+        hardware, processes=DistributedContext(distributed.get_rank(), distributed.get_world_size())
+    )

@@ -56,12 +56,12 @@ def epoch_batches(
         weights = np.stack([is_labelled / count, everyone, everyone * negative[rows]])
 
         # A labelled bag comes round several times an epoch, and should differ each time.
-        visit = step * len(labelled) + rows
-        offsets = (randomness.per_item(Purpose.ITEMS, epoch, visit) >> np.uint64(32)) / 2**32
+        draw = step * len(labelled) + rows
+        offsets = (randomness.per_item(Purpose.ITEMS, epoch, draw) >> np.uint64(32)) / 2**32
         bags = data.bags.subset(rows)
         items, owner = bags.spread(settings.items_per_bag, offsets)
         keys = randomness.per_item(
-            Purpose.AUGMENTATION, epoch, (visit[owner] << 20) + items - bags.starts[owner]
+            Purpose.AUGMENTATION, epoch, (draw[owner] << 20) + items - bags.starts[owner]
         )
         batches.append(Batch(items, keys, owner, weights.astype(np.float32), rows))
     return batches

@@ -29,11 +29,11 @@ def item_outputs(
 ) -> np.ndarray:
     """The network must be in evaluation mode. Every process gets all the outputs."""
     size = _items_at_once(fetch(items[:1], None), hardware.device.type == "cuda")
-    team, starts = hardware.team, range(0, len(items), size)
-    shared = team.size > 1 and len(starts) >= team.size
+    processes, starts = hardware.processes, range(0, len(items), size)
+    shared = processes.size > 1 and len(starts) >= processes.size
     # Filled as it goes: small outputs kept between large activations would fragment the heap.
     gathered = torch.zeros(0)
-    for start in starts[team.rank :: team.size] if shared else starts:
+    for start in starts[processes.rank :: processes.size] if shared else starts:
         part = slice(start, start + size)
         inputs = hardware.send(fetch(items[part], None if keys is None else keys[part]))
         with hardware.autocast():
@@ -41,7 +41,7 @@ def item_outputs(
         if not len(gathered):
             gathered = torch.zeros(len(items), *output.shape[1:], device=hardware.device)
         gathered[part] = output
-    return (team.add_up(gathered) if shared else gathered).cpu().numpy()
+    return (processes.add_up(gathered) if shared else gathered).cpu().numpy()
 
 
 def bag_logits(

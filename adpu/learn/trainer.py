@@ -16,10 +16,9 @@ from adpu.learn.randomness import Randomness
 from adpu.learn.risks import RiskSums, Weights, pu_risk, risk_sums, sharpening_ramp
 from adpu.learn.sampler import Batch, epoch_batches
 from adpu.learn.scoring import bag_logits, batch_outputs
-from adpu.learn.seen import SeenLogits
 from adpu.learn.settings import LearnerSettings
 from adpu.learn.state import EpochRecord, TrainingState
-from adpu.learn.teacher import MeanTeacher, teacher_decay
+from adpu.learn.teacher import MeanTeacher, TeacherLogitCache, teacher_decay
 
 _PRIOR_FREE = {"risk": "unlabelled_as_negative", "surrogate": "logistic"}
 
@@ -44,14 +43,14 @@ class Trainer:
             raise UserError("Training needs at least one labelled and one unlabelled example.")
         self.student = hardware.place(network)
         self.teacher = MeanTeacher(self.student)
-        self._shared_student = hardware.team.share(self.student)
+        self._shared_student = hardware.processes.share(self.student)
         self.prior = settings.initial_prior
         self.history: list[EpochRecord] = []
         self._data, self._settings = data, settings
         self._randomness, self._hardware = randomness, hardware
         self._anchors = choose_anchors(data.labelled, settings, randomness)
         self._step = 0
-        self._seen = SeenLogits()
+        self._seen = TeacherLogitCache()
         self._optimiser = torch.optim.Adam(
             [weight for weight in self.student.parameters() if weight.requires_grad],
             lr=settings.learning_rate,
@@ -136,8 +135,8 @@ class Trainer:
         self._seen.latest = None if seen is None else seen.numpy()
 
     def _train_step(self, batch: Batch, epochs_done: float, labelled_share: float) -> Tensor:
-        settings, send, team = self._settings, self._hardware.send, self._hardware.team
-        batch = batch.share(team.rank, team.size)
+        settings, send, processes = self._settings, self._hardware.send, self._hardware.processes
+        batch = batch.share(processes.rank, processes.size)
         inputs = send(self._data.bags.fetch(batch.items, batch.keys))
         weights = send(torch.from_numpy(batch.weights))
         past_warmup = epochs_done >= settings.warmup_epochs
@@ -166,7 +165,7 @@ class Trainer:
                 weights = weights @ pooling
 
         sums = risk_sums(student, teacher, Weights(*weights), settings)
-        sums = RiskSums(*team.add_up(torch.stack(sums)))
+        sums = RiskSums(*processes.add_up(torch.stack(sums)))
         loss = risk = pu_risk(sums, self.prior, labelled_share, settings)
         if past_warmup:
             after_warmup = settings.epochs - settings.warmup_epochs

@@ -20,8 +20,8 @@ from adpu.preprocess.registration import Target, fit_affine
 from adpu.preprocess.template import CENTRE_MM, load_template
 from adpu.scans.scan import Volume
 
-_LEAST_LIKENESS = 0.25
-_SURE_LIKENESS = 0.4  # no wrong pose comes near this, so the search can stop
+_LEAST_SIMILARITY = 0.25
+_SURE_SIMILARITY = 0.4  # no wrong pose comes near this, so the search can stop
 _PLAUSIBLE_SIZE = (0.6, 1.3)  # of the template, along any axis
 _STRONG_EDGE = 0.1  # of the brightness of white matter
 _PROBE = 6.0  # millimetres and degrees; a scan within half of this counts as aligned
@@ -38,7 +38,7 @@ _COARSE = _Level(blur_mm=3.5, depth_mm=8, grid_mm=7)
 _FINE = _Level(blur_mm=2.0, depth_mm=4, grid_mm=4)
 
 
-class Head:
+class TemplateAligner:
     """A scan of about 2 mm, made ready to be compared with the template in many poses.
 
     A pose is an affine from template millimetres to the scan's.
@@ -51,7 +51,7 @@ class Head:
         self._scan = Volume(np.minimum(voxels / ceiling, 1, dtype=np.float32), scan.affine)
         self._detail = _detail(self._scan, _FINE)
 
-    def likeness(self, pose: np.ndarray) -> float:
+    def similarity(self, pose: np.ndarray) -> float:
         """Correlation with the template's inner detail, which a smooth ball or noise lacks."""
         points_mm, expected = _landmarks()
         found = sample(self._detail, affines.apply_affine(pose, points_mm))
@@ -63,8 +63,8 @@ class Head:
         turns = Rotation.from_rotvec(nudges, degrees=True).as_matrix()
         poses = [affines.from_matvec(np.eye(3), shift) for shift in nudges]
         poses += [about(CENTRE_MM, turn) for turn in turns]
-        here = self.likeness(np.eye(4))
-        return here >= _SURE_LIKENESS and all(self.likeness(pose) < here for pose in poses)
+        here = self.similarity(np.eye(4))
+        return here >= _SURE_SIMILARITY and all(self.similarity(pose) < here for pose in poses)
 
     def find_brain(self) -> np.ndarray:
         """The best pose. Raises UnusableScan if even that is not like a brain."""
@@ -78,9 +78,9 @@ class Head:
             guesses = search.likely_poses(self._scan, rotations, starts, scalp=scalp)
             best = max((self._register(guess, _COARSE) for guess in guesses), key=self._merit)
             pose = max(self._register(best, _FINE), pose, key=self._merit)
-            if self._merit(pose) >= _SURE_LIKENESS:
+            if self._merit(pose) >= _SURE_SIMILARITY:
                 break
-        if self._merit(pose) < _LEAST_LIKENESS:
+        if self._merit(pose) < _LEAST_SIMILARITY:
             raise UnusableScan(
                 "it does not look like a whole T1-weighted brain: the template fits it nowhere"
             )
@@ -89,7 +89,7 @@ class Head:
     def _merit(self, pose: np.ndarray) -> float:
         sizes = linalg.svdvals(pose[:3, :3])
         plausible = _PLAUSIBLE_SIZE[0] <= sizes.min() and sizes.max() <= _PLAUSIBLE_SIZE[1]
-        return self.likeness(pose) if plausible and linalg.det(pose) > 0 else 0.0
+        return self.similarity(pose) if plausible and linalg.det(pose) > 0 else 0.0
 
     @functools.cached_property
     def _images(self) -> dict[_Level, sitk.Image]:

@@ -9,12 +9,12 @@ from scipy.spatial.transform import Rotation
 
 from adpu.errors import UnusableScan
 from adpu.preprocess import intensity
-from adpu.preprocess.alignment import Head
+from adpu.preprocess.alignment import TemplateAligner
+from adpu.preprocess.bias_field import BiasField
 from adpu.preprocess.geometry import canonical, resample, shrink, slab_affine, spacing_mm, to_itk
 from adpu.preprocess.masking import brain_mask, has_scalp
 from adpu.preprocess.registration import rigid_part
 from adpu.preprocess.settings import PreprocessSettings
-from adpu.preprocess.shading import Shading
 from adpu.preprocess.stack import Stack
 from adpu.preprocess.template import SPACING_MM, load_template
 from adpu.scans.scan import Volume
@@ -39,7 +39,7 @@ def stack_volume(volume: Volume, settings: PreprocessSettings, fingerprint: str)
     volume = canonical(volume)
     volume = Volume(intensity.above_background(volume.voxels), volume.affine)
     overview = shrink(volume, SPACING_MM)
-    head = Head(overview)
+    head = TemplateAligner(overview)
     template = load_template()
     notes = []
 
@@ -56,14 +56,14 @@ def stack_volume(volume: Volume, settings: PreprocessSettings, fingerprint: str)
             notes.append(DOUBTFUL_ORIENTATION)
     fitted = resample(to_itk(overview), pose @ template.affine, template.t1.shape)
     coverage = _coverage(fitted, settings)
-    shading = Shading(fitted, flat=not settings.correct_bias)
-    fitted /= shading.at(template.millimetres())
+    bias_field = BiasField(fitted, flat=not settings.correct_bias)
+    fitted /= bias_field.at(template.millimetres())
 
     shape = (settings.slices, settings.height, settings.width)
     to_source = rigid @ slab_affine(settings)
     to_template = np.linalg.inv(pose) @ to_source
     slices = _cut_slab(to_itk(shrink(volume, _FINEST_SAMPLING_MM)), to_source, shape)
-    slices /= shading.at(_positions(to_template, shape))
+    slices /= bias_field.at(_positions(to_template, shape))
     slices = intensity.scale_to_white_matter(slices, level=1.0)
 
     if has_scalp(fitted):
@@ -80,7 +80,7 @@ def stack_volume(volume: Volume, settings: PreprocessSettings, fingerprint: str)
         dark_share=intensity.dark_share(inside),
         to_source=to_source,
         quality={
-            "alignment": head.likeness(pose),
+            "alignment": head.similarity(pose),
             "coverage": coverage,
             "contrast": intensity.contrast(inside),
             "spacing_mm": float(spacing_mm(volume.affine).max()),

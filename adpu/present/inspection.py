@@ -10,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from adpu.cohort.findings import MISMATCHES
+from adpu.cohort.identity.duplicates import groups_under_two_names
 from adpu.cohort.outliers import Deviation
-from adpu.cohort.overlap import groups_under_two_names
 from adpu.cohort.participants import Diagnosed, Participant
 from adpu.preprocess.stack import Stack
 from adpu.present.pages import page_template

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from adpu.errors import UserError
-from adpu.evaluate.people import COLUMN_TYPES
+from adpu.evaluate.participants import COLUMN_TYPES
 from adpu.runs.files import read_csv
 
 if TYPE_CHECKING:

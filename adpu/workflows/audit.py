@@ -5,15 +5,15 @@ from typing import Any
 
 import pandas as pd
 
-from adpu.cohort.identifiers import Register
-from adpu.cohort.tables import read_table
+from adpu.cohort.identity.ids import Register
+from adpu.cohort.labels.tables import read_table
+from adpu.console import say, warn
 from adpu.errors import UserError
 from adpu.evaluate.audit import AuditDesign, draw_audit
 from adpu.present.terminal import audit_lines
 from adpu.runs import verdicts
 from adpu.runs.files import write_csv
 from adpu.runs.folder import RunFolder, require_private_part, settings_of
-from adpu.workflows.console import say, warn
 
 DEFAULT_SIZE = 60
 SAMPLE = Path("review", "audit-sample.csv")

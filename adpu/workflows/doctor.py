@@ -6,8 +6,8 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
 
+from adpu.console import say
 from adpu.errors import UserError
-from adpu.workflows.console import say
 
 _LIBRARIES = ("torch", "timm", "monai", "nibabel", "pydicom", "SimpleITK", "streamlit", "cv2")
 _REINSTALL = "Install adpu again, in a new virtual environment."

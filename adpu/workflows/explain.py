@@ -11,9 +11,10 @@ import nibabel
 import numpy as np
 import pandas as pd
 
+from adpu.console import progress, say, warn
 from adpu.errors import UserError
-from adpu.evaluate.gradcam import Probe, matching_slices
-from adpu.evaluate.people import tested
+from adpu.evaluate.participants import tested
+from adpu.explain.cam import CamExtractor, matching_slices
 from adpu.learn.networks import ImageClassifier
 from adpu.preprocess.geometry import to_source_space
 from adpu.preprocess.stack import Stack
@@ -21,9 +22,8 @@ from adpu.present.maps import MAP_LIMITS, MapChoice, ScanMap, groups_sheet, pers
 from adpu.runs.files import make_private_folder, require_unused, write_bytes, write_csv
 from adpu.runs.folder import RunFolder, settings_of
 from adpu.runs.models import load_classifier
-from adpu.runs.sources import MissingScan, RunScans
+from adpu.runs.run_scans import MissingScan, RunScans
 from adpu.scans.scan import opaque_digest
-from adpu.workflows.console import progress, say, warn
 
 REFERENCE_PEOPLE = 24
 MOST_IN_A_MEAN = 20
@@ -47,20 +47,20 @@ class Explainer:
         stack, signed = self._signed(participant, choice)
         return ScanMap(stack.slices, signed.clip(0), stack.to_source is not None)
 
-    def prepare(self, fold: int, choice: MapChoice) -> tuple[Probe, np.ndarray, float]:
+    def prepare(self, fold: int, choice: MapChoice) -> tuple[CamExtractor, np.ndarray, float]:
         """The slow part, which is done once: the model, the typical activations and the unit."""
         with self._lock:
             if fold not in self._classifiers:
                 settings = settings_of(self._run)
                 self._classifiers[fold] = load_classifier(self._run.path, fold, settings)
-            probe = Probe(self._classifiers[fold], choice.layer)
-            shared = (0 if probe.is_frozen else fold, choice.layer)
+            extractor = CamExtractor(self._classifiers[fold], choice.layer)
+            shared = (0 if extractor.is_frozen else fold, choice.layer)
             if shared not in self._typical:
-                self._typical[shared] = probe.typical_activations(self.reference)
+                self._typical[shared] = extractor.typical_activations(self.reference)
             typical = self._typical[shared]
             if (fold, choice) not in self._units:
-                self._units[fold, choice] = probe.unit(self.reference, typical, choice.method)
-            return probe, typical, self._units[fold, choice]
+                self._units[fold, choice] = extractor.unit(self.reference, typical, choice.method)
+            return extractor, typical, self._units[fold, choice]
 
     @cached_property
     def reference(self) -> list[np.ndarray]:
@@ -110,8 +110,8 @@ class Explainer:
     def _make_signed(self, participant: str, choice: MapChoice) -> tuple[Stack, np.ndarray]:
         stack = self._scans.stack(participant)
         with self._lock:
-            probe, typical, unit = self.prepare(int(self._folds[participant]), choice)
-            signed = probe.signed_maps(stack.slices, typical, choice.method)
+            extractor, typical, unit = self.prepare(int(self._folds[participant]), choice)
+            signed = extractor.signed_maps(stack.slices, typical, choice.method)
         return stack, signed / unit
 
     def _groups(self) -> list[tuple[str, pd.DataFrame]]:

@@ -5,12 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+from adpu.console import say
 from adpu.present.report import write_report
 from adpu.runs.files import claim_output_folder, require_unused, write_csv, write_json, write_text
 from adpu.runs.folder import RunFolder, settings_of
 from adpu.runs.models import load_card, load_classifier, save_card, save_weights
 from adpu.runs.verdicts import audit_results
-from adpu.workflows.console import say
 
 SMALLEST_SUBGROUP = 5
 _NAMED_BY_THE_HOSPITAL = ("site", "scanner", "protocol", "year")

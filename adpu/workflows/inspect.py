@@ -6,18 +6,18 @@ from typing import Any
 
 import pandas as pd
 
+from adpu import console
+from adpu.cohort.build import Split, prepare_cohort
 from adpu.cohort.checks import count_by_kind
+from adpu.cohort.identity.duplicates import groups_under_two_names
 from adpu.cohort.outliers import Deviation, find_outliers
-from adpu.cohort.overlap import groups_under_two_names
 from adpu.cohort.participants import Diagnosed, Participant
+from adpu.cohort.prepared import Cohort
 from adpu.cohort.settings import LabelSettings
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.present.inspection import render_page
 from adpu.runs import files
 from adpu.scans.settings import ScanSettings
-from adpu.workflows import console
-from adpu.workflows.prepare import Split, prepare_cohort
-from adpu.workflows.prepared import PreparedCohort
 
 FORMAT_VERSION = 1
 PAGE = "inspection.html"
@@ -60,7 +60,7 @@ def inspect(
 
 
 def _summarise(
-    cohort: PreparedCohort, deviations: Sequence[Sequence[Deviation]], split: Split
+    cohort: Cohort, deviations: Sequence[Sequence[Deviation]], split: Split
 ) -> dict[str, Any]:
     people = list({one.id: one for one in reversed(cohort.participants)}.values())
     reasons = cohort.table.loc[cohort.table["status"] == "excluded", "reason"]
@@ -112,7 +112,7 @@ def _count_diagnosed(people: Sequence[Participant]) -> int:
     return sum(one.diagnosed is Diagnosed.YES for one in people)
 
 
-def _private_index(cohort: PreparedCohort, mri_dir: Path) -> pd.DataFrame:
+def _private_index(cohort: Cohort, mri_dir: Path) -> pd.DataFrame:
     """The one file with source paths. It doubles as the table of inferred people for `--labels`."""
     rows = []
     for scan, participant in zip(cohort.table["scan"], cohort.table["participant"], strict=True):

@@ -10,32 +10,32 @@ import pandas as pd
 import safetensors
 import safetensors.numpy
 
-from adpu.cohort.identifiers import id_key
+from adpu.cohort.build import prepare_cohort
+from adpu.cohort.identity.duplicates import match_signatures
+from adpu.cohort.identity.ids import id_key
+from adpu.cohort.prepared import Cohort
 from adpu.cohort.settings import LabelSettings
-from adpu.cohort.signatures import match_signatures
+from adpu.console import progress, say, warn
 from adpu.errors import UserError
 from adpu.evaluate.cautions import performance_cautions
 from adpu.evaluate.confounds import check_confounds
-from adpu.evaluate.people import in_review_order, tested
+from adpu.evaluate.participants import in_review_order, tested
 from adpu.evaluate.results import SCORE_MEANING, image_level, performance
 from adpu.evaluate.rivals import compare_with_rivals
+from adpu.evaluate.scores import people_table, scans_table
+from adpu.evaluate.summarise import describe_cohort
 from adpu.learn.bags import bag_means
+from adpu.learn.cross_fit import score_bags
+from adpu.learn.data import training_bags
+from adpu.learn.hardware import running_on
 from adpu.preprocess.augment import AugmentationSettings
 from adpu.preprocess.stack import PREPROCESSING_VERSION
 from adpu.present.terminal import result_lines
 from adpu.runs.files import claim_output_folder, require_unused, write_csv, write_json
 from adpu.runs.folder import SIGNATURES, RunFolder, damaged, settings_of, source_index
 from adpu.runs.models import FoldCard, load_card, load_classifier
+from adpu.runs.records import Sources, write_cohort
 from adpu.settings import Settings
-from adpu.workflows.console import progress, say, warn
-from adpu.workflows.cross_fitting import score_bags
-from adpu.workflows.inputs import training_bags
-from adpu.workflows.machine import running_on
-from adpu.workflows.prepare import prepare_cohort
-from adpu.workflows.prepared import PreparedCohort
-from adpu.workflows.records import Sources, write_cohort
-from adpu.workflows.summaries import describe_cohort
-from adpu.workflows.tables import people_table, scans_table
 
 _MOST_IDS_NAMED = 10
 
@@ -117,7 +117,7 @@ def _prepare(
     out: Path,
     changes: Mapping[str, Any],
     purpose: Literal["predict", "evaluate"],
-) -> tuple[Settings, PreparedCohort, list[FoldCard]]:
+) -> tuple[Settings, Cohort, list[FoldCard]]:
     require_unused(out)
     cards = [load_card(run.path, fold) for fold in range(1, run.summary["folds"] + 1)]
     if any(card.preprocessing_version > PREPROCESSING_VERSION for card in cards):
@@ -143,7 +143,7 @@ def _prepare(
 
 
 def _seen_in_training(
-    run: RunFolder, cohort: PreparedCohort, cards: list[FoldCard]
+    run: RunFolder, cohort: Cohort, cards: list[FoldCard]
 ) -> tuple[np.ndarray, np.ndarray]:
     """Who matches a training participant by image, and who by ID."""
     trained_on = {name for card in cards for name in card.training_participants}
@@ -163,7 +163,7 @@ def _seen_in_training(
     return by_image, by_id
 
 
-def _refuse(cohort: PreparedCohort, seen: np.ndarray, how: str, remedy: str) -> None:
+def _refuse(cohort: Cohort, seen: np.ndarray, how: str, remedy: str) -> None:
     names = [person.id for person, known in zip(cohort.participants, seen, strict=True) if known]
     if names:
         listed = ", ".join(names[:_MOST_IDS_NAMED]) + (", …" if names[_MOST_IDS_NAMED:] else "")
@@ -175,7 +175,7 @@ def _refuse(cohort: PreparedCohort, seen: np.ndarray, how: str, remedy: str) -> 
 
 def _score(
     run: RunFolder,
-    cohort: PreparedCohort,
+    cohort: Cohort,
     cards: list[FoldCard],
     settings: Settings,
     held_out: np.ndarray,
@@ -221,7 +221,7 @@ def _score(
 
 
 def _write(
-    out: Path, cohort: PreparedCohort, sources: Sources, scored: _Scored, summary: dict[str, Any]
+    out: Path, cohort: Cohort, sources: Sources, scored: _Scored, summary: dict[str, Any]
 ) -> None:
     claim_output_folder(out)
     write_cohort(out, cohort, np.zeros(len(cohort.participants), dtype=int), sources)

@@ -7,9 +7,9 @@ import socket
 from collections.abc import Sequence
 from pathlib import Path
 
+from adpu.console import say, warn
 from adpu.errors import UserError
 from adpu.runs.folder import RunFolder
-from adpu.workflows.console import say, warn
 
 PASSWORD_VARIABLE = "ADPU_REVIEW_PASSWORD"
 _PASSWORD_LENGTHS = range(12, 257)
@@ -25,8 +25,8 @@ def review(
     address = checked_address(host, password)
     runs = [RunFolder(path) for path in {path.resolve(): path for path in paths}.values()]
     with _bound(address, port) as listener:
-        from adpu_review.desk import Desk
         from adpu_review.server import serve
+        from adpu_review.store import RunStore
 
         if not address.is_loopback:
             warn(
@@ -36,7 +36,7 @@ def review(
         name = f"[{address}]" if address.version == 6 else str(address)
         name = socket.gethostname() if address.is_unspecified else name
         ready = f"The review is at http://{name}:{listener.getsockname()[1]} (Ctrl-C stops it)."
-        serve(Desk(runs, mri_dir), listener, password, lambda: say(ready))
+        serve(RunStore(runs, mri_dir), listener, password, lambda: say(ready))
 
 
 def read_password(file: Path | None) -> str | None:

@@ -10,20 +10,31 @@ import pandas as pd
 import torch
 from sklearn.metrics import roc_auc_score
 
-from adpu.cohort.folds import HOLDOUT_PARTS
 from adpu.cohort.participants import Diagnosed, Participant
+from adpu.cohort.splits import HOLDOUT_PARTS
+from adpu.console import progress, say
 from adpu.errors import UserError
-from adpu.learn.hardware import Hardware, choose_hardware
+from adpu.learn.data import slice_bags
+from adpu.learn.hardware import Hardware, choose_hardware, running_on
 from adpu.preprocess.stack import Stack
 from adpu.runs.files import claim_output_folder, require_unused, write_csv, write_text
 from adpu.runs.models import pretrained_weights
+from adpu.runs.records import Sources
 from adpu.settings import Settings, read_settings
-from adpu.speed.table import AUC_MARGIN, holdouts_markdown, speed_markdown, summarise_speed
-from adpu.workflows.console import progress, say
-from adpu.workflows.contenders import BATCH, Lap, Task, adpu_laps, bare_laps, straightforward_laps
-from adpu.workflows.inputs import slice_bags
-from adpu.workflows.machine import running_on
-from adpu.workflows.records import Sources
+from adpu.validation.speed.implementations import (
+    BATCH,
+    Lap,
+    Task,
+    adpu_laps,
+    bare_laps,
+    straightforward_laps,
+)
+from adpu.validation.speed.table import (
+    AUC_MARGIN,
+    holdouts_markdown,
+    speed_markdown,
+    summarise_speed,
+)
 from adpu.workflows.train import announce, prepare_for_training, split_cohort
 
 
@@ -36,7 +47,7 @@ def measure_speed(
     settings = settings.changed({"split": "participant", "folds": folds, "repeats": 1})
     pretrained_weights(settings.network)  # fail now, not after preprocessing
     with running_on(settings) as hardware, torch.random.fork_rng([]):
-        if hardware.team.size > 1:
+        if hardware.processes.size > 1:
             raise UserError("adpu speed times one process. Run it without torchrun.")
         people, default, paper = _tasks(sources, settings, epochs, slices)
         truth, judged_by = _reference(people, default.folds, holdouts)

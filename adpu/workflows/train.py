@@ -11,29 +11,28 @@ from typing import Any
 
 import numpy as np
 
-from adpu.cohort.folds import Member, assign_folds
+from adpu.cohort.build import prepare_cohort
+from adpu.cohort.controls import apply_controls
 from adpu.cohort.participants import Diagnosed
+from adpu.cohort.prepared import Cohort
+from adpu.cohort.splits import SplitMember, assign_folds
+from adpu.console import progress, say, warn
 from adpu.errors import UserError
+from adpu.evaluate.scores import pool_folds
+from adpu.evaluate.summarise import fingerprint, training_summary
 from adpu.learn.bags import TrainingSet
-from adpu.learn.hardware import Hardware
+from adpu.learn.cross_fit import CrossFitter
+from adpu.learn.data import training_bags
+from adpu.learn.hardware import Hardware, running_on
 from adpu.learn.networks import ImageClassifier
 from adpu.present.report import write_report
 from adpu.present.terminal import cohort_lines, result_lines
-from adpu.runs import progress as unfinished
+from adpu.runs import checkpoints
 from adpu.runs.files import write_csv, write_json, write_text
 from adpu.runs.folder import SOURCE_INDEX, RunFolder, read_json, settings_of
 from adpu.runs.models import pretrained_classifier, save_card
+from adpu.runs.records import Sources, write_cohort
 from adpu.settings import Config, Settings, read_settings
-from adpu.workflows.console import progress, say, warn
-from adpu.workflows.controls import apply_controls
-from adpu.workflows.cross_fitting import CrossFitter
-from adpu.workflows.inputs import training_bags
-from adpu.workflows.machine import running_on
-from adpu.workflows.pooling import pool_folds
-from adpu.workflows.prepare import prepare_cohort
-from adpu.workflows.prepared import PreparedCohort
-from adpu.workflows.records import Sources, write_cohort
-from adpu.workflows.summaries import fingerprint, training_summary
 
 
 def train(
@@ -55,7 +54,7 @@ def train(
         # A finished run's label settings are filled in, so only those asked for can differ.
         asked_labels = asked.labels.model_dump(exclude_defaults=True)
         _require_same(stored, asked.changed({"labels": stored.labels.model_dump() | asked_labels}))
-        with unfinished.locked(out):
+        with checkpoints.locked(out):
             warn(
                 f"{out} had already finished. Its results follow; no scan or label was read again."
             )
@@ -66,9 +65,9 @@ def train(
     settings = _resolve_settings(start, config, changes)
     sources = sources or _earlier_sources(out, start)
     with running_on(settings) as hardware, contextlib.ExitStack() as held:
-        team = hardware.team
+        processes = hardware.processes
         classifier = pretrained_classifier(settings)
-        with team.leader_first():  # the others then find the cache filled
+        with processes.main_first():  # the others then find the cache filled
             cohort = prepare_for_training(sources, settings)
         participants, hidden = apply_controls(cohort.participants, settings)
         cohort = replace(cohort, participants=participants)
@@ -85,13 +84,13 @@ def train(
             )
         start = start or {"settings": settings.model_dump(), "data": data, "synthetic": synthetic}
         settings = settings.model_copy(update={"labels": cohort.label_settings})
-        if team.leads:
-            held.enter_context(unfinished.locked(out))
+        if processes.is_main:
+            held.enter_context(checkpoints.locked(out))
             _earlier_start(out, resume)  # another process may have taken the folder meanwhile
-            unfinished.write_start(out, start)
+            checkpoints.write_start(out, start)
             write_text(out / "config.toml", settings.to_toml())
             write_cohort(out, cohort, splits[0], sources)
-        team.wait()
+        processes.wait()
 
         try:
             everyone = _training_set(cohort, classifier, settings, hardware)
@@ -99,7 +98,7 @@ def train(
         except KeyboardInterrupt:
             say(f"Continue with: adpu train --resume --out {shlex.quote(str(out))}")
             raise
-        if team.leads:
+        if processes.is_main:
             repeats = [
                 pool_folds(cohort, folds, outcomes, repeat, hidden)
                 for repeat, folds in enumerate(splits, start=1)
@@ -113,11 +112,11 @@ def train(
             summary["seconds"] = round(time.monotonic() - began, 1)
             write_json(out / "summary.json", summary)  # its presence marks the run as finished
             _finish(out)
-        team.wait()
+        processes.wait()
     return out
 
 
-def announce(cohort: PreparedCohort) -> None:
+def announce(cohort: Cohort) -> None:
     for note in cohort.notes:
         say(note)
     for warning in cohort.warnings:
@@ -132,8 +131,8 @@ def unused_name(stem: str) -> Path:
 
 
 def _earlier_start(out: Path, resume: bool) -> dict[str, Any] | None:
-    start = unfinished.read_start(out)
-    if unfinished.is_blank(out) or (start and resume):
+    start = checkpoints.read_start(out)
+    if checkpoints.is_blank(out) or (start and resume):
         return start
     remedy = "Continue it with --resume, or choose" if start else "Choose"
     raise UserError(
@@ -168,7 +167,7 @@ def _earlier_sources(out: Path, start: dict[str, Any] | None) -> Sources:
     return Sources.from_index(read_json(out / SOURCE_INDEX))
 
 
-def prepare_for_training(sources: Sources, settings: Settings) -> PreparedCohort:
+def prepare_for_training(sources: Sources, settings: Settings) -> Cohort:
     return prepare_cohort(
         sources.mri_dir,
         sources.labels,
@@ -180,8 +179,8 @@ def prepare_for_training(sources: Sources, settings: Settings) -> PreparedCohort
     )
 
 
-def split_cohort(cohort: PreparedCohort, settings: Settings) -> list[np.ndarray]:
-    members = [Member.of(person) for person in cohort.participants]
+def split_cohort(cohort: Cohort, settings: Settings) -> list[np.ndarray]:
+    members = [SplitMember.of(person) for person in cohort.participants]
     diagnosed = np.mean([member.diagnosed for member in members])
     if settings.prior is not None and settings.prior < diagnosed:
         raise UserError(
@@ -196,9 +195,9 @@ def split_cohort(cohort: PreparedCohort, settings: Settings) -> list[np.ndarray]
     ]
 
 
-def _training_fingerprint(cohort: PreparedCohort, classifier: ImageClassifier) -> str:
+def _training_fingerprint(cohort: Cohort, classifier: ImageClassifier) -> str:
     people = [
-        [person.id, asdict(Member.of(person)), person.confirmed_healthy, stack.cache_key]
+        [person.id, asdict(SplitMember.of(person)), person.confirmed_healthy, stack.cache_key]
         for person, stack in zip(cohort.participants, cohort.stacks, strict=True)
     ]
     weights = [zlib.crc32(value.numpy().tobytes()) for value in classifier.state_dict().values()]
@@ -206,7 +205,7 @@ def _training_fingerprint(cohort: PreparedCohort, classifier: ImageClassifier) -
 
 
 def _training_set(
-    cohort: PreparedCohort, classifier: ImageClassifier, settings: Settings, hardware: Hardware
+    cohort: Cohort, classifier: ImageClassifier, settings: Settings, hardware: Hardware
 ) -> TrainingSet:
     """Here the stages are left behind: the learner gets pixels and who is diagnosed."""
     hardware.place(classifier)
@@ -229,7 +228,7 @@ def _training_set(
 def _finish(out: Path) -> None:
     run = RunFolder(out)
     report = write_report(run)
-    unfinished.finish(out)
+    checkpoints.finish(out)
     for line in result_lines(run.summary):
         say(line)
     for warning in run.summary["warnings"]:

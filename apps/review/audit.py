@@ -2,27 +2,27 @@
 
 import streamlit as st
 from adpu_review import display, viewer
-from adpu_review.desk import own
-from adpu_review.visit import Visit
+from adpu_review.session import ReviewSession
+from adpu_review.store import own
 
 from adpu.evaluate.audit import SMALLEST_SAMPLE
 from adpu.runs.verdicts import load_design
 from adpu.workflows.audit import DEFAULT_SIZE
 
 
-def show(visit: Visit) -> None:
-    if not visit.may_see_people():
+def show(session: ReviewSession) -> None:
+    if not session.may_see_people():
         return
     display.text(
         "The audit is a random sample of the undiagnosed, in random order, without scores, maps "
         "or stages. Decide from each person's chart whether they have the disease. The Overview "
         "turns the answers into a prevalence, and into a check on who was flagged."
     )
-    design = load_design(visit.run.path)
+    design = load_design(session.run.path)
     if design is None:
-        _offer_to_draw(visit)
+        _offer_to_draw(session)
         return
-    mine, seen = own(visit.run, visit.reviewer), visit.desk.seen_by(visit.reviewer)
+    mine, seen = own(session.run, session.reviewer), session.store.seen_by(session.reviewer)
     answers = {one.participant: one.verdict for one in mine if one.blinded}
     still_open = [name for name in design.order if name not in answers and name not in seen]
     answered = len(answers.keys() & set(design.order))
@@ -45,7 +45,7 @@ def show(visit: Visit) -> None:
     with form:
         # The key changes with each verdict, which moves the list on to the next person.
         start = design.order.index(still_open[0]) if still_open else 0
-        key = visit.key("audit", str(len(mine)))
+        key = session.key("audit", str(len(mine)))
         participant = st.selectbox("Person", design.order, start, title, key)
         if participant in seen:
             display.text(
@@ -53,15 +53,15 @@ def show(visit: Visit) -> None:
                 "and won't count in the audit.",
                 "warning",
             )
-        viewer.verdict_form(visit, participant, blinded=True)
+        viewer.verdict_form(session, participant, blinded=True)
         viewer.verdict_table([one for one in mine if one.participant == participant])
     with scan:
         display.text(participant, "title")
-        viewer.show_scan(visit, participant, with_map=False)
+        viewer.show_scan(session, participant, with_map=False)
 
 
-def _offer_to_draw(visit: Visit) -> None:
-    waiting = int(visit.run.participants.review_rank.notna().sum())
+def _offer_to_draw(session: ReviewSession) -> None:
+    waiting = int(session.run.participants.review_rank.notna().sum())
     if not waiting:
         display.text("Everyone is diagnosed or confirmed healthy, so there is no audit.", "info")
         return
@@ -70,5 +70,5 @@ def _offer_to_draw(visit: Visit) -> None:
         size = st.number_input("How many charts can be reviewed?", smallest, waiting, usual)
         display.text("A run's sample is drawn once, and can't be changed afterwards.", "note")
         if st.form_submit_button("Draw the sample", type="primary"):
-            visit.desk.draw_audit(visit.run, size)
+            session.store.draw_audit(session.run, size)
             st.rerun()

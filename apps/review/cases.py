@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 import streamlit as st
 from adpu_review import display, viewer
-from adpu_review.visit import Visit
+from adpu_review.session import ReviewSession
 
 from adpu.present.maps import MAP_LIMITS, MAP_MEANING
 from adpu.runs import verdicts
@@ -33,35 +33,35 @@ _ORDERS = {
 _ANY = "Any"
 
 
-def show(visit: Visit) -> None:
-    if not visit.may_see_people() or not _accepts_unblinding(visit):
+def show(session: ReviewSession) -> None:
+    if not session.may_see_people() or not _accepts_unblinding(session):
         return
-    given = verdicts.read_verdicts(visit.run.path)
-    people = visit.run.participants
+    given = verdicts.read_verdicts(session.run.path)
+    people = session.run.participants
     agreed = verdicts.agreed_verdicts(given)
     people = people.assign(verdict=[agreed.get(name, "") for name in people.participant.tolist()])
     listing, case = st.columns((5, 6), gap="large")
     with listing:
-        _worklist(visit, _filtered(visit, people))
-        _export(visit, bool(given))
-    if (participant := st.session_state.get(visit.key("case"))) is None:
+        _worklist(session, _filtered(session, people))
+        _export(session, bool(given))
+    if (participant := st.session_state.get(session.key("case"))) is None:
         return
     with case:
         _describe(people[people.participant == participant].iloc[0])
-        viewer.show_scan(visit, participant, with_map=True)
-        viewer.verdict_form(visit, participant, blinded=False)
+        viewer.show_scan(session, participant, with_map=True)
+        viewer.verdict_form(session, participant, blinded=False)
         viewer.confirm_saving()
         viewer.verdict_table([one for one in given if one.participant == participant])
         display.text(f"{MAP_MEANING} {MAP_LIMITS}", "note")
 
 
-def _accepts_unblinding(visit: Visit) -> bool:
-    key = visit.key("accepted")
-    if st.session_state.get(key) or verdicts.seen_by(visit.run.path, visit.reviewer):
+def _accepts_unblinding(session: ReviewSession) -> bool:
+    key = session.key("accepted")
+    if st.session_state.get(key) or verdicts.seen_by(session.run.path, session.reviewer):
         return True
     advice = (
         "People in the audit sample are left off the list until you have answered for them."
-        if verdicts.load_design(visit.run.path)
+        if verdicts.load_design(session.run.path)
         else "If you will take part in the audit, draw its sample on the Audit page first: its "
         "people are then left off this list until you have answered for them."
     )
@@ -74,10 +74,10 @@ def _accepts_unblinding(visit: Visit) -> bool:
     return False
 
 
-def _filtered(visit: Visit, people: pd.DataFrame) -> pd.DataFrame:
+def _filtered(session: ReviewSession, people: pd.DataFrame) -> pd.DataFrame:
     first, second, third = st.columns(3)
     people = people[_GROUPS[first.selectbox("Show", list(_GROUPS))](people)]
-    stages = sorted(set(visit.run.participants.stage) - {""})
+    stages = sorted(set(session.run.participants.stage) - {""})
     orders = [order for order in _ORDERS if stages or order != "Stage"]
     columns, ascending = _ORDERS[second.selectbox("Sort by", orders)]
     if sought := third.text_input("Find an ID", max_chars=200).strip():
@@ -88,15 +88,15 @@ def _filtered(visit: Visit, people: pd.DataFrame) -> pd.DataFrame:
     if stages and (stage := second.selectbox("Stage", stages, None, placeholder=_ANY)):
         people = people[people.stage == stage]
     # The count ignores the filters, or it would tell whether a sampled person is flagged.
-    if waiting := visit.desk.awaiting_audit(visit.reviewer):
+    if waiting := session.store.awaiting_audit(session.reviewer):
         label = "Include the audit sample, and give up my blinding"
-        if not st.checkbox(label, key=visit.key("unblind")):
+        if not st.checkbox(label, key=session.key("unblind")):
             people = people[~people.participant.isin(waiting)]
             display.text(f"{len(waiting)} people in the audit sample are left off.", "note")
     return people.sort_values(columns, ascending=ascending, kind="stable")
 
 
-def _worklist(visit: Visit, people: pd.DataFrame) -> None:
+def _worklist(session: ReviewSession, people: pd.DataFrame) -> None:
     if people.empty:
         display.text("Nobody matches.", "info")
         return
@@ -104,8 +104,8 @@ def _worklist(visit: Visit, people: pd.DataFrame) -> None:
     pages = math.ceil(len(people) / ROWS_PER_PAGE)
     page = footer.number_input(f"Page (of {pages:,}; {len(people):,} people)", 1, pages, width=200)
     shown = people.iloc[(page - 1) * ROWS_PER_PAGE : page * ROWS_PER_PAGE]
-    visit.desk.reveal(shown.participant.tolist(), visit.reviewer)
-    key = visit.key("case")
+    session.store.reveal(shown.participant.tolist(), session.reviewer)
+    key = session.key("case")
     current = st.session_state.setdefault(key, shown.participant.iloc[0])
     with rows.container(horizontal=True, wrap=False):
         st.space(64)
@@ -115,7 +115,7 @@ def _worklist(visit: Visit, people: pd.DataFrame) -> None:
         with rows.container(horizontal=True, wrap=False, vertical_alignment="center"):
             st.button(
                 "View",
-                key=visit.key("open", person.participant),
+                key=session.key("open", person.participant),
                 type="primary" if is_open else "secondary",
                 on_click=_remember,
                 args=(key, person.participant),
@@ -161,9 +161,9 @@ def _status(person: Any) -> str:
     return "confirmed healthy" if person.confirmed_healthy else "undiagnosed"
 
 
-def _export(visit: Visit, has_verdicts: bool) -> None:
+def _export(session: ReviewSession, has_verdicts: bool) -> None:
     if st.button("Export the verdicts", disabled=not has_verdicts):
-        path = verdicts.export_verdicts(visit.run)
+        path = verdicts.export_verdicts(session.run)
         display.text(
             "Written. To count the “diseased” verdicts as diagnoses in the next run, give "
             "`adpu train` your own label table, if you have one, with `--labels`, and add "

@@ -7,7 +7,7 @@ import streamlit as st
 from adpu_review import display
 from adpu_review.display import interval
 from adpu_review.overview import SHARES, aucs
-from adpu_review.visit import Visit
+from adpu_review.session import ReviewSession
 
 from adpu.evaluate.rivals import compare_runs
 from adpu.runs.folder import RunFolder, settings_of
@@ -15,8 +15,8 @@ from adpu.runs.folder import RunFolder, settings_of
 _BASES = {"stage": "diseased against healthy", "diagnosed": "diagnosed against undiagnosed"}
 
 
-def show(visit: Visit) -> None:
-    runs = visit.desk.runs
+def show(session: ReviewSession) -> None:
+    runs = session.store.runs
     if len(runs) == 1:
         display.text("To compare runs, name them all: `adpu review RUN1 RUN2`", "info")
         return
@@ -26,10 +26,10 @@ def show(visit: Visit) -> None:
     display.table("Runs", ["With 95% intervals", *runs], rows)
     display.text("Each run's warnings are on its Overview; choose the run in the sidebar.", "note")
     for name, other in runs.items():
-        if other is not visit.run:
-            display.text(f"{visit.run_name} against {name}", "title")
+        if other is not session.run:
+            display.text(f"{session.run_name} against {name}", "title")
             with display.messages():
-                _pair(visit.run_name, visit.run, name, other)
+                _pair(session.run_name, session.run, name, other)
 
 
 def _figures(summary: dict[str, Any]) -> dict[str, object]:

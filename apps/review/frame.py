@@ -5,8 +5,8 @@ from functools import partial
 
 import streamlit as st
 from adpu_review import audit, cases, compare, display, overview, stages, training
-from adpu_review.desk import Desk
-from adpu_review.visit import Visit
+from adpu_review.session import ReviewSession
+from adpu_review.store import RunStore
 
 PAGES = {
     "Overview": overview.show,
@@ -18,31 +18,31 @@ PAGES = {
 }
 
 
-def show_app(desk: Desk) -> None:
+def show_app(store: RunStore) -> None:
     st.set_page_config("adpu review", layout="wide")
     st.html(display.STYLE)
     with st.sidebar:
-        name = st.selectbox("Run", list(desk.runs), key="run")
+        name = st.selectbox("Run", list(store.runs), key="run")
         reviewer = st.text_input(
             "Your name", key="reviewer", max_chars=80, help="It is saved with your verdicts."
         )
         display.text("For research, not diagnosis.", "note")
-    visit = Visit(desk, name, " ".join(reviewer.split()))
+    session = ReviewSession(store, name, " ".join(reviewer.split()))
     pages = [
-        st.Page(partial(show_page, title, visit), title=title, url_path=title.lower())
+        st.Page(partial(show_page, title, session), title=title, url_path=title.lower())
         for title in PAGES
     ]
     st.navigation(pages).run()
-    desk.warm_up(visit.run)  # after the page, which would otherwise share the processor with it
+    store.warm_up(session.run)  # after the page, which would otherwise share the processor with it
 
 
-def show_page(title: str, visit: Visit) -> None:
+def show_page(title: str, session: ReviewSession) -> None:
     st.header(title, anchor=False)
-    if visit.run.summary.get("synthetic"):
+    if session.run.summary.get("synthetic"):
         display.text("This cohort is synthetic. It holds no real person.", "note")
     try:
         with display.messages():
-            PAGES[title](visit)
+            PAGES[title](session)
     except Exception:
         logging.getLogger(__name__).exception("The %s page failed.", title)
         display.text(

@@ -5,9 +5,9 @@ from typing import Any
 import streamlit as st
 from adpu_review import display
 from adpu_review.display import interval
-from adpu_review.visit import Visit
+from adpu_review.session import ReviewSession
 
-from adpu.evaluate.people import tested
+from adpu.evaluate.participants import tested
 from adpu.evaluate.results import rates_at
 from adpu.evaluate.scale import threshold_for
 from adpu.present.figures import stage_figure
@@ -26,8 +26,8 @@ _AUDIT_FIGURES = {
 }
 
 
-def show(visit: Visit) -> None:
-    summary = visit.run.summary
+def show(session: ReviewSession) -> None:
+    summary = session.run.summary
     display.warnings(summary["warnings"])
     cohort = summary["cohort"]
     display.text(
@@ -36,14 +36,14 @@ def show(visit: Visit) -> None:
         f"{summary['score_meaning']}"
     )
     st.subheader("Detection per stage" if summary["stages"] else "Who is flagged", anchor=False)
-    _detection(visit)
+    _detection(session)
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader("Prevalence, from the scores", anchor=False)
         _prevalence(summary["prior"])
     with right, display.messages():
         st.subheader("Prevalence, from the audit", anchor=False)
-        _audit(summary.get("audit") or audit_results(visit.run.path))
+        _audit(summary.get("audit") or audit_results(session.run.path))
 
 
 def aucs(summary: dict[str, Any]) -> dict[str, Any]:
@@ -56,13 +56,13 @@ def aucs(summary: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _detection(visit: Visit) -> None:
-    summary = visit.run.summary
+def _detection(session: ReviewSession) -> None:
+    summary = session.run.summary
     rates = summary["without_reference"] | {"stages": summary["stages"]}
     if not summary.get("exported"):
         with display.messages():
-            if (threshold := _explored_threshold(visit)) is not None:
-                rates = rates_at(tested(visit.run.participants), threshold)
+            if (threshold := _explored_threshold(session)) is not None:
+                rates = rates_at(tested(session.run.participants), threshold)
                 display.text(
                     f"Exploratory: these rates are at a threshold of {threshold:.3f}, chosen with "
                     "the results in view, so don't report them. The rivals keep their own.",
@@ -84,14 +84,14 @@ def _detection(visit: Visit) -> None:
         )
 
 
-def _explored_threshold(visit: Visit) -> float | None:
+def _explored_threshold(session: ReviewSession) -> float | None:
     """None until a slider is moved."""
-    summary, state = visit.run.summary, st.session_state
-    people = tested(visit.run.participants)
+    summary, state = session.run.summary, st.session_state
+    people = tested(session.run.participants)
     choice, slider, reset = st.columns((2, 4, 1.4), gap="large", vertical_alignment="center")
     controls = ["Threshold"] if people.diagnosed.all() else ["Threshold", "Assumed prevalence"]
     control = choice.radio("Explore another", controls, horizontal=True)
-    key = f"{control}-{visit.run_name}-{state.get('resets', 0)}"
+    key = f"{control}-{session.run_name}-{state.get('resets', 0)}"
     if control == "Threshold":
         start = round(100 * summary["threshold"]) / 100
         value = slider.slider("Flag scores from", 0.0, 1.0, start, 0.01, key=key)

@@ -7,9 +7,9 @@ from functools import partial
 
 import streamlit as st
 import uvicorn
-from adpu_review.desk import Desk
+from adpu_review.auth import AuthMiddleware
 from adpu_review.frame import show_app
-from adpu_review.gate import Gate
+from adpu_review.store import RunStore
 from streamlit.web.bootstrap import load_config_options
 
 # These outrank a config.toml of Streamlit's in the user's home or working folder.
@@ -34,17 +34,17 @@ _OPTIONS = {
 
 
 def serve(
-    desk: Desk, listener: socket.socket, password: str | None, on_ready: Callable[[], None]
+    store: RunStore, listener: socket.socket, password: str | None, on_ready: Callable[[], None]
 ) -> None:
     @asynccontextmanager
     async def lifespan(_app: st.App) -> AsyncIterator[None]:
         on_ready()
         yield
 
-    app = st.App(partial(show_app, desk), lifespan=lifespan)
+    app = st.App(partial(show_app, store), lifespan=lifespan)
     load_config_options(_OPTIONS)
     config = uvicorn.Config(
-        Gate(app, password, listener.getsockname()[1]),
+        AuthMiddleware(app, password, listener.getsockname()[1]),
         log_level="warning",
         lifespan="on",
         proxy_headers=False,
@@ -53,4 +53,4 @@ def serve(
     )
     with suppress(KeyboardInterrupt):  # the usual way to stop, and no failure
         uvicorn.Server(config).run([listener])
-    desk.close()
+    store.close()

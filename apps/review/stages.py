@@ -2,7 +2,7 @@
 
 import streamlit as st
 from adpu_review import display, viewer
-from adpu_review.visit import Visit
+from adpu_review.session import ReviewSession
 
 from adpu.present import maps
 from adpu.runs.folder import require_private_part
@@ -10,9 +10,9 @@ from adpu.runs.folder import require_private_part
 _ACROSS = 5
 
 
-def show(visit: Visit) -> None:
-    require_private_part(visit.run)
-    grouping = "stage" if visit.run.summary["stages"] else "group, since this run has no stages"
+def show(session: ReviewSession) -> None:
+    require_private_part(session.run)
+    grouping = "stage" if session.run.summary["stages"] else "group, since this run has no stages"
     display.text(
         f"The mean scan and map of a random sample from each {grouping}. If the network follows "
         "changes in particular places, colour gathers there and grows with severity. Little "
@@ -21,11 +21,11 @@ def show(visit: Visit) -> None:
     slider, choices = st.columns(2, gap="large")
     with choices, st.container(horizontal=True):
         choice = viewer.choose_map()
-    key = visit.key("means", str(choice))
+    key = session.key("means", str(choice))
     with st.container():
         if key not in st.session_state:
             bar = st.progress(0.0, "Loading the models")
-            st.session_state[key] = visit.desk.explainer(visit.run).group_means(
+            st.session_state[key] = session.store.explainer(session.run).group_means(
                 choice, lambda done, total: bar.progress(done / total, f"Map {done} of {total}")
             )
             bar.empty()
@@ -36,7 +36,9 @@ def show(visit: Visit) -> None:
         return
     last = list(means.values())[-1]
     with slider:
-        index = viewer.choose_slice(len(last.slices), last.strongest_slice, visit.key("mean slice"))
+        index = viewer.choose_slice(
+            len(last.slices), last.strongest_slice, session.key("mean slice")
+        )
     columns = st.columns(min(_ACROSS, max(3, len(means))))
     for number, (name, mean) in enumerate(means.items()):
         with columns[number % len(columns)]:
@@ -49,6 +51,6 @@ def show(visit: Visit) -> None:
             "these means are rough.",
             "info",
         )
-    if not visit.run.participants.dropna(subset="fold").held_out.all():
+    if not session.run.participants.dropna(subset="fold").held_out.all():
         display.text("The models may have trained on other scans of these people.", "warning")
     display.text(f"{maps.MAP_MEANING} {maps.MAP_LIMITS}", "note")

@@ -2,13 +2,13 @@
 
 import streamlit as st
 from adpu_review import display
-from adpu_review.visit import Visit
+from adpu_review.session import ReviewSession
 
 from adpu.present.figures import histogram_figure, loss_figure, prior_figure, roc_figure
 
 
-def show(visit: Visit) -> None:
-    run = visit.run
+def show(session: ReviewSession) -> None:
+    run = session.run
     panels = [
         (
             "The prior, by epoch",

@@ -2,7 +2,7 @@
 
 import streamlit as st
 from adpu_review import display
-from adpu_review.visit import Visit
+from adpu_review.session import ReviewSession
 
 from adpu.errors import UserError
 from adpu.present import maps
@@ -32,11 +32,11 @@ def choose_slice(count: int, start: int, key: str) -> int:
 
 
 @st.fragment
-def show_scan(visit: Visit, participant: str, with_map: bool) -> None:
+def show_scan(session: ReviewSession, participant: str, with_map: bool) -> None:
     picture, controls = st.columns((3, 2))
     with picture, display.messages():
         with st.spinner("Loading the scan"):
-            stack = visit.desk.scans(visit.run).stack(participant)
+            stack = session.store.scans(session.run).stack(participant)
         scan = ScanMap(stack.slices, None, stack.to_source is not None)
         sliders, opacity = controls.container(), 0.0
         if with_map:
@@ -44,9 +44,9 @@ def show_scan(visit: Visit, participant: str, with_map: bool) -> None:
                 opacity = st.slider("Opacity", 0.0, 1.0, maps.DEFAULT_OPACITY, 0.05, key="opacity")
                 choice = choose_map()
             with display.messages(), st.spinner("Making the map. The first takes longer."):
-                scan = visit.desk.explainer(visit.run).map_of(participant, choice)
+                scan = session.store.explainer(session.run).map_of(participant, choice)
         with sliders:
-            key = visit.key("slice", participant, str(with_map))
+            key = session.key("slice", participant, str(with_map))
             index = choose_slice(len(scan.slices), scan.strongest_slice, key)
         image = maps.overlay(scan, index, opacity, _HEIGHT)
         st.image(maps.png(image), output_format="PNG")
@@ -64,9 +64,9 @@ def show_scan(visit: Visit, participant: str, with_map: bool) -> None:
 
 
 @st.fragment
-def verdict_form(visit: Visit, participant: str, blinded: bool) -> None:
+def verdict_form(session: ReviewSession, participant: str, blinded: bool) -> None:
     """As a fragment it keeps its person, even if the list has changed since it was drawn."""
-    key = visit.key("verdict", participant)
+    key = session.key("verdict", participant)
     with st.form(key):
         verdict = st.radio(
             "Your verdict", VERDICTS, None, str.capitalize, f"{key}-word", horizontal=True
@@ -83,10 +83,10 @@ def verdict_form(visit: Visit, participant: str, blinded: bool) -> None:
         if verdict is None:
             display.text("Choose a verdict first.", "error")
             return
-        blinded = blinded and participant not in visit.desk.seen_by(visit.reviewer)
+        blinded = blinded and participant not in session.store.seen_by(session.reviewer)
         try:
-            given = Verdict(participant, verdict, visit.reviewer, blinded, note.strip())
-            [stored] = record_verdicts(visit.run.path, [given])
+            given = Verdict(participant, verdict, session.reviewer, blinded, note.strip())
+            [stored] = record_verdicts(session.run.path, [given])
         except UserError as error:
             display.text(f"Not saved. {error}", "error")
             return

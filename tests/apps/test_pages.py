@@ -6,9 +6,9 @@ import shutil
 
 import pandas as pd
 import pytest
-from adpu_review.desk import Desk
 from adpu_review.frame import PAGES
-from adpu_review.visit import Visit
+from adpu_review.session import ReviewSession
+from adpu_review.store import RunStore
 from streamlit.testing.v1 import AppTest
 
 import adpu
@@ -18,16 +18,16 @@ from adpu.settings import read_settings
 from adpu.workflows.audit import draw_sample
 
 
-def script(title, visit):
+def script(title, session):
     from adpu_review.frame import show_page
 
-    show_page(title, visit)
+    show_page(title, session)
 
 
 def open_page(title, *runs, reviewer="A"):
-    desk = Desk([RunFolder(run) for run in runs])
-    visit = Visit(desk, next(iter(desk.runs)), reviewer)
-    page = AppTest.from_function(script, args=(title, visit), default_timeout=120).run()
+    store = RunStore([RunFolder(run) for run in runs])
+    session = ReviewSession(store, next(iter(store.runs)), reviewer)
+    page = AppTest.from_function(script, args=(title, session), default_timeout=120).run()
     if title == "Cases" and "The worklist shows scores" in words(page):
         press(page, "Show the worklist")
     return page

@@ -4,7 +4,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from adpu.evaluate import people as layer
+from adpu.evaluate import participants as layer
 from adpu.evaluate.confounds import check_confounds
 from adpu.evaluate.results import performance
 from adpu.evaluate.rivals import compare_runs, compare_with_rivals

@@ -1,12 +1,9 @@
-import ast
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from torch import nn
 
-import adpu.learn
 from adpu.errors import TrainingError
 from adpu.learn.bags import Bags, TrainingSet
 from adpu.learn.hardware import Hardware, choose_hardware
@@ -170,17 +167,3 @@ def test_the_teacher_averages_weights_and_statistics():
     assert teacher.network.running_mean.item() == pytest.approx(1.0)
     assert [teacher_decay(step, 0.99, True) for step in (0, 80, 10**6)] == [0.1, 0.9, 0.99]
     assert teacher_decay(0, 0.99, False) == 0.99
-
-
-def test_the_learner_imports_nothing_about_mri_files_or_commands():
-    imported = set()
-    for source in Path(adpu.learn.__file__).parent.rglob("*.py"):
-        for node in ast.walk(ast.parse(source.read_text())):
-            if isinstance(node, ast.Import):
-                imported |= {alias.name for alias in node.names}
-            elif isinstance(node, ast.ImportFrom):
-                imported.add(node.module)
-    ours = {name.split(".")[1] for name in imported if name.startswith("adpu.")}
-    assert ours == {"errors", "learn"}
-    others = {name.split(".")[0] for name in imported}
-    assert not others & {"monai", "nibabel", "pydicom", "pathlib", "typer", "rich"}

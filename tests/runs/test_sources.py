@@ -9,7 +9,7 @@ from adpu.errors import UserError
 from adpu.preprocess.pipeline import prepare_stacks
 from adpu.preprocess.template import load_template
 from adpu.runs.folder import SOURCE_INDEX, RunFolder, settings_of
-from adpu.runs.sources import MissingScan, RunScans
+from adpu.runs.run_scans import MissingScan, RunScans
 from adpu.scans.discovery import find_scans
 
 

@@ -12,7 +12,8 @@ import sys
 from pathlib import Path
 
 from adpu.cli import main
-from adpu.workflows import cross_fitting, train  # noqa: F401
+from adpu.learn import cross_fit
+from adpu.workflows import train  # noqa: F401
 
 
 def die_at_write(number, before):
@@ -30,7 +31,7 @@ def die_at_write(number, before):
 
 
 if __name__ == "__main__":
-    cross_fitting.SECONDS_BETWEEN_CHECKPOINTS = 0
+    cross_fit.SECONDS_BETWEEN_CHECKPOINTS = 0
     generator = random.Random(0)
     for attempt in itertools.count():
         # Later tries live longer, since each one first rewrites the files that describe the run.

@@ -10,18 +10,18 @@ from safetensors.torch import save_file
 from timm import create_model
 from typer.testing import CliRunner
 
-from adpu.benchmarks.cells import Cell, Variant
-from adpu.benchmarks.methods import METHODS
-from adpu.benchmarks.studies import STUDIES
-from adpu.benchmarks.suites import SUITES
-from adpu.commands.benchmark import benchmark, study
+from adpu.cli.benchmark import benchmark, study
 from adpu.errors import UserError
 from adpu.learn.hardware import choose_hardware
 from adpu.settings import read_settings
+from adpu.validation.benchmarks.experiments import Experiment, Variant
+from adpu.validation.benchmarks.methods import METHODS
+from adpu.validation.benchmarks.slice_suite import PreparedSlices
+from adpu.validation.benchmarks.studies import STUDIES
+from adpu.validation.benchmarks.suites import SUITES
 from adpu.workflows import benchmark as workflow
-from adpu.workflows.slice_suite import PreparedSlices
-from tests.benchmarks.pictures import write_cifar, write_idx
 from tests.cohorts import write_pictures
+from tests.validation.benchmarks.pictures import write_cifar, write_idx
 
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 
@@ -113,7 +113,9 @@ def test_alzheimers_validation_is_the_top_of_the_training_stacks(tmp_path, quick
     table.to_csv(tmp_path / "in" / "labels.csv", index=False)
     slices = PreparedSlices(tmp_path / "in", read_settings(quick_config), choose_hardware("cpu"))
     tuning, final = (
-        slices.problem(Cell(SUITES["alzheimer"], "framework", 0, Variant(validation=held_out)))
+        slices.problem(
+            Experiment(SUITES["alzheimer"], "framework", 0, Variant(validation=held_out))
+        )
         for held_out in (True, None)
     )
     training = final.data.bags.starts.reshape(8, 3)
@@ -122,16 +124,20 @@ def test_alzheimers_validation_is_the_top_of_the_training_stacks(tmp_path, quick
 
 
 def test_a_grid_resumes_where_it_stopped(idx, tmp_path, monkeypatch):
-    words, train, seeds = "benchmark mnist --epochs 2 --seed 0 --seed 1", workflow.train_cell, []
+    words, train, seeds = (
+        "benchmark mnist --epochs 2 --seed 0 --seed 1",
+        workflow.train_experiment,
+        [],
+    )
     whole, _ = run(words, idx, tmp_path / "whole")
 
-    def stop_once(cell, *arguments):
-        seeds.append(cell.seed)
+    def stop_once(experiment, *arguments):
+        seeds.append(experiment.seed)
         if len(seeds) == 2:
             raise ConnectionAbortedError
-        return train(cell, *arguments)
+        return train(experiment, *arguments)
 
-    monkeypatch.setattr(workflow, "train_cell", stop_once)
+    monkeypatch.setattr(workflow, "train_experiment", stop_once)
     with pytest.raises(ConnectionAbortedError):
         run(words, idx, tmp_path / "cut")
     resumed, _ = run(words, idx, tmp_path / "cut")
@@ -176,5 +182,5 @@ def test_a_mistake_is_named_and_leaves_nothing_behind(words, message, idx, tmp_p
 
 
 def test_the_command_imports_nothing_heavy():
-    check = "import sys, adpu.commands.benchmark; assert not {'torch', 'pandas'} & set(sys.modules)"
+    check = "import sys, adpu.cli.benchmark; assert not {'torch', 'pandas'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0

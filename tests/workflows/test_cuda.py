@@ -6,13 +6,13 @@ import torch
 from torch import nn
 
 import adpu
+from adpu.learn import cross_fit
+from adpu.learn.data import training_bags
 from adpu.learn.hardware import choose_hardware
 from adpu.learn.trainer import Trainer
 from adpu.preprocess.augment import AugmentationSettings
 from adpu.preprocess.stack import Stack
 from adpu.settings import read_settings
-from adpu.workflows import cross_fitting
-from adpu.workflows.inputs import training_bags
 from tests.workflows.test_resume import assert_same_results, fail_at
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
@@ -53,7 +53,7 @@ def test_a_run_finds_the_planted_disease_and_opens_on_a_cpu(
 
 
 def test_a_resumed_run_is_the_uninterrupted_one(small_cohort, quick_config, tmp_path, monkeypatch):
-    monkeypatch.setattr(cross_fitting, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(cross_fit, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     whole = adpu.train(small_cohort, out=tmp_path / "whole", config=quick_config, device=GPU)
     with monkeypatch.context() as patch:
         fail_at(patch, Trainer, "train_epoch", 14, KeyboardInterrupt())

@@ -15,7 +15,7 @@ from adpu.preprocess.template import load_template
 from adpu.present.maps import MapChoice, ScanMap
 from adpu.runs.folder import SOURCE_INDEX, RunFolder, settings_of
 from adpu.runs.models import load_card, weights_path
-from adpu.runs.sources import RunScans
+from adpu.runs.run_scans import RunScans
 from adpu.scans.discovery import find_scans
 from adpu.workflows.explain import Explainer, explain, file_stems
 

@@ -9,12 +9,12 @@ import tarfile
 import pandas as pd
 import pytest
 
+from adpu.cohort.build import prepare_cohort
 from adpu.cohort.settings import LabelSettings
 from adpu.errors import UserError
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.scans.settings import ScanSettings
 from adpu.workflows.inspect import PAGE, PRIVATE_INDEX, inspect
-from adpu.workflows.prepare import prepare_cohort
 from tests.cohort.builders import head, save_picture, settings, write
 
 STAGES = ["MildDemented", "MildDemented", "NonDemented", "NonDemented", "VeryMildDemented"]

@@ -12,10 +12,10 @@ import pytest
 import torch
 
 import adpu
+from adpu.learn import cross_fit, data
 from adpu.learn.trainer import Trainer
-from adpu.runs.progress import locked
+from adpu.runs.checkpoints import locked
 from adpu.settings import read_settings
-from adpu.workflows import cross_fitting, inputs
 
 TWO_GPUS = pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
 RESULTS = [
@@ -48,7 +48,7 @@ def fail_at(monkeypatch, owner, name, call, error):
 
 @pytest.fixture
 def stopped(small_cohort, quick_config, tmp_path, monkeypatch):
-    monkeypatch.setattr(cross_fitting, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    monkeypatch.setattr(cross_fit, "SECONDS_BETWEEN_CHECKPOINTS", 0)
     with monkeypatch.context() as patch:
         fail_at(patch, Trainer, "train_epoch", 14, KeyboardInterrupt())
         with pytest.raises(KeyboardInterrupt):
@@ -180,7 +180,7 @@ def test_a_finished_run_is_not_passed_off_as_another(
 
 def test_a_stop_during_the_frozen_layers_says_how_to_resume(stopped, monkeypatch, capsys):
     capsys.readouterr()
-    fail_at(monkeypatch, inputs, "item_outputs", 1, KeyboardInterrupt())
+    fail_at(monkeypatch, data, "item_outputs", 1, KeyboardInterrupt())
     with pytest.raises(KeyboardInterrupt):
         adpu.train(out=stopped, resume=True)
     assert f"adpu train --resume --out {stopped}" in capsys.readouterr().err

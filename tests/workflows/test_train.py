@@ -10,8 +10,8 @@ from sklearn.metrics import roc_auc_score
 
 import adpu
 from adpu.cli import main
+from adpu.learn import data
 from adpu.settings import read_settings
-from adpu.workflows import inputs
 from tests.cohorts import draw_head, write_pictures
 
 
@@ -88,7 +88,7 @@ def test_a_test_scan_changes_nothing_in_its_own_fold(small_run, small_cohort, tm
 
 
 def test_inputs_kept_on_disk_give_the_same_weights(small_run, small_cohort, tmp_path, monkeypatch):
-    monkeypatch.setattr(inputs, "MOST_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(data, "MOST_BYTES_IN_MEMORY", 0)
     run = adpu.train(small_cohort, out=tmp_path / "run", config=quick(small_run / "config.toml"))
     assert weights_of(run.path) == weights_of(small_run)
 

@@ -1,0 +1,67 @@
+"""Arguments in, exit status out: 0 on success, 2 for the user's mistake, 1 otherwise."""
+
+import signal
+import sys
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from adpu import __version__
+from adpu.cli import benchmark, doctor, review, runs, speed, training
+from adpu.errors import TrainingError, UserError
+
+_INTERRUPTED = 130  # how Typer reports a KeyboardInterrupt
+
+# Typer's own tracebacks print local variables, which can hold patient data.
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    training.demo,
+    training.inspect,
+    training.train,
+    runs.predict,
+    runs.evaluate,
+    runs.audit,
+    runs.export,
+    runs.report,
+    review.explain,
+    review.review,
+    benchmark.benchmark,
+    benchmark.study,
+    speed.speed,
+    doctor.doctor,
+):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def _options(
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    """Learn from a few diagnosed brain MRIs and many undiagnosed. For research, not diagnosis."""
+    if version:
+        print(f"adpu {__version__}")
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    # A scheduler's SIGTERM is treated as Ctrl-C.
+    earlier_handler = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(arguments, prog_name="adpu")
+    except (UserError, TrainingError) as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2 if isinstance(error, UserError) else 1
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            print("Stopped.", file=sys.stderr)
+            return 1
+        return int(stop.code or 0)
+    finally:
+        signal.signal(signal.SIGTERM, earlier_handler)
+    return 0

@@ -1,0 +1,72 @@
+"""The commands that start from a finished run."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Option
+
+from adpu.cli import options as shared
+
+
+@shared.reads_a_cohort
+def predict(
+    run: shared.RunPath,
+    mri_dir: shared.MriDir,
+    out: shared.Out,
+    device: shared.Device = None,
+    **cohort: Any,
+) -> None:
+    """Score new scans with a run's models and its own preprocessing."""
+    from adpu.runs.folder import RunFolder
+    from adpu.workflows.predict import predict
+
+    changes = shared.changes_from(cohort | {"device": device})
+    predict(RunFolder(run), shared.sources_from(mri_dir, cohort), out, changes)
+
+
+@shared.reads_a_cohort
+def evaluate(
+    run: shared.RunPath,
+    mri_dir: shared.MriDir,
+    out: shared.Out,
+    ids_unrelated: Annotated[
+        bool, Option("--ids-unrelated", help="The same ID in both cohorts is not the same person.")
+    ] = False,
+    device: shared.Device = None,
+    **cohort: Any,
+) -> None:
+    """Validate on another cohort, with frozen weights and threshold."""
+    from adpu.runs.folder import RunFolder
+    from adpu.workflows.predict import evaluate
+
+    changes = shared.changes_from(cohort | {"device": device})
+    evaluate(RunFolder(run), shared.sources_from(mri_dir, cohort), out, changes, ids_unrelated)
+
+
+def audit(
+    run: shared.RunPath,
+    size: Annotated[int | None, Option(help="How many charts to draw.", show_default="60")] = None,
+    answers: Annotated[Path | None, Option(metavar="TABLE", help="The filled-in sample.")] = None,
+) -> None:
+    """Draw a sample for chart review, and estimate the prevalence from its answers."""
+    from adpu.runs.folder import RunFolder
+    from adpu.workflows.audit import audit
+
+    audit(RunFolder(run), size, answers)
+
+
+def export(run: shared.RunPath, out: shared.Out) -> None:
+    """Copy the weights and aggregates, with no IDs, paths, dates or images."""
+    from adpu.runs.folder import RunFolder
+    from adpu.workflows.export import export
+
+    export(RunFolder(run), out)
+
+
+def report(run: shared.RunPath) -> None:
+    """Write the run's report.html again, with any audit answers so far."""
+    from adpu.console import say
+    from adpu.present.report import write_report
+    from adpu.runs.folder import RunFolder
+
+    say(f"Wrote {write_report(RunFolder(run))}.")

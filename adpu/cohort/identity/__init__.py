@@ -1,0 +1,1 @@
+"""Whose each scan is, and which visit it is from."""

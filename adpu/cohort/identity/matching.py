@@ -1,0 +1,185 @@
+"""Whose each scan is, and which label rows are about them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from adpu.cohort.findings import Findings
+from adpu.cohort.identity.folders import Folders
+from adpu.cohort.identity.ids import Register, id_key, looks_like_code, split_visit
+from adpu.cohort.identity.paths import (
+    AmbiguousPath,
+    PathIndex,
+    codes_of_picture_folders,
+    codes_of_volumes,
+    ids_in_paths,
+)
+from adpu.cohort.labels.rows import LabelRow, LabelTable
+from adpu.errors import UserError
+from adpu.scans.scan import Scan
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A scan with the rows that name it by path, and the row that its folders amount to."""
+
+    scan: Scan
+    rows: tuple[LabelRow, ...]
+    own_parts: tuple[str, ...] = field(repr=False)
+    position: float | None = None  # of a picture in its person's stack
+
+
+@dataclass(frozen=True)
+class Person:
+    """Everything found for one person, before a scan and a label are chosen."""
+
+    key: str
+    identifier: str | None  # None when nothing that is safe to show names them
+    entries: tuple[Entry, ...]
+    rows: tuple[LabelRow, ...] = ()  # those that name the person but no scan of theirs
+    suspected_with: str | None = None  # shared by pictures that may be of one person
+
+
+@dataclass(frozen=True)
+class Roster:
+    people: tuple[Person, ...]
+    loose: tuple[Entry, ...]  # pictures, and unusable scans, that nothing ties to a person
+    unmatched: tuple[LabelRow, ...]
+
+
+def gather(
+    scans: Sequence[Scan], tables: Sequence[LabelTable], folders: Folders, findings: Findings
+) -> Roster:
+    entries, other_rows = _attach_by_path(scans, tables, folders)
+    identifiers = _stated_identifiers(entries)
+    table_ids = {row.participant for row in other_rows if row.participant}
+    from_paths = _identifiers_from_paths(entries, identifiers, table_ids, findings)
+    forms = set(map(_form, table_ids))
+    register = Register([*identifiers.values(), *from_paths.values()])
+
+    rows_of: dict[str, list[LabelRow]] = defaultdict(list)
+    for row in other_rows:
+        if row.participant and not row.path:
+            rows_of[register.key(row.participant)].append(row)
+    entries_of: dict[str, list[Entry]] = defaultdict(list)
+    shown: dict[str, list[str]] = defaultdict(list)
+    loose = []
+    for entry in entries:
+        name = entry.scan.name
+        if identifier := identifiers.get(name) or from_paths.get(name):
+            key = register.key(identifier)
+            entries_of[key].append(entry)
+            if name in identifiers or looks_like_code(identifier) or _form(identifier) in forms:
+                shown[key].append(identifier)
+        elif entry.scan.kind == "picture" or entry.scan.exclusion:
+            loose.append(entry)
+        else:
+            entries_of[name].append(entry)
+
+    people = []
+    for key, own in entries_of.items():
+        rows = tuple(rows_of.get(key, ()))
+        spellings = shown[key] or [row.participant for row in rows if row.participant]
+        people.append(Person(key, min(spellings, default=None), tuple(own), rows))
+    unmatched = [
+        row
+        for row in other_rows
+        if row.path or not row.participant or register.key(row.participant) not in entries_of
+    ]
+    return Roster(tuple(people), tuple(loose), tuple(unmatched))
+
+
+def _form(identifier: str) -> str:
+    """Text that differs from a table's ID only in its numbers is an ID too, and not a name."""
+    return re.sub(r"\d+", "0", id_key(identifier))
+
+
+def _attach_by_path(
+    scans: Sequence[Scan], tables: Sequence[LabelTable], folders: Folders
+) -> tuple[list[Entry], list[LabelRow]]:
+    """Each scan with its rows, and the rows that name no scan that is there."""
+    index = PathIndex(scans if any(row.path for table in tables for row in table.rows) else ())
+    rows_of: dict[str, list[LabelRow]] = defaultdict(list)
+    others = []
+    for table in tables:
+        for row in table.rows:
+            try:
+                found = index.find(row.path) if row.path else []
+            except AmbiguousPath:
+                raise UserError(
+                    f"{table.path}, line {row.line}: that path fits files in several folders. "
+                    "Write it from the folder given to --mri-dir downwards."
+                ) from None
+            for scan in found:
+                rows_of[scan.name].append(row)
+            if not found:
+                others.append(row)
+    entries = []
+    for scan in scans:
+        rows = rows_of[scan.name]
+        position = next((row.slice for row in rows if row.slice is not None), None)
+        entries.append(
+            Entry(
+                _with_visit(scan, rows),
+                (*rows, folders.row(scan)),
+                folders.own_parts(scan),
+                position,
+            )
+        )
+    return entries, others
+
+
+def _with_visit(scan: Scan, rows: Sequence[LabelRow]) -> Scan:
+    """A row that names a scan can supply the session that its file doesn't have."""
+    in_id = split_visit(scan.participant)[1] if scan.participant else None
+    session = scan.session or in_id or next((row.session for row in rows if row.session), None)
+    return scan if session == scan.session else replace(scan, session=session)
+
+
+def _stated_identifiers(entries: Sequence[Entry]) -> dict[str, str]:
+    """By scan name: the ID in a row that names the scan, or else the one that the scan carries."""
+    from_rows: dict[str, str] = {}
+    renamed: dict[str, dict[str, str]] = defaultdict(dict)
+    for entry in entries:
+        naming = {id_key(row.participant): row for row in reversed(entry.rows) if row.participant}
+        if len(naming) > 1:
+            places = " and ".join(sorted(row.place for row in naming.values())[:2])
+            raise UserError(f"One scan is given to two participants, in {places}. Correct one.")
+        for key, row in naming.items():
+            from_rows[entry.scan.name] = row.participant or ""
+            if entry.scan.participant:
+                renamed[entry.scan.participant][key] = row.participant or ""
+    identifiers = {}
+    for entry in entries:
+        if own := entry.scan.participant:
+            # A table that renames one of someone's scans renames the others too.
+            new = list(renamed[own].values())
+            identifiers[entry.scan.name] = new[0] if len(new) == 1 else split_visit(own)[0]
+    return identifiers | from_rows
+
+
+def _identifiers_from_paths(
+    entries: Sequence[Entry], known: dict[str, str], table_ids: set[str], findings: Findings
+) -> dict[str, str]:
+    nameless = [entry for entry in entries if entry.scan.name not in known]
+    paths = {entry.scan.name: entry.own_parts for entry in nameless}
+    claimed = set(map(id_key, set(known.values())))
+    unclaimed = {identifier for identifier in table_ids if id_key(identifier) not in claimed}
+    if unclaimed and (found := ids_in_paths(paths, unclaimed)):
+        findings.notes.append(
+            f"The table's IDs appear in file or folder names, so {len(found):,} scans "
+            "that carry no ID take theirs from there."
+        )
+        return found
+    pictures = {e.scan.name: e.own_parts for e in nameless if e.scan.kind == "picture"}
+    if by_folder := codes_of_picture_folders(pictures):
+        findings.notes.append(
+            f"Each of {len(set(by_folder.values())):,} folders of pictures is taken for one person."
+        )
+    volumes = {name: parts for name, parts in paths.items() if name not in pictures}
+    if volumes:
+        findings.notes.append(
+            f"{len(volumes):,} volumes carry no participant ID, so each is taken for one person."
+        )
+    return by_folder | codes_of_volumes(volumes)

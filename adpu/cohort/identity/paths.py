@@ -1,0 +1,120 @@
+"""Paths and file names as ways to tell whose scan it is."""
+
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+from adpu.cohort.identity.ids import id_key, looks_like_code
+from adpu.scans.scan import Scan
+
+Parts = tuple[str, ...]
+
+_EXTENSION = re.compile(r"\.(nii\.gz|nii|mgz|mgh|img|hdr|img\.gz|dcm|png|jpe?g)$", re.IGNORECASE)
+_MOST_WORDS_IN_ID = 3
+_MOST_PICTURES_OF_A_PERSON = 512
+
+
+class AmbiguousPath(Exception):
+    """A path in a table fits files in several places."""
+
+
+class PathIndex:
+    """Finds the scans that a table's path means: a file, or a folder with scans below it.
+
+    The path may start above the scans' folder or below it, and may lack its extension.
+    """
+
+    def __init__(self, scans: Sequence[Scan]) -> None:
+        self._scans: dict[Parts, dict[str, Scan]] = defaultdict(dict)
+        for scan in scans:
+            root_depth = len(scan.files[0].parts) - len(scan.relative_path.parts)
+            for parts in (file.parts[root_depth:] for file in scan.files):
+                folded = _parts("/".join(parts))
+                bare = (*folded[:-1], stem(folded[-1]))
+                for key in (bare, *(folded[:end] for end in range(1, len(folded) + 1))):
+                    self._scans[key][scan.name] = scan
+        self._ending_in: dict[Parts, list[Parts]] = defaultdict(list)
+        for key in self._scans:
+            for start in range(1, len(key)):
+                self._ending_in[key[start:]].append(key)
+
+    def find(self, path: str) -> list[Scan]:
+        parts = _parts(path)
+        whole = (parts[start:] for start in range(len(parts)))
+        if parts in self._scans or parts not in self._ending_in:
+            keys = [key for key in whole if key in self._scans][:1]
+        else:
+            keys = self._ending_in[parts]
+        if len(keys) > 1:
+            raise AmbiguousPath
+        return list(self._scans[keys[0]].values()) if keys else []
+
+
+def _parts(path: str) -> Parts:
+    pieces = re.split(r"[/\\]", unicodedata.normalize("NFC", path).casefold())
+    return tuple(piece for piece in pieces if piece not in ("", "."))
+
+
+def stem(file_name: str) -> str:
+    return _EXTENSION.sub("", file_name)
+
+
+def ids_in_paths(paths: Mapping[str, Parts], table_ids: Collection[str]) -> dict[str, str]:
+    """IDs by scan name, from the place in the paths where a table's IDs turn up most.
+
+    The same place is read for everyone, so that being listed doesn't decide how scans are grouped.
+    """
+    keys = {id_key(identifier) for identifier in table_ids}
+    places: dict[tuple[int, int], dict[str, str]] = defaultdict(dict)
+    for name, parts in paths.items():
+        for depth, part in enumerate((*parts[:-1], stem(parts[-1]))):
+            ends = [match.end() for match in re.finditer(r"[^\W_]+", part)][:_MOST_WORDS_IN_ID]
+            places[depth, 0][name] = part
+            for words, end in enumerate(ends, 1):
+                if re.search(r"\d", part[:end]):  # a first name alone would join strangers
+                    places[depth, words][name] = part[:end]
+
+    def merit(place: tuple[int, int]) -> tuple[int, int, int, int]:
+        texts = set(places[place].values())
+        return len(keys & set(map(id_key, texts))), -len(texts), -place[0], -place[1]
+
+    # In `P7/12.png` or a lone `12.png` the number counts slices, however many IDs it equals.
+    options = [place for place in places if not _numbers_pictures(place, places[place], paths)]
+    best = max(options, key=merit, default=None)
+    return places[best] if best and merit(best)[0] else {}
+
+
+def _numbers_pictures(
+    place: tuple[int, int], texts: Mapping[str, str], paths: Mapping[str, Parts]
+) -> bool:
+    return any(
+        place[0] == len(paths[name]) - 1
+        and paths[name][-1].casefold().endswith((".png", ".jpg", ".jpeg"))
+        and text.isdigit()
+        and not re.match(r"[_-]", paths[name][-1][len(text) :])
+        for name, text in texts.items()
+    )
+
+
+def codes_of_volumes(paths: Mapping[str, Parts]) -> dict[str, str]:
+    """By scan name: the file's stem, or else a folder, if that is a code that no other scan has."""
+    options = {name: (stem(parts[-1]), *reversed(parts[:-1])) for name, parts in paths.items()}
+    uses = Counter(key for texts in options.values() for key in set(map(id_key, texts)))
+    codes = {
+        name: next((t for t in texts if uses[id_key(t)] == 1 and looks_like_code(t)), None)
+        for name, texts in options.items()
+    }
+    return {name: code for name, code in codes.items() if code}
+
+
+def codes_of_picture_folders(paths: Mapping[str, Parts]) -> dict[str, str]:
+    """By scan name: the top folder, if every picture lies in one that is named like a person."""
+    if not all(len(parts) > 1 for parts in paths.values()):
+        return {}
+    sizes = Counter(parts[0] for parts in paths.values())
+    # A bare number may as well be a slice level or a class.
+    personal = all(looks_like_code(folder) and not folder.isdigit() for folder in sizes)
+    if not personal or len(sizes) < 2 or max(sizes.values()) > _MOST_PICTURES_OF_A_PERSON:
+        return {}
+    return {name: parts[0] for name, parts in paths.items()}

@@ -1,0 +1,1 @@
+"""Reading label tables, and what their rows say of a person."""

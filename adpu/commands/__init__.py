@@ -1,1 +1,0 @@
-"""The commands: arguments only. Each imports its work when run, so that --help is instant."""

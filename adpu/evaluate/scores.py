@@ -1,0 +1,123 @@
+"""From each fold's logits to one table of people on one scale."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import pandas as pd
+
+from adpu.cohort.participants import Diagnosed, Participant
+from adpu.cohort.prepared import Cohort
+from adpu.evaluate.participants import in_review_order
+from adpu.evaluate.scale import ScoreScale, threshold_for, to_score
+from adpu.learn.cross_fit import Job, Outcome
+from adpu.runs.models import FoldCard
+
+
+@dataclass(frozen=True)
+class Pooled:
+    people: pd.DataFrame
+    scans: pd.DataFrame
+    cards: tuple[FoldCard, ...]
+    threshold: float
+    distances: np.ndarray  # of the tested people
+
+
+def pool_folds(
+    cohort: Cohort,
+    folds: np.ndarray,
+    outcomes: Mapping[Job, Outcome],
+    repeat: int,
+    hidden: frozenset[str],
+) -> Pooled:
+    """A fold's scale and threshold come from its training people alone."""
+    diagnosed = np.array([person.diagnosed is Diagnosed.YES for person in cohort.participants])
+    ids = np.array([person.id for person in cohort.participants], dtype=object)
+    groups = pd.Series([person.group for person in cohort.participants])
+    sizes = [len(stack.slices) for stack in cohort.stacks]
+    scored_by = np.maximum(folds, 1)  # those never tested get the only model's score
+    standard, naive, distances = np.full((3, len(folds)), np.nan)
+    held_out, naive_flagged = np.zeros((2, len(folds)), dtype=bool)
+    slice_standard = np.empty(sum(sizes))
+
+    cards = []
+    for fold in range(1, folds.max() + 1):
+        outcome, training, own = outcomes[Job(repeat, fold)], folds != fold, scored_by == fold
+        scale = ScoreScale.from_undiagnosed(outcome.logits[training & ~diagnosed])
+        everyone = scale.standardise(outcome.logits)
+        threshold = threshold_for(outcome.prior, to_score(everyone[training]), diagnosed[training])
+        cards.append(FoldCard(fold, scale, threshold, outcome.prior, tuple(ids[training])))
+        standard[own], distances[own] = everyone[own], outcome.distances[own]
+        own_slices = np.repeat(own, sizes)
+        slice_standard[own_slices] = scale.standardise(outcome.slice_logits[own_slices])
+        held_out |= ~training & ~groups.isin(groups[training]).to_numpy() & cohort.people_known
+        if rival := outcomes.get(Job(repeat, fold, rival=True)):
+            # Taking the labels at face value, it believes that only the diagnosed share is ill.
+            cut = np.quantile(rival.logits[training], 1 - diagnosed[training].mean())
+            naive_flagged[own] = rival.logits[own] > cut
+            rival_scale = ScoreScale.from_undiagnosed(rival.logits[training & ~diagnosed])
+            naive[own] = rival_scale.standardise(rival.logits[own])
+
+    threshold = float(np.mean([card.threshold for card in cards]))
+    people = people_table(cohort, standard, threshold, folds, held_out)
+    people["hidden"] = people.participant.isin(hidden)
+    if not np.isnan(naive).any():
+        people = people.assign(naive_score=to_score(naive), naive_flagged=naive_flagged)
+
+    scans = scans_table(cohort, people, slice_standard, threshold)
+    # Under the given split, a person on both sides is listed by their test scans.
+    people = people.sort_values("fold", kind="stable").drop_duplicates("participant").sort_index()
+    return Pooled(in_review_order(people), scans, tuple(cards), threshold, distances[folds > 0])
+
+
+LEADING_COLUMNS = ["participant", "score", "flagged", "diagnosed", "stage", "fold", "held_out"]
+
+
+def people_table(
+    cohort: Cohort,
+    standard: np.ndarray,
+    threshold: float,
+    folds: np.ndarray,
+    held_out: np.ndarray,
+) -> pd.DataFrame:
+    """A row for each of the cohort's participants, in order. A fold of 0 becomes empty."""
+    table = pd.DataFrame([_labels(person) for person in cohort.participants])
+    table = table.astype({"age": float, "stage_rank": float}).assign(
+        score=to_score(standard),
+        flagged=to_score(standard) >= threshold,
+        fold=pd.Series(folds, dtype="Int64").replace(0, pd.NA),
+        held_out=held_out,
+        tissue_score=[stack.dark_share for stack in cohort.stacks],
+        hidden=False,
+    )
+    return table[LEADING_COLUMNS + [name for name in table if name not in LEADING_COLUMNS]]
+
+
+def scans_table(
+    cohort: Cohort, people: pd.DataFrame, slice_standard: np.ndarray, threshold: float
+) -> pd.DataFrame:
+    """A picture has a score of its own; a volume has its person's."""
+    owners, names, standard, start = [], [], [], 0
+    for index, (person, stack) in enumerate(zip(cohort.participants, cohort.stacks, strict=True)):
+        own, start = slice_standard[start : start + len(stack.slices)], start + len(stack.slices)
+        owners += [index] * len(person.scans)
+        names += [scan.name for scan in person.scans]
+        standard += list(own) if person.scans[0].kind == "picture" else [own.mean()]
+    scores = to_score(np.array(standard))
+    table = people.iloc[owners][[*LEADING_COLUMNS, "reference"]].reset_index(drop=True)
+    table.insert(1, "scan", names)
+    return table.assign(score=scores, flagged=scores >= threshold)
+
+
+def _labels(person: Participant) -> dict[str, object]:
+    stage, covariates = person.stage, asdict(person.covariates)
+    return {
+        "participant": person.id,
+        "diagnosed": person.diagnosed is Diagnosed.YES,
+        "stage": stage.name if stage else "",
+        "reference": ("healthy" if stage.healthy else "diseased") if stage else "",
+        "stage_rank": stage.rank if stage else None,
+        "confirmed_healthy": person.confirmed_healthy,
+        "unblinded": person.unblinded,
+        "age": covariates.pop("age"),
+    } | {name: "" if value is None else str(value) for name, value in covariates.items()}

@@ -1,0 +1,170 @@
+"""Putting `summary.json` together."""
+
+import hashlib
+import json
+import platform
+from collections.abc import Iterable, Mapping, Sequence
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from adpu.cohort.checks import count_by_kind
+from adpu.cohort.prepared import Cohort
+from adpu.evaluate.cautions import performance_cautions, prevalence_caution
+from adpu.evaluate.confounds import check_confounds
+from adpu.evaluate.metrics import auc
+from adpu.evaluate.participants import judged, tested
+from adpu.evaluate.results import SCORE_MEANING, image_level, performance, prior_summary
+from adpu.evaluate.rivals import compare_with_rivals
+from adpu.evaluate.scores import Pooled
+from adpu.learn.cross_fit import Job, Outcome
+from adpu.learn.hardware import Hardware
+from adpu.runs.folder import FORMAT_VERSION
+from adpu.settings import Settings
+
+_LIBRARIES = ("adpu", "torch", "timm", "monai", "numpy", "scikit-learn", "SimpleITK", "pydicom")
+# A new scan is unusual if it lies this much further out than 99% of the held-out people did.
+_UNUSUAL_MARGIN = 1.25
+
+
+def fingerprint(facts: Iterable[Any]) -> str:
+    return hashlib.sha256(json.dumps(list(facts)).encode()).hexdigest()
+
+
+def describe_cohort(cohort: Cohort, people: pd.DataFrame) -> dict[str, Any]:
+    """What any summary says of its data and software."""
+    excluded = cohort.table.reason[cohort.table.status == "excluded"]
+    labels = people.sort_values("participant")[["participant", "diagnosed", "stage"]]
+    return {
+        "format_version": FORMAT_VERSION,
+        "score_meaning": SCORE_MEANING,
+        "cohort": {
+            "scans_found": len(cohort.table),
+            "scans_included": len(cohort.table) - len(excluded),
+            "exclusions": dict(count_by_kind(excluded).most_common()),
+            "label_mismatches": {kind: len(ids) for kind, ids in cohort.mismatches.items()},
+            "kind": "pictures" if cohort.participants[0].scans[0].kind == "picture" else "volumes",
+            "participants": len(people),
+            "diagnosed": int(people.diagnosed.sum()),
+            "undiagnosed": int((~people.diagnosed).sum()),
+            "with_stage": int((people.stage != "").sum()),
+            "tested": len(tested(people)),
+            "people_known": cohort.people_known,
+        },
+        "shared_participants": cohort.shared_participants,
+        "notes": list(cohort.notes),
+        "fingerprints": {
+            "scans": fingerprint(sorted(stack.fingerprint for stack in cohort.stacks)),
+            "labels": fingerprint(labels.astype(str).to_numpy().tolist()),
+        },
+        "versions": {"python": platform.python_version()}
+        | {name: version(name) for name in _LIBRARIES},
+    }
+
+
+def training_summary(
+    cohort: Cohort,
+    repeats: Sequence[Pooled],
+    outcomes: Mapping[Job, Outcome],
+    settings: Settings,
+    hardware: Hardware,
+) -> dict[str, Any]:
+    main = repeats[0]
+    people, held_out = main.people, tested(main.people)
+    seen_before = not held_out.held_out.all()
+    doubts = ("the tested people were, or may have been, seen in training",) * seen_before
+    doubts += ("the labels were shuffled",) * settings.shuffle_labels
+    doubts += ("reviewers' verdicts were counted as diagnoses",) * (
+        settings.labels.verdicts_as_diagnosed
+    )
+    priors = [card.prior for card in main.cards]
+    prior = prior_summary(people, settings.diagnosed_at_random, doubts) | {
+        "used_in_training": float(np.mean(priors)),
+        "used_by_fold": priors,
+        "given": settings.prior,
+    }
+    # The correction needs hidden cases to score like diagnosed ones, and a prevalence that does
+    # not come from these same scores.
+    known_prevalence = settings.prior if settings.diagnosed_at_random and not doubts else None
+    summary = describe_cohort(cohort, people) | {
+        "split": settings.split,
+        "folds": len(main.cards),
+        "threshold": main.threshold,
+        "prior": prior,
+        **performance(held_out, main.threshold, known_prevalence),
+        "image_level": image_level(tested(main.scans), len(held_out)),
+        "rivals": compare_with_rivals(held_out),
+        "confounds": check_confounds(people),
+        "repeats": [_repeat(pooled) for pooled in repeats] if len(repeats) > 1 else [],
+        "unusual_distance": _UNUSUAL_MARGIN * float(np.quantile(main.distances, 0.99)),
+        "rows": {
+            "participants.csv": len(people),
+            "scans.csv": len(main.scans),
+            "cohort.csv": len(cohort.table),
+        },
+        "hardware": hardware.describe(),
+    }
+    summary["warnings"] = [
+        *cohort.warnings,
+        *_design_cautions(cohort, settings, seen_before),
+        *_prior_failures(outcomes, settings),
+        *prevalence_caution(prior),
+        *performance_cautions(summary),
+    ]
+    return summary
+
+
+def _repeat(pooled: Pooled) -> dict[str, Any]:
+    compared, positive, basis = judged(tested(pooled.people))
+    return {
+        "basis": basis,
+        "auc": auc(positive, compared.score.to_numpy()),
+        "prior_used_in_training": float(np.mean([card.prior for card in pooled.cards])),
+        "share_flagged": float(tested(pooled.people).flagged.mean()),
+    }
+
+
+def _design_cautions(cohort: Cohort, settings: Settings, seen_before: bool) -> list[str]:
+    cautions = []
+    if seen_before:
+        cautions.append(
+            "These figures partly measure remembering people, and overstate how the model does "
+            "on new ones. Use them only to compare with work that used the same split."
+        )
+    if not cohort.people_known:
+        cautions.append("Each picture is counted as a person, so the intervals are too narrow.")
+    if settings.shuffle_labels:
+        cautions.append(
+            "This is a control: the labels were shuffled among the participants, so an AUC away "
+            "from 0.5 would point to a leak. Nothing here is about disease."
+        )
+    if settings.hide_diagnosed:
+        cautions.append(
+            f"For a method study, {settings.hide_diagnosed:.0%} of the diagnoses were hidden, "
+            "and those people count as undiagnosed."
+        )
+    return cautions
+
+
+def _prior_failures(outcomes: Mapping[Job, Outcome], settings: Settings) -> list[str]:
+    cautions = []
+    estimated = settings.prior is None and settings.prior_from == "teacher"
+    for job, outcome in outcomes.items():
+        if not job.is_main or not estimated:
+            continue
+        failures = [record.prior_failure for record in outcome.history if record.prior_failure]
+        if failures:
+            cautions.append(
+                f"In fold {job.fold}, {' and '.join(dict.fromkeys(failures))} in {len(failures)} "
+                "of its epochs; training kept the last valid prior, and ended on "
+                f"{outcome.prior:.2f}."
+            )
+    learner = settings.learner
+    too_short = learner.epochs <= max(1, learner.warmup_epochs)
+    if estimated and (too_short or learner.prior_estimator == "fixed"):
+        cautions.append(
+            f"The prior was never estimated, and stayed at its start, {learner.initial_prior:g}."
+        )
+    return cautions

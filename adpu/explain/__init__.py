@@ -1,0 +1,1 @@
+"""Maps of what the network reacted to."""

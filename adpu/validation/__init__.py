@@ -1,0 +1,1 @@
+"""Checks of adpu itself: the paper's suites, and speed."""

@@ -1,0 +1,109 @@
+"""What stands between the network and Streamlit. Every request passes it, images included."""
+
+import asyncio
+import hashlib
+import hmac
+import ipaddress
+import secrets
+from contextlib import suppress
+from urllib.parse import parse_qs, urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import HTTPConnection, Request
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+SECONDS_AFTER_WRONG_PASSWORD = 1.0
+_LARGEST_FORM_BYTES = 4096
+_HEADERS = {
+    # The browser itself then refuses any outside request, whatever a later Streamlit tries.
+    "content-security-policy": "default-src 'self' data: blob: 'unsafe-inline' "
+    "'wasm-unsafe-eval'; frame-ancestors 'none'; form-action 'self'; base-uri 'self'",
+    "cross-origin-resource-policy": "same-origin",
+    "referrer-policy": "same-origin",
+    "x-content-type-options": "nosniff",
+    "x-dns-prefetch-control": "off",
+}
+_LOGIN = """<!doctype html><html lang="en"><meta charset="utf-8"><title>adpu review</title>
+<body style="font-family: sans-serif; max-width: 22em; margin: 15vh auto"><h1>adpu review</h1>
+<form method="post" action="/login"><label>Password
+<input type="password" name="password" autofocus required></label> <button>Log in</button></form>
+<p role="alert">{problem}</p></body></html>"""
+
+
+class AuthMiddleware:
+    def __init__(self, app: ASGIApp, password: str | None, port: int) -> None:
+        self._app, self._password = app, password
+        self._cookie = f"adpu_review_{port}"  # browsers share a host's cookies between its ports
+        self._token = secrets.token_urlsafe(32)  # so stopping the server logs everyone out
+        self._one_attempt = asyncio.Lock()
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
+
+        async def send_guarded(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                if not scope["path"].startswith("/static/"):  # keeps images off the browser's disk
+                    headers["cache-control"] = "no-store"
+            await send(message)
+
+        connection = HTTPConnection(scope)
+        own_site = self._is_own_site(connection)
+        if own_site and self._is_logged_in(connection):
+            await self._app(scope, receive, send_guarded)
+        elif scope["type"] == "websocket":
+            await send({"type": "websocket.close", "code": 1008})
+        elif own_site:
+            response = await self._log_in(Request(scope, receive))
+            await response(scope, receive, send_guarded)
+        else:
+            refusal = PlainTextResponse("Open the address that adpu review printed.", 403)
+            await refusal(scope, receive, send_guarded)
+
+    def _is_own_site(self, connection: HTTPConnection) -> bool:
+        host, origin = connection.headers.get("host", ""), connection.headers.get("origin")
+        # Besides keeping other sites out, this stops Streamlit from judging a foreign origin,
+        # which it does by asking an outside service for this machine's address.
+        if origin not in (None, f"http://{host}", f"https://{host}"):
+            return False
+        # A site that points its own name at this machine (DNS rebinding) would pass as the same
+        # origin. With a password it lacks the cookie; without, only its name gives it away.
+        return self._password is not None or _is_loopback(host)
+
+    def _is_logged_in(self, connection: HTTPConnection) -> bool:
+        return self._password is None or _same(
+            connection.cookies.get(self._cookie, ""), self._token
+        )
+
+    async def _log_in(self, request: Request) -> Response:
+        if (request.method, request.scope["path"]) != ("POST", "/login"):
+            return HTMLResponse(_LOGIN.format(problem=""), 401)
+        form = b""
+        async for chunk in request.stream():
+            if len(form := form + chunk) > _LARGEST_FORM_BYTES:
+                return HTMLResponse(_LOGIN.format(problem="That is too long."), 413)
+        given = parse_qs(form.decode(errors="replace")).get("password", [""])[0]
+        async with self._one_attempt:  # in turn, so that guessing in parallel is no faster
+            if not (self._password and _same(given.strip(), self._password)):
+                await asyncio.sleep(SECONDS_AFTER_WRONG_PASSWORD)
+                return HTMLResponse(_LOGIN.format(problem="That password is wrong."), 401)
+        response = RedirectResponse("/", 303)
+        encrypted = request.headers.get("origin", "").startswith("https:")
+        response.set_cookie(
+            self._cookie, self._token, httponly=True, samesite="strict", secure=encrypted
+        )
+        return response
+
+
+def _is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        name = urlsplit(f"//{host}").hostname or ""
+        return name == "localhost" or ipaddress.ip_address(name).is_loopback
+    return False
+
+
+def _same(given: str, secret: str) -> bool:
+    return hmac.compare_digest(*(hashlib.sha256(one.encode()).digest() for one in (given, secret)))

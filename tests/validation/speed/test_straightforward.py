@@ -1,0 +1,80 @@
+"""The yardstick must do the same work as adpu, or the timings compare nothing."""
+
+import copy
+
+import numpy as np
+import pytest
+import timm
+import torch
+
+from adpu.learn.bags import Bags, TrainingSet
+from adpu.learn.hardware import choose_hardware
+from adpu.learn.networks import NetworkSettings, build_classifier
+from adpu.learn.randomness import Randomness
+from adpu.learn.risks import Weights, pu_risk, risk_sums
+from adpu.learn.scoring import bag_logits
+from adpu.learn.settings import LearnerSettings
+from adpu.learn.trainer import Trainer
+from adpu.validation.speed.straightforward import Straightforward, nnpu_loss
+from tests.cohorts import BACKBONE
+
+
+@pytest.mark.parametrize("prior", [0.1, 0.5, 0.95])
+def test_its_loss_is_adpus(prior):
+    logits = torch.randn(20, generator=torch.Generator().manual_seed(0))
+    labelled = (logits > 0.8).float()
+    weights = Weights(labelled / labelled.sum(), torch.full((20,), 1 / 20), torch.zeros(20))
+    settings = LearnerSettings()
+    ours = pu_risk(risk_sums(logits, logits, weights, settings), prior, 0.2, settings)
+    assert float(nnpu_loss(logits, labelled, prior)) == pytest.approx(float(ours), abs=1e-6)
+
+
+def test_it_learns_a_planted_effect_with_as_large_a_network():
+    torch.manual_seed(0)
+    pretrained = timm.create_model(BACKBONE).state_dict()
+    diseased = np.arange(60) % 2 == 0
+    people = np.random.default_rng(0).random((60, 2, 32, 32))
+    people[diseased, :, 8:24, 8:24] = 0
+    settings = LearnerSettings(epochs=8, warmup_epochs=5, learning_rate=3e-3, weight_decay=0)
+    model = Straightforward(BACKBONE, pretrained, settings, torch.device("cpu"))
+    model.load(people[:40], np.arange(40) % 4 == 0)
+    for _ in range(settings.epochs):
+        model.train_epoch()
+    logits = model.person_logits(people[40:])
+    assert logits[diseased[40:]].min() > logits[~diseased[40:]].max()
+
+    ours = build_classifier(NetworkSettings(backbone=BACKBONE, trained_blocks=99), (32, 32), None)
+    assert len(list(ours.learned.parameters())) == len(list(model.student.parameters()))
+
+
+def test_on_the_same_batches_it_ends_with_adpus_teacher_and_prior():
+    """One batch holds everyone, so the two loops differ only in who wrote them."""
+    torch.manual_seed(0)
+    diseased, labelled = np.arange(24) % 3 == 0, np.arange(24) % 6 == 0
+    pictures = np.random.default_rng(0).random((24, 1, 32, 32), dtype=np.float32)
+    pictures[diseased, :, 8:24, 8:24] = 0
+    settings = LearnerSettings(
+        epochs=9,
+        warmup_epochs=3,
+        learning_rate=3e-3,
+        confidence=0.55,
+        prior_estimator="mixture",
+        freeze_batch_norm=False,
+        labelled_per_batch=4,
+        unlabelled_per_batch=20,
+    )
+    hardware = choose_hardware("cpu", "fp32")
+    pretrained = timm.create_model(BACKBONE).state_dict()
+    plain = Straightforward(BACKBONE, pretrained, settings, hardware.device)
+    plain.load(pictures, labelled)
+    mean, sd = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+    bags = Bags.singletons((torch.from_numpy(pictures) - mean) / sd)
+    data, network = TrainingSet(bags, labelled), copy.deepcopy(plain.student)
+    trainer = Trainer(network, data, settings, Randomness(0), hardware)
+    for _ in range(settings.epochs):
+        plain.train_epoch()
+        last = trainer.train_epoch()
+    ours = bag_logits(trainer.teacher.network, bags, hardware)
+    assert min(last.consistency, last.sharpening) > 1e-3  # every term takes part
+    assert last.prior == pytest.approx(plain.prior, abs=1e-3)
+    assert ours == pytest.approx(plain.person_logits(pictures), abs=0.003 * np.ptp(ours))
