@@ -1,10 +1,11 @@
 """Applies the user's patterns, and keeps one scan per visit."""
 
 import fnmatch
+from collections import defaultdict
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 
-from adpu.scans.scan import Scan
+from adpu.scans.scan import Scan, opaque_digest
 from adpu.scans.settings import ScanSettings
 
 
@@ -36,20 +37,23 @@ def matches(pattern: str, candidate: Candidate) -> bool:
 def choose(candidates: Iterable[Candidate], settings: ScanSettings) -> list[Scan]:
     """Every candidate's scan in the order of their paths, with its final exclusion."""
     ordered = sorted(candidates, key=lambda c: (c.scan.relative_path.parts, c.scan.name))
-    judged = [replace(c, scan=_judge(c, settings)) for c in ordered]
-    kept: dict[Hashable, Candidate] = {}
-    for candidate in judged:
-        if candidate.visit is not None and not candidate.scan.exclusion:
-            best = kept.setdefault(candidate.visit, candidate)
-            if candidate.rank < best.rank:
-                kept[candidate.visit] = candidate
-    scans = []
-    for candidate in judged:
-        scan, chosen = candidate.scan, kept.get(candidate.visit, candidate).scan
-        if not scan.exclusion and chosen is not scan:
-            reason = f"same visit as {chosen.name}, which is used: {candidate.rule}"
-            scan = replace(scan, exclusion=f"{reason} (--series chooses another)")
-        scans.append(scan)
+    scans = [_judge(candidate, settings) for candidate in ordered]
+    visits: dict[Hashable, list[int]] = defaultdict(list)
+    for place, candidate in enumerate(ordered):
+        if candidate.visit is not None and not scans[place].exclusion:
+            visits[candidate.visit].append(place)
+    for places in visits.values():
+        places.sort(key=lambda place: ordered[place].rank)
+        best = scans[places[0]].name
+        for rank, place in enumerate(places):
+            rule = ordered[place].rule
+            lost = f"same visit as {best}, which is used: {rule} (--series chooses another)"
+            scans[place] = replace(
+                scans[place],
+                exclusion=lost if rank else None,
+                visit_key=opaque_digest("visit", best),
+                fallback_rank=rank,
+            )
     return scans
 
 

@@ -7,6 +7,7 @@ from adpu.errors import UnusableScan
 from adpu.scans.settings import ScanSettings
 
 FEWEST_SLICES = 4
+LONGEST_PICTURE_SIDE = 2048  # MR slices have at most 1,024 pixels a side, and screens twice that
 THICK_SLICE_MM = 3.0
 
 

@@ -4,16 +4,18 @@ import os
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageMode, ImageOps
 
 from adpu.errors import UnusableScan
 from adpu.scans.failures import reading
-from adpu.scans.limits import check_voxel_count
+from adpu.scans.limits import LONGEST_PICTURE_SIDE, check_voxel_count
 from adpu.scans.scan import Acquisition
 from adpu.scans.settings import ScanSettings
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff")
 _FORMATS = ("PNG", "JPEG", "GIF", "BMP", "TIFF")
+_TOO_LARGE = f"too large: a picture's side may be at most {LONGEST_PICTURE_SIDE:,} pixels"
+_QUARTER_TURNS = (5, 6, 7, 8)  # EXIF orientations that swap rows and columns
 _LAST_BYTES = (b"\xff\xd9", b"IEND\xaeB`\x82")  # of a whole JPEG and a whole PNG
 
 
@@ -23,7 +25,12 @@ def describe_picture(path: Path, settings: ScanSettings) -> Acquisition:
             file.seek(-8, os.SEEK_END)
             if not file.read().endswith(_LAST_BYTES):
                 picture.load()  # fails if it is truncated, rather than only padded
-        return Acquisition(shape=(picture.height, picture.width))
+        turned = Image.Image.getexif(picture).get(ExifTags.Base.Orientation) in _QUARTER_TURNS
+        return Acquisition(
+            shape=picture.size if turned else picture.size[::-1],
+            file_format="JPEG" if picture.format == "MPO" else picture.format,
+            bit_depth=8 * np.dtype(ImageMode.getmode(picture.mode).typestr).itemsize,
+        )
 
 
 def load_picture(path: Path, settings: ScanSettings) -> np.ndarray:
@@ -45,8 +52,10 @@ def _open(path: Path, settings: ScanSettings) -> Image.Image:
     try:
         picture = Image.open(path, formats=_FORMATS)
     except Image.DecompressionBombError:
-        raise UnusableScan("too large: far more pixels than any slice has") from None
+        raise UnusableScan(_TOO_LARGE) from None
     try:
+        if max(picture.size) > LONGEST_PICTURE_SIDE:
+            raise UnusableScan(_TOO_LARGE)
         check_voxel_count(picture.size, settings)
         if picture.format != "MPO" and getattr(picture, "is_animated", False):
             raise UnusableScan("several pictures in one file, with no geometry to stack them by")

@@ -20,6 +20,9 @@ class Acquisition:
     date: datetime.date | None = None
     spacing_mm: tuple[float, float, float] | None = None
     shape: tuple[int, ...] | None = None
+    file_format: str | None = None  # such as DICOM, lossy DICOM, NIfTI or JPEG
+    bit_depth: int | None = None  # stored per voxel, or per channel of a colour picture
+    field_strength: float | None = None  # nominal, in tesla
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class Scan:
     acquisition: Acquisition = Acquisition()
     exclusion: str | None = None
     notes: tuple[str, ...] = ()
+    # Acceptable scans of one visit share a `visit_key`. The one used has rank 0; the rest are
+    # excluded, and ranked 1, 2, ... to stand in for it if its voxels prove unusable.
+    visit_key: str = ""
+    fallback_rank: int = 0
 
 
 @dataclass(frozen=True)

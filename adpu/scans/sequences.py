@@ -3,6 +3,7 @@
 Names are free text and can hold a patient's name, so no verdict quotes them.
 """
 
+import math
 import re
 from dataclasses import dataclass
 
@@ -72,15 +73,17 @@ class Sequence:
         return " ".join(filter(None, parts)) or None
 
 
+def nominal_tesla(stated: float | None) -> float | None:
+    """3 for a magnet of 2.89 T, and 1.5 for the 15,000 gauss that older GE scanners give."""
+    if not stated or not 0 < stated < math.inf:
+        return None
+    tesla = stated / 10_000 if stated > 100 else stated
+    return round(tesla * 2) / 2 or tesla
+
+
 def scanner_label(maker: str, model: str, tesla: float | None) -> str | None:
-    if tesla and tesla > 100:  # older GE scanners give gauss
-        tesla /= 10_000
     # One maker has several spellings: SIEMENS and Siemens Healthineers, say.
-    parts = [
-        *maker.upper().split()[:1],
-        model,
-        f"{round(tesla * 2) / 2 or tesla:g} T" if tesla else "",
-    ]
+    parts = [*maker.upper().split()[:1], model, f"{tesla:g} T" if tesla else ""]
     return " ".join(filter(None, parts)) or None
 
 

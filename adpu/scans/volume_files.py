@@ -15,7 +15,7 @@ from adpu.errors import UnusableScan
 from adpu.scans.failures import reading
 from adpu.scans.limits import check_slice_count, check_voxel_count
 from adpu.scans.scan import Acquisition, Volume
-from adpu.scans.sequences import Sequence, scanner_label
+from adpu.scans.sequences import Sequence, nominal_tesla, scanner_label
 from adpu.scans.settings import ScanSettings
 
 STATED_ORIENTATION = "orientation not stored; taken as"
@@ -23,6 +23,7 @@ SUFFIXES = (".nii", ".nii.gz", ".mgz", ".mgh", ".hdr", ".hdr.gz")
 NO_ORIENTATION = (
     "no stored orientation: state where the three voxel axes point with --analyze-orientation"
 )
+_FORMATS = {nibabel.Nifti1Pair: "NIfTI", nibabel.MGHImage: "MGH", nibabel.AnalyzeImage: "Analyze"}
 _MILLIMETRES_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
 _DIRECTIONS = {
     letter: sign * np.eye(3)[axis]
@@ -37,9 +38,17 @@ def describe_volume(path: Path, settings: ScanSettings) -> tuple[Acquisition, tu
         image, affine, notes = _open(path, settings)
         _check_length(image)
     x, y, z = np.linalg.norm(affine[:3, :3], axis=0).round(4).tolist()
-    scanner, protocol = _sidecar_labels(path)
-    shape = tuple(int(length) for length in image.shape[:3])
-    return Acquisition(scanner=scanner, protocol=protocol, spacing_mm=(x, y, z), shape=shape), notes
+    scanner, protocol, tesla = _sidecar_labels(path)
+    acquisition = Acquisition(
+        scanner=scanner,
+        protocol=protocol,
+        field_strength=tesla,
+        spacing_mm=(x, y, z),
+        shape=tuple(int(length) for length in image.shape[:3]),
+        file_format=next(name for kind, name in _FORMATS.items() if isinstance(image, kind)),
+        bit_depth=8 * image.get_data_dtype().itemsize,
+    )
+    return acquisition, notes
 
 
 def load_volume(path: Path, settings: ScanSettings) -> Volume:
@@ -148,7 +157,7 @@ def _check_length(image: Any) -> None:
             raise UnusableScan("truncated: the file is shorter than its header says")
 
 
-def _sidecar_labels(path: Path) -> tuple[str | None, str | None]:
+def _sidecar_labels(path: Path) -> tuple[str | None, str | None, float | None]:
     """Scanner and protocol from the JSON file that BIDS keeps beside a scan, in seconds."""
     sidecar = path.with_name(path.name.removesuffix(".gz")).with_suffix(".json")
     try:
@@ -167,11 +176,12 @@ def _sidecar_labels(path: Path) -> tuple[str | None, str | None]:
             inversion,
             float(facts.get("FlipAngle", 0)),
         )
+        tesla = nominal_tesla(float(facts.get("MagneticFieldStrength", 0)))
         scanner = scanner_label(
             facts.get("Manufacturer", ""),
             facts.get("ManufacturersModelName", ""),
-            float(facts.get("MagneticFieldStrength", 0)),
+            tesla,
         )
     except (OSError, ValueError, TypeError, AttributeError, OverflowError):
-        return None, None  # a sidecar is optional, and no reason to lose the scan
-    return scanner, sequence.label()
+        return None, None, None  # a sidecar is optional, and no reason to lose the scan
+    return scanner, sequence.label(), tesla

@@ -128,3 +128,15 @@ def test_telling_names_do(name):
 def test_meaningless_settings_are_refused(settings):
     with pytest.raises(ValidationError):
         ScanSettings(**settings)
+
+
+def test_the_acceptable_losers_of_a_visit_are_ranked_as_fallbacks(tmp_path):
+    for number, name in enumerate(["mprage", "mprage", "mprage", "scout"]):
+        tags = {"StudyInstanceUID": "1.2.4", "SeriesNumber": number, "SeriesDescription": name}
+        save(tmp_path / str(number), series(**tags))
+    save(tmp_path / "other visit", series())
+    *rivals, scout, other = scans_in(tmp_path)
+    assert [(s.fallback_rank, bool(s.exclusion)) for s in rivals] == [(2, 1), (1, 1), (0, 0)]
+    assert len({scan.visit_key for scan in rivals}) == 1
+    assert (scout.fallback_rank, scout.visit_key) == (0, "")
+    assert other.visit_key not in ("", rivals[0].visit_key)

@@ -194,3 +194,10 @@ def test_deflated_padded_and_preamble_free_files_are_read(tmp_path):
 def test_white_is_zero_images_are_inverted(tmp_path):
     save(tmp_path, series(PhotometricInterpretation="MONOCHROME1"))
     assert np.array_equal(only_volume(tmp_path).voxels, noise().max() - noise())
+
+
+@pytest.mark.parametrize(("lossy", "stored"), [("00", "DICOM"), ("01", "lossy DICOM")])
+def test_format_depth_and_field_strength(tmp_path, lossy, stored):
+    save(tmp_path, series(BitsStored=12, MagneticFieldStrength=15000, LossyImageCompression=lossy))
+    found = only_scan(tmp_path).acquisition
+    assert (found.file_format, found.bit_depth, found.field_strength) == (stored, 12, 1.5)

@@ -1,3 +1,6 @@
+import struct
+import zlib
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -40,6 +43,7 @@ def test_a_rotation_tag_is_obeyed(tmp_path):
     exif[0x0112] = 6  # to be shown turned clockwise
     Image.fromarray(GREY).save(tmp_path / "a.png", exif=exif)
     assert np.array_equal(only_picture(tmp_path), np.rot90(GREY, -1))
+    assert only_scan(tmp_path).acquisition.shape == (40, 30)
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.JPEG"])
@@ -61,3 +65,31 @@ def test_padding_is_not_truncation_but_size_and_animation_are_refused(tmp_path):
     assert only_scan(tmp_path, max_voxels=1199).exclusion.startswith("too large")
     Image.fromarray(GREY).save(path, save_all=True, append_images=[Image.fromarray(~GREY)])
     assert only_scan(tmp_path).exclusion.startswith("several pictures")
+
+
+@pytest.mark.parametrize("size", [(2049, 8), (8, 2049), (11_000, 11_000), (20_000, 20_000)])
+def test_a_huge_picture_is_refused_from_its_header(tmp_path, size):
+    path = tmp_path / "a.png"
+    Image.new("L", (2048, 8)).save(path)
+    assert only_scan(tmp_path).exclusion is None
+    data, header = path.read_bytes(), b"IHDR" + struct.pack(">IIBBBBB", *size, 8, 0, 0, 0, 0)
+    path.write_bytes(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
+    assert only_scan(tmp_path).exclusion.endswith("side may be at most 2,048 pixels")
+    with pytest.raises(UnusableScan, match="too large"):
+        only_picture(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("name", "pixels", "stored"),
+    [
+        ("a.png", GREY, ("PNG", 8)),
+        ("a.png", noise((30, 40)), ("PNG", 16)),
+        ("a.jpg", np.dstack([GREY] * 3), ("JPEG", 8)),
+        ("a.tif", GREY.astype(np.float32), ("TIFF", 32)),
+    ],
+)
+def test_format_and_depth_come_from_the_content_not_the_name(tmp_path, name, pixels, stored):
+    Image.fromarray(pixels).save(tmp_path / name)
+    (tmp_path / name).rename(tmp_path / "a.bmp")
+    acquisition = only_scan(tmp_path).acquisition
+    assert (acquisition.file_format, acquisition.bit_depth) == stored

@@ -135,3 +135,13 @@ def test_a_sidecar_gives_scanner_and_protocol_and_a_broken_one_costs_nothing(tmp
     assert (acquisition.scanner, acquisition.protocol) == ("GE 1.5 T", "GR/IR TE 3")
     (tmp_path / "a.json").write_text("[")
     assert only_scan(tmp_path).exclusion is None
+
+
+@pytest.mark.parametrize(
+    ("name", "stored"), [("a.nii.gz", "NIfTI"), ("a.mgz", "MGH"), ("a.hdr", "Analyze")]
+)
+def test_format_depth_and_field_strength(tmp_path, name, stored):
+    save_volume(tmp_path / name, kind=FORMATS.get(name, nibabel.AnalyzeImage))
+    (tmp_path / "a.json").write_text('{"MagneticFieldStrength": 2.89}')
+    found = only_scan(tmp_path, analyze_orientation="LAS").acquisition
+    assert (found.file_format, found.bit_depth, found.field_strength) == (stored, 16, 3)

@@ -19,6 +19,7 @@ from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from adpu.errors import UnusableScan
 from adpu.scans.failures import reading
+from adpu.scans.sequences import nominal_tesla
 
 _LAST_IMAGE_TAG = 0x0028FFFF  # vendors' bulky private groups come after it
 _PIXEL_DATA_TAG = 0x7FE00008
@@ -66,6 +67,8 @@ class Series:
     tesla: float | None
     techniques: frozenset[str]
     dimensions: str
+    bit_depth: int | None
+    lossy: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -253,9 +256,11 @@ def _series(tags: _Tags, kind: UID) -> Series:
         stated_contrast=tags.text("AcquisitionContrast").upper(),
         maker=tags.text("Manufacturer"),
         model=tags.text("ManufacturerModelName"),
-        tesla=tags.number("MagneticFieldStrength"),
+        tesla=nominal_tesla(tags.number("MagneticFieldStrength")),
         techniques=frozenset(techniques),
         dimensions=dimensions if dimensions in ("2D", "3D") else "",
+        bit_depth=int(tags.number("BitsStored") or 0) or None,
+        lossy=tags.number("LossyImageCompression") == 1,
     )
 
 

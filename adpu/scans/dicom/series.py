@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 import numpy as np
+from pydicom.uid import JPEGBaseline8Bit, JPEGLSNearLossless
 
 from adpu.errors import UnusableScan
 from adpu.scans import sequences
@@ -85,6 +86,7 @@ def _candidate(
         x, y, z = np.linalg.norm(stack.affine[:3, :3], axis=0).round(4).tolist()
         spacing, shape = (x, y, z), stack.shape
         notes += [*stack.notes, *spacing_notes(spacing)]
+    lossy = series.lossy or first.transfer_syntax in (JPEGBaseline8Bit, JPEGLSNearLossless)
     scan = Scan(
         name=name,
         kind="dicom",
@@ -100,6 +102,9 @@ def _candidate(
             date=scan_date(series),
             spacing_mm=spacing,
             shape=shape,
+            file_format="lossy DICOM" if lossy else "DICOM",
+            bit_depth=series.bit_depth,
+            field_strength=series.tesla,
         ),
         exclusion="; ".join(faults) or None,
         notes=tuple(notes),
