@@ -1,6 +1,7 @@
 """Finds every scan below a folder, from headers alone."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +13,7 @@ from adpu.errors import UnusableScan, UserError
 from adpu.scans import pictures, volume_files
 from adpu.scans.choice import Candidate, choose, matches
 from adpu.scans.dicom.header import Header, read_header
-from adpu.scans.dicom.series import find_series
+from adpu.scans.dicom.series import place_series, series_key, summarise
 from adpu.scans.layouts import place_files, without_bids_copies
 from adpu.scans.limits import spacing_notes
 from adpu.scans.scan import Inventory, Scan, opaque_name
@@ -53,14 +54,16 @@ def find_scans(
     paired = set(voxel_files.values())
     files = [path for path in files if path not in paired]
 
-    headers: dict[Path, Header] = {}
+    headers: dict[tuple[str, ...], dict[Path, Header]] = defaultdict(dict)
     loose: list[Scan] = []
     stray = 0
     shared: dict[Any, Any] = {}  # one copy of what a series' files have in common
     for path, found in _examine_all(root, files, settings, progress):
         if isinstance(found, Header):
             patient, series = (shared.setdefault(x, x) for x in (found.patient, found.series))
-            headers[path] = replace(found, patient=patient, series=series)
+            headers[series_key(patient, series)][path] = replace(
+                found, patient=patient, series=series
+            )
         elif found and path in voxel_files:
             loose.append(replace(found, files=(*found.files, root.absolute() / voxel_files[path])))
         elif found:
@@ -79,7 +82,9 @@ def find_scans(
             )
         )
 
-    candidates, id_warnings = find_series(root.absolute(), headers, settings)
+    candidates, id_warnings = place_series(
+        root.absolute(), [(summarise(own, settings), list(own)) for own in headers.values()]
+    )
     candidates = _without_previews(candidates + place_files(loose))
     warnings += id_warnings + _pattern_warnings(candidates, settings)
     return Inventory(tuple(choose(candidates, settings)), stray, tuple(warnings))
@@ -163,7 +168,7 @@ def _without_previews(candidates: list[Candidate]) -> list[Candidate]:
     people = {scan.participant for scan in volumes} - {None}
     from_pacs = any(scan.kind == "dicom" and not scan.exclusion for scan in volumes)
     return [
-        replace(candidate, objection="a picture beside whole scans, taken for a preview")
+        replace(candidate, objections=("a picture beside whole scans, taken for a preview",))
         if candidate.scan.kind == "picture" and (from_pacs or candidate.scan.participant in people)
         else candidate
         for candidate in candidates

@@ -3,12 +3,25 @@
 import datetime
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from adpu.scans.choice import Candidate
+from adpu.scans.contrast import is_agent
+from adpu.scans.names import (
+    NOT_KNOWN,
+    NOT_MAGNITUDE,
+    NOT_T1,
+    REFORMAT,
+    WITH_AGENT,
+    named_t1,
+    objection_to_name,
+    objections_to_name,
+)
 from adpu.scans.scan import Scan
-from adpu.scans.sequences import named_t1, objection_to_name
+from adpu.scans.sidecars import Sidecars
+from adpu.scans.suitability import RULE, Description, notes_on, objections_to, rank_of
 from adpu.scans.volume_files import NO_ORIENTATION
 
 _LABEL = "[A-Za-z0-9+]+"
@@ -16,13 +29,19 @@ _BIDS_NAME = re.compile(
     rf"(?P<subject>sub-{_LABEL})(?P<entities>(?:_[a-z]+-{_LABEL})*)(?:_(?P<suffix>{_LABEL}))?\.",
 )
 _BIDS_DATATYPES = {"anat", "func", "dwi", "fmap", "perf", "pet"}
+_BIDS_T1 = {"t1w", "unit1"}
 _BIDS_COPIES = {"derivatives", "sourcedata"}
 _ADNI_ID = re.compile(r"(?<![A-Za-z0-9])\d{3}_S_\d{4,5}(?!\d)")
 _ADNI_VISIT = re.compile(r"(\d{4}-\d\d-\d\d)_\d\d_\d\d_\d\d")
+_ADNI_NAME = re.compile(
+    r"ADNI_\d{3}_S_\d+_(?P<modality>MR|PT|PET)_(?P<series>.+?)(?:_(?P<id>S\d+)_I\d+)?\.(?!\d)"
+)
+_ADNI_RESAMPLED = re.compile("normali[sz]ed|masked|registered|reoriented|harp|freesurfer|strip")
 _ADNI_CORRECTIONS = ("gradwarp", "b1_correction", "n3", "scaled")
 _OASIS_ID = re.compile(r"(OAS[12]_\d{4})(?:_(MR\d+))?(?!\d)")
 # In order of preference, each with the way that OASIS-1 lays out its axes.
 _OASIS_KINDS = (("mpr-", "ASL"), ("sbj_111", "ASL"), ("t88_gfc", "LAS"), ("t88_masked", "LAS"))
+_OASIS_COPY = "a processed OASIS copy: the least processed kind in the download is used"
 _FREESURFER_INPUT = "orig.mgz"
 
 
@@ -31,12 +50,13 @@ def without_bids_copies(files: Sequence[Path]) -> list[Path]:
     trees = set()
     for path in files:
         name = _BIDS_NAME.match(path.name)
-        if name and name["suffix"] == "T1w" and name["subject"] in path.parts:
+        if name and name["suffix"] in ("T1w", "UNIT1") and name["subject"] in path.parts:
             trees.add(path.parts[: path.parts.index(name["subject"])])
     return [
         path
         for path in files
-        if not any(
+        if not trees
+        or not any(
             part in _BIDS_COPIES and path.parts[:depth] in trees
             for depth, part in enumerate(path.parts)
         )
@@ -68,6 +88,7 @@ def place_files(scans: Sequence[Scan]) -> list[Candidate]:
     freesurfer = {path.parent for path in volumes if path.name == _FREESURFER_INPUT}
     oasis_1 = [path for path in volumes if (participant_in_path(path) or "").startswith("OAS1")]
     oasis_kind = min(map(_oasis_kind, oasis_1), default=0)
+    sidecars = Sidecars()
     candidates = []
     for scan in scans:
         path = scan.relative_path
@@ -75,7 +96,13 @@ def place_files(scans: Sequence[Scan]) -> list[Candidate]:
         scan = replace(scan, participant=participant, session=participant and _session(path))
         candidate = Candidate(scan, names=(path.name,))
         if scan.kind == "volume":
-            candidate = replace(candidate, objection=objection_to_name(path.name))
+            scan, described = sidecars.describe(scan)
+            # In ses-post and the like, the word is about the visit.
+            name = re.sub(rf"ses-{_LABEL}", "", path.name)
+            objections = (*objections_to_name(name), *objections_to(described))
+            titled = replace(described, name=f"{described.title} {name}")
+            scan = replace(scan, notes=scan.notes + notes_on(titled))
+            candidate = Candidate(scan, (path.name,), objections)
             if folder := next((p for p in path.parents[:2] if p in freesurfer), None):
                 candidate = _freesurfer(candidate, folder)
             elif participant and _OASIS_ID.fullmatch(participant):
@@ -83,7 +110,7 @@ def place_files(scans: Sequence[Scan]) -> list[Candidate]:
             elif participant and _ADNI_ID.fullmatch(participant):
                 candidate = _adni(candidate)
             elif participant:
-                candidate = _bids(candidate)
+                candidate = _bids(candidate, described)
         candidates.append(candidate)
     return candidates
 
@@ -101,54 +128,73 @@ def _session(path: Path) -> str | None:
     return None
 
 
-def _bids(candidate: Candidate) -> Candidate:
+def _bids(candidate: Candidate, described: Description) -> Candidate:
     scan, path = candidate.scan, candidate.scan.relative_path
     name = _BIDS_NAME.match(path.name)
     if not name:
         return candidate
     entities = dict(entity.split("-") for entity in name["entities"].split("_")[1:])
+    suffix = name["suffix"] or ""
     # The subject's label is no evidence: sub-PET01 is a person, not a kind of scan.
-    objection = objection_to_name(name["suffix"] or "")
-    if path.parent.name in _BIDS_DATATYPES and (name["suffix"] or "").lower() != "t1w":
-        objection = "not T1-weighted: its BIDS suffix is not T1w"
-    elif entities.get("part", "mag") != "mag":
-        objection = "not T1-weighted: a phase, real or imaginary image"
-    elif "ce" in entities:
-        objection = "taken with a contrast agent"
-    run = entities.get("run", "")
+    labels = " ".join([*(entities.get(key, "") for key in ("acq", "rec", "bp", "voi")), suffix])
+    objections = objections_to_name(labels)
+    if path.parent.name in _BIDS_DATATYPES and suffix.lower() not in _BIDS_T1:
+        objections.insert(0, f"{NOT_T1}: its BIDS suffix is not T1w or UNIT1")
+    if "inv" in entities:
+        objections.append(f"{NOT_T1}: one inversion of several")
+    if entities.get("part", "mag") != "mag":
+        objections.append(f"{NOT_MAGNITUDE}: a phase, real or imaginary image")
+    if is_agent(entities.get("ce", "")):
+        objections.append(f"{WITH_AGENT}: named so")
+    if suffix.lower() in _BIDS_T1:  # someone chose it, so only plain contradictions count
+        chosen = replace(described, sequence=described.sequence.echo_only())
+        objections += [text for text in objections_to(chosen) if not text.startswith(REFORMAT)]
+    else:
+        objections += objections_to(described)
+    titled = replace(described, name=f"{described.title} {labels}")
+    echo, run = (int(n) if (n := entities.get(key, "")).isdigit() else 0 for key in ("echo", "run"))
     return replace(
         candidate,
-        objection=objection,
+        objections=tuple(objections),
         # Same-named files in different folders are left for the cohort to judge by their labels.
         visit=(path.parent, scan.participant, scan.session),
-        rank=("space" in entities, _voxel_volume(scan), -int(run) if run.isdigit() else 0),
-        rule="native space, then the smallest voxels, then the last run",
+        rank=("space" in entities, *rank_of(titled, scan.acquisition), echo, -run),
+        rule=f"native space, {RULE}",
     )
-
-
-def _voxel_volume(scan: Scan) -> float:
-    x, y, z = scan.acquisition.spacing_mm or (0, 0, 0)
-    return round(x * y * z, 2)
 
 
 def _adni(candidate: Candidate) -> Candidate:
     scan, path = candidate.scan, candidate.scan.relative_path
-    visit = _ADNI_VISIT.search(path.as_posix())
-    try:
+    name, visit = _ADNI_NAME.match(path.name), _ADNI_VISIT.search(path.as_posix())
+    date = None
+    with suppress(ValueError):
         date = datetime.date.fromisoformat(visit[1] if visit else "")
-    except ValueError:
-        return candidate
-    text = "/".join(path.parts[-4:]).lower()
+    # ADNI names the folder above the date's after the series.
+    above = path.as_posix()[: visit.start()].rstrip("/").rpartition("/")[2] if visit else ""
+    series = f"{above} {path.name}"
+    objections = [*candidate.objections, *objections_to_name(above)]
+    if name and name["modality"] != "MR":
+        objections.insert(0, f"{NOT_T1}: named as a PET scan")
+    elif name and not named_t1(series):
+        objections.append(f"{NOT_KNOWN}: not one of ADNI's names for a T1 scan")
+    text = series.lower()
+    resampled = bool(_ADNI_RESAMPLED.search(text))
+    notes = ("named as a copy that was resampled or masked after the scan",) * resampled
+    acquisition = replace(scan.acquisition, date=date or scan.acquisition.date)
+    same = date or (name and name["id"])  # without folders, copies still share a series number
     return replace(
         candidate,
-        scan=replace(scan, acquisition=replace(scan.acquisition, date=date)),
-        visit=(scan.participant, date),
+        scan=replace(scan, acquisition=acquisition, notes=scan.notes + notes),
+        objections=tuple(objections),
+        visit=(scan.participant, same) if same else None,
         rank=(
+            resampled,
+            not named_t1(series),
             -sum(step in text for step in _ADNI_CORRECTIONS),
-            "mpr-r" in text,
+            "mpr-r" in text or "repeat" in text,
             "scaled_2" in text,
         ),
-        rule="the copy with the most of ADNI's corrections, then the first acquisition",
+        rule="native space, the most of ADNI's corrections, then the first acquisition",
     )
 
 
@@ -160,20 +206,20 @@ def _oasis_kind(path: Path) -> int:
 
 def _oasis(candidate: Candidate, best_kind: int) -> Candidate:
     scan, path = candidate.scan, candidate.scan.relative_path
-    kind, objection = _oasis_kind(path), candidate.objection
+    kind, objections = _oasis_kind(path), candidate.objections
     if "fseg" in path.name.lower():
-        objection = "not T1-weighted: a tissue segmentation"
+        objections = (f"{NOT_T1}: a tissue segmentation", _OASIS_COPY)
     elif str(scan.participant).startswith("OAS1"):
         # The kinds differ in orientation, so a mixture could not be read with one setting.
         if kind > best_kind:
-            objection = "a processed OASIS copy; the least processed kind in the download is used"
+            objections += (_OASIS_COPY,)
         elif scan.exclusion == NO_ORIENTATION and kind < len(_OASIS_KINDS):
             hint = f"{NO_ORIENTATION} ({_OASIS_KINDS[kind][1]} for this kind of OASIS-1 file)"
             scan = replace(scan, exclusion=hint)
     return replace(
         candidate,
         scan=scan,
-        objection=objection,
+        objections=objections,
         visit=(scan.participant, scan.session) if scan.session else None,
         rank=(kind, "OLD" in path.parts),
         rule="the first repeat that can be read",
@@ -184,7 +230,7 @@ def _freesurfer(candidate: Candidate, folder: Path) -> Candidate:
     is_input = candidate.scan.relative_path == folder / _FREESURFER_INPUT
     return replace(
         candidate,
-        objection=None if is_input else f"a FreeSurfer product; {_FREESURFER_INPUT} is used",
+        objections=() if is_input else (f"a FreeSurfer product: {_FREESURFER_INPUT} is used",),
         visit=folder,
         rule="the first by name",
     )

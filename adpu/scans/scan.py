@@ -8,6 +8,8 @@ from typing import Literal
 
 import numpy as np
 
+FIRST_MRI_YEAR = 1980
+
 
 @dataclass(frozen=True)
 class Acquisition:
@@ -23,6 +25,11 @@ class Acquisition:
     file_format: str | None = None  # such as DICOM, lossy DICOM, NIfTI or JPEG
     bit_depth: int | None = None  # stored per voxel, or per channel of a colour picture
     field_strength: float | None = None  # nominal, in tesla
+
+    @property
+    def date_is_shifted(self) -> bool:
+        """BIDS hides true dates by moving a person's to 1925 or before, keeping the intervals."""
+        return self.date is not None and self.date.year < FIRST_MRI_YEAR
 
 
 @dataclass(frozen=True)

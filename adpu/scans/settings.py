@@ -10,7 +10,7 @@ class ScanSettings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    series: tuple[str, ...] = ()  # patterns that replace the automatic choice of T1 series
+    series: tuple[str, ...] = ()  # patterns; only what matches one is used
     exclude_series: tuple[str, ...] = ()
     analyze_orientation: str = ""  # where each voxel axis points, such as ASL; empty if unknown
     max_voxels: int = Field(default=2**27, ge=1, le=2**31)  # 512³, or 512 MiB as float32

@@ -1,6 +1,5 @@
 """NIfTI, MGZ and Analyze files."""
 
-import json
 import math
 import os
 from pathlib import Path
@@ -15,7 +14,6 @@ from adpu.errors import UnusableScan
 from adpu.scans.failures import reading
 from adpu.scans.limits import check_slice_count, check_voxel_count
 from adpu.scans.scan import Acquisition, Volume
-from adpu.scans.sequences import Sequence, nominal_tesla, scanner_label
 from adpu.scans.settings import ScanSettings
 
 STATED_ORIENTATION = "orientation not stored; taken as"
@@ -33,16 +31,12 @@ _DIRECTIONS = {
 
 
 def describe_volume(path: Path, settings: ScanSettings) -> tuple[Acquisition, tuple[str, ...]]:
-    """The facts in the header and in a BIDS sidecar, and notes on the geometry."""
+    """The facts in the header, and notes on the geometry."""
     with reading("file"):
         image, affine, notes = _open(path, settings)
         _check_length(image)
     x, y, z = np.linalg.norm(affine[:3, :3], axis=0).round(4).tolist()
-    scanner, protocol, tesla = _sidecar_labels(path)
     acquisition = Acquisition(
-        scanner=scanner,
-        protocol=protocol,
-        field_strength=tesla,
         spacing_mm=(x, y, z),
         shape=tuple(int(length) for length in image.shape[:3]),
         file_format=next(name for kind, name in _FORMATS.items() if isinstance(image, kind)),
@@ -155,33 +149,3 @@ def _check_length(image: Any) -> None:
         file.seek(needed - 1)
         if not file.read(1):
             raise UnusableScan("truncated: the file is shorter than its header says")
-
-
-def _sidecar_labels(path: Path) -> tuple[str | None, str | None, float | None]:
-    """Scanner and protocol from the JSON file that BIDS keeps beside a scan, in seconds."""
-    sidecar = path.with_name(path.name.removesuffix(".gz")).with_suffix(".json")
-    try:
-        facts = json.loads(sidecar.read_bytes())
-        repetition, echo, inversion = (
-            1000 * float(facts.get(f"{name}Time", 0))
-            for name in ("Repetition", "Echo", "Inversion")
-        )
-        dimensions = facts.get("MRAcquisitionType")
-        stated = str(facts.get("ScanningSequence")) + " " + str(facts.get("SequenceVariant"))
-        sequence = Sequence(
-            frozenset(code for code in ("SE", "GR", "IR", "EP", "MP") if code in stated),
-            dimensions if dimensions in ("2D", "3D") else "",
-            repetition,
-            (round(echo, 1),),
-            inversion,
-            float(facts.get("FlipAngle", 0)),
-        )
-        tesla = nominal_tesla(float(facts.get("MagneticFieldStrength", 0)))
-        scanner = scanner_label(
-            facts.get("Manufacturer", ""),
-            facts.get("ManufacturersModelName", ""),
-            tesla,
-        )
-    except (OSError, ValueError, TypeError, AttributeError, OverflowError):
-        return None, None, None  # a sidecar is optional, and no reason to lose the scan
-    return scanner, sequence.label(), tesla

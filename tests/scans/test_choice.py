@@ -2,7 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from adpu.scans.discovery import find_scans
-from adpu.scans.sequences import objection_to_name
+from adpu.scans.names import objection_to_name
 from adpu.scans.settings import ScanSettings
 from tests.scans.builders import AFFINE, only_scan, save, save_volume, scans_in, series
 
@@ -31,6 +31,11 @@ def timings(technique, dimensions, repetition, echo, inversion=None, flip=90):
         {"SeriesDescription": "MPRAGE visit2 pre-Gd", "ContrastBolusAgent": "NONE"},
         {"BodyPartExamined": "HEADNECK"},
         {"BodyPartExamined": "KOPF"},
+        {"BodyPartExamined": "CSPINE", "SeriesDescription": "Brain T1 spin echo"},
+        {"ImageType": ["DERIVED", "PRIMARY", "M"], "LossyImageCompression": "01"},
+        {"ImageType": ["DERIVED", "SECONDARY"], "SeriesDescription": "t1_mpr_sag"},
+        {"ImageType": ["DERIVED", "PRIMARY", "DIXON", "IN_PHASE"]},
+        {"SeriesDescription": "ABCD_T1w_MPR_vNav"},
     ],
 )
 def test_t1_scans_are_accepted(tmp_path, tags):
@@ -51,6 +56,22 @@ def test_t1_scans_are_accepted(tmp_path, tags):
         (timings("", "", None, None, None, None), "not known to be T1"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "LOCALIZER"]}, "localiser"),
         ({"ImageType": ["DERIVED", "PRIMARY", "MPR"]}, "derived"),
+        ({"ImageType": ["DERIVED", "SECONDARY", "REFORMATTED", "AVERAGE"]}, "reformat"),
+        ({"ImageType": ["DERIVED", "SECONDARY", "PROJECTION IMAGE"]}, "projection"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "MIP_SAG"]}, "projection"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "M", "SUB"]}, "subtraction"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "T1 MAP"]}, "a map"),
+        ({"ImageType": ["DERIVED", "PRIMARY", "DIXON", "FAT"]}, "fat"),
+        ({"ImageType": ["DERIVED", "SECONDARY"], "SeriesDescription": "T1W Synthetic"}, "synth"),
+        ({"SeriesDescription": "t1_mprage_sag_MPR_cor"}, "reformat"),
+        ({"SeriesDescription": "T1w_MPR_vNav_setter"}, "localiser"),
+        ({"SeriesDescription": "t1_tse_sag_spine", "BodyPartExamined": "BRAIN"}, "body part"),
+        ({"SeriesDescription": "T1 sag HWS"}, "body part"),
+        ({"SeriesDescription": "3DI_MC"}, "angiogram"),
+        ({"AngioFlag": "Y"}, "angiogram"),
+        ({"TimeOfFlightContrast": "YES"}, "angiogram"),
+        ({"ScanOptions": ["FC", "VASCTOF_GEMS"]}, "angiogram"),
+        (timings("GR IR", "3D", 5000, 3, 700, 4), "MP2RAGE"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "P"]}, "phase"),
         ({"SeriesDescription": "AAHead_Scout"}, "localiser"),
         ({"SeriesDescription": "TOF_3D_multi-slab"}, "angiogram"),
@@ -114,7 +135,11 @@ def test_ordinary_names_raise_no_objection(name):
 
 
 @pytest.mark.parametrize(
-    "name", ["p1_T2.nii", "sT2W_3D", "AxT2FLAIR", "p1_T1_mask.nii", "rsfMRI", "p1_t1ce.nii"]
+    "name",
+    [
+        *("p1_T2.nii", "sT2W_3D", "AxT2FLAIR", "p1_T1_mask.nii", "rsfMRI", "p1_t1ce.nii"),
+        *("T2_SPACE_MPR_cor", "flair_to_T1.nii", "t1_mprage_5_ph.nii.gz", "T1rho", "Double_TSE"),
+    ],
 )
 def test_telling_names_do(name):
     assert objection_to_name(name)

@@ -201,3 +201,15 @@ def test_format_depth_and_field_strength(tmp_path, lossy, stored):
     save(tmp_path, series(BitsStored=12, MagneticFieldStrength=15000, LossyImageCompression=lossy))
     found = only_scan(tmp_path).acquisition
     assert (found.file_format, found.bit_depth, found.field_strength) == (stored, 12, 1.5)
+
+
+def test_files_cut_short_are_pointed_out_by_number(tmp_path):
+    for place, one in enumerate(reversed(series()), 1):
+        path = tmp_path / f"Roe{place}"
+        one.save_as(path, enforce_file_format=True)
+        if place in (1, 2, 5):
+            path.write_bytes(path.read_bytes()[:-9])
+    assert only_scan(tmp_path).exclusion == (
+        "truncated: 3 of 7 files are cut short "
+        "(instance numbers 3, 6, 7; places 1, 2, 5 in order of file name)"
+    )

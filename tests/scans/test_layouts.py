@@ -136,3 +136,55 @@ def test_pictures_in_a_pacs_export_are_previews(tmp_path):
     save(tmp_path / "DICOM", series())
     make(tmp_path, "IHE_PDI/1.jpg")
     assert [scan.kind for scan in scans_in(tmp_path) if not scan.exclusion] == ["dicom"]
+
+
+@pytest.mark.parametrize(
+    ("better", "worse"),
+    [
+        ("acq-pregad_run-1_T1w", "acq-postgad_run-2_T1w"),
+        ("ce-none_T1w", "ce-x_T1w"),
+        ("rec-norm_T1w", "T1w"),
+        ("run-1_T1w", "rec-ND_run-2_T1w"),
+        ("echo-2_T1w", "echo-10_T1w"),
+        ("rec-rms_T1w", "echo-1_T1w"),
+        ("UNIT1", "inv-1_MP2RAGE"),
+        ("UNIT1", "inv-1_T1w"),
+        ("run-1_T1w", "run-2_UNIT1"),
+        ("acq-flair_T1w", "acq-cspine_T1w"),
+    ],
+)
+def test_bids_entities(tmp_path, better, worse):
+    make(tmp_path, *(f"sub-1/ses-post/anat/sub-1_ses-post_{end}.nii" for end in (better, worse)))
+    assert used(tmp_path) == [("sub-1", "ses-post", f"sub-1_ses-post_{better}.nii")]
+
+
+@pytest.mark.parametrize(
+    ("other", "alone"),
+    [
+        ("MR_Double_TSE", "not T1"),
+        ("MR_Axial_PD_T2_FSE", "not T1"),
+        ("MR_B1-Calibration_Body", "a localiser"),
+        ("MR_HighResHippocampus", "not known"),
+        ("PT_Coreg,_Avg,_Standardized_Image_and_Voxel_Size", "not T1"),
+        ("MR_Spatially_Normalized,_Masked_and_N3_corrected_T1_image", None),
+        ("MR_HHP_6_DOF_AC-PC_registered_MPRAGE", None),
+        ("MR_MP-RAGE_REPEAT", None),
+    ],
+)
+def test_adni_names(tmp_path, other, alone):
+    def path(person, series):
+        name = f"ADNI_{person}_{series}_Br_20070319_S1_I2.nii"
+        return f"{person}/{series[3:]}/2006-04-18_08_20_30.0/I2/{name}"
+
+    make(tmp_path, path("002_S_0001", other))
+    make(tmp_path, path("002_S_0002", other), path("002_S_0002", "MR_MPRAGE"))
+    lone, *rest = scans_in(tmp_path)
+    assert lone.exclusion.startswith(alone) if alone else lone.exclusion is None
+    assert [s.relative_path.parts[1] for s in rest if not s.exclusion] == ["MPRAGE"]
+
+
+def test_adni_copies_in_one_folder_compete_by_their_series_number(tmp_path):
+    copies = ["MT1__GradWarp", "MT1__GradWarp__N3m"]
+    names = [f"ADNI_002_S_0295_MR_{copy}_Br_2011_S110476_I{n}.nii" for n, copy in enumerate(copies)]
+    make(tmp_path, *names)
+    assert used(tmp_path) == [("002_S_0295", None, names[1])]

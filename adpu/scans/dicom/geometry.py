@@ -71,5 +71,6 @@ def _check_gaps(gaps: np.ndarray, stated_step: float | None) -> None:
         usual = stated_step
     if gaps.max() > 1.5 * usual:
         raise UnusableScan(
-            f"missing slice: a gap of {gaps.max():.1f} mm where slices are {usual:.1f} mm apart"
+            f"missing slice: a gap of {gaps.max():.1f} mm where slices are {usual:.1f} mm apart, "
+            f"after slice {gaps.argmax() + 1} of the {len(gaps) + 1} found"
         )

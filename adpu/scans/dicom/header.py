@@ -1,6 +1,5 @@
 """Reads the few facts that adpu needs from one DICOM file, without its pixels."""
 
-import functools
 import math
 import os
 import struct
@@ -10,16 +9,16 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import pydicom
-from pydicom.datadict import tag_for_keyword
-from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.dataset import Dataset, FileDataset
 from pydicom.filereader import read_partial
-from pydicom.multival import MultiValue
 from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from adpu.errors import UnusableScan
+from adpu.scans.contrast import agent_recorded, is_agent
+from adpu.scans.dicom.tags import Tags
 from adpu.scans.failures import reading
 from adpu.scans.sequences import nominal_tesla
+from adpu.scans.suitability import angiogram_recorded
 
 _LAST_IMAGE_TAG = 0x0028FFFF  # vendors' bulky private groups come after it
 _PIXEL_DATA_TAG = 0x7FE00008
@@ -60,7 +59,8 @@ class Series:
     modality: str
     names: tuple[str, ...]  # free text
     body_part: str
-    contrast_agent: str
+    agent: bool
+    angiogram: bool
     stated_contrast: str
     maker: str
     model: str
@@ -94,69 +94,11 @@ class Header:
     patient: Patient
     series: Series
     instance_uid: str = field(repr=False)
+    instance_number: int | None
     frames: tuple[Frame, ...]
     transfer_syntax: str
     photometric: str
     truncated: bool
-
-
-class _Tags:
-    """A dataset's values as plain text and numbers; malformed ones count as not recorded."""
-
-    def __init__(self, dataset: Dataset, overrides: dict[str, tuple[Any, ...]] | None = None):
-        self._elements = {int(tag): element for tag, element in dataset.items()}
-        self._overrides = overrides or {}
-        encoding = dataset.original_character_set
-        self._encoding = (encoding,) if isinstance(encoding, str) else tuple(encoding)
-
-    def values(self, keyword: str) -> tuple[Any, ...]:
-        if keyword in self._overrides:
-            return self._overrides[keyword]
-        element = self._elements.get(tag_for_keyword(keyword) or 0)
-        if isinstance(element, RawDataElement):
-            tag, vr, _, stored, _, implicit, little_endian, *_ = element
-            return _decode(int(tag), vr, stored, implicit, little_endian, self._encoding)
-        return () if element is None else _as_tuple(element.value)
-
-    def text(self, keyword: str) -> str:
-        return " ".join(map(str, self.values(keyword))).strip()
-
-    def codes(self, keyword: str) -> tuple[str, ...]:
-        return tuple(str(value).strip().upper() for value in self.values(keyword))
-
-    def numbers(self, keyword: str) -> tuple[float, ...]:
-        try:
-            numbers = tuple(map(float, self.values(keyword)))
-        except (TypeError, ValueError):
-            return ()
-        return numbers if all(map(math.isfinite, numbers)) else ()
-
-    def number(self, *keywords: str) -> float | None:
-        return next((number for keyword in keywords for number in self.numbers(keyword)), None)
-
-
-@functools.lru_cache(maxsize=4096)
-def _decode(
-    tag: int,
-    vr: str | None,
-    stored: bytes | None,
-    implicit: bool,
-    little_endian: bool,
-    encoding: tuple[str, ...],
-) -> tuple[Any, ...]:
-    """Cached, because decoding costs more than reading and most values repeat in a series."""
-    if not stored:
-        return ()
-    raw = RawDataElement(pydicom.tag.Tag(tag), vr, len(stored), stored, 0, implicit, little_endian)
-    try:
-        return _as_tuple(convert_raw_data_element(raw, encoding=list(encoding)).value)
-    except (ValueError, TypeError, pydicom.errors.BytesLengthException):
-        return ()
-
-
-def _as_tuple(value: Any) -> tuple[Any, ...]:
-    values = value if isinstance(value, MultiValue | list) else [value]
-    return tuple(v if isinstance(v, float | int) else str(v) for v in values if v is not None)
 
 
 def read_header(path: Path) -> Header | None:
@@ -176,7 +118,7 @@ def read_header(path: Path) -> Header | None:
 
 def _parse(file: BinaryIO) -> Header | None:
     dataset = _read_until(file, _LAST_IMAGE_TAG)
-    tags = _Tags(dataset)
+    tags = Tags(dataset)
     kind = UID(tags.text("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID") or "")
     if kind and "Image Storage" not in kind.name and not tags.number("BitsAllocated"):
         return None
@@ -185,7 +127,8 @@ def _parse(file: BinaryIO) -> Header | None:
     count = int(tags.number("NumberOfFrames") or 1)
     frames: tuple[Frame, ...] = ()
     if count > 1 or "Enhanced" in kind.name:
-        frames = _enhanced_frames(_read_until(file, _PIXEL_DATA_TAG - 1))
+        dataset = _read_until(file, _PIXEL_DATA_TAG - 1)
+        frames = _enhanced_frames(dataset)
     if not frames:
         first = _frame(tags)
         frames = (first if count == 1 else replace(first, position=()),)
@@ -198,8 +141,9 @@ def _parse(file: BinaryIO) -> Header | None:
             sex=tags.text("PatientSex").upper(),
             age=tags.text("PatientAge").upper(),
         ),
-        series=_series(tags, kind),
+        series=_series(dataset, tags, kind),
         instance_uid=tags.text("SOPInstanceUID"),
+        instance_number=next(map(int, tags.numbers("InstanceNumber")), None),
         frames=frames,
         transfer_syntax=sys.intern(_transfer_syntax(dataset)),
         photometric=tags.text("PhotometricInterpretation").upper(),
@@ -236,7 +180,7 @@ def _holds_pixels(file: BinaryIO, byte_count: int) -> bool:
     return element.is_undefined_length or len(element.value or b"") >= byte_count
 
 
-def _series(tags: _Tags, kind: UID) -> Series:
+def _series(dataset: Dataset, tags: Tags, kind: UID) -> Series:
     stated = tags.codes("ScanningSequence") + tags.codes("EchoPulseSequence")
     techniques = {_TECHNIQUES[code] for code in stated if code in _TECHNIQUES}
     if "MP" in tags.codes("SequenceVariant"):
@@ -252,7 +196,8 @@ def _series(tags: _Tags, kind: UID) -> Series:
         modality=tags.text("Modality").upper() or ("MR" if "MR Image" in kind.name else ""),
         names=(tags.text("SeriesDescription"), tags.text("ProtocolName")),
         body_part=tags.text("BodyPartExamined"),
-        contrast_agent=tags.text("ContrastBolusAgent"),
+        agent=agent_recorded(tags.text) or _agent_in_sequence(dataset),
+        angiogram=angiogram_recorded(tags.text),
         stated_contrast=tags.text("AcquisitionContrast").upper(),
         maker=tags.text("Manufacturer"),
         model=tags.text("ManufacturerModelName"),
@@ -264,11 +209,25 @@ def _series(tags: _Tags, kind: UID) -> Series:
     )
 
 
+def _agent_in_sequence(dataset: Dataset) -> bool:
+    """Enhanced MR lists the agents, and may say of each frame whether they had been given yet."""
+    agents = dataset.get("ContrastBolusAgentSequence") or ()
+    given = [
+        usage.get("ContrastBolusAgentAdministered")
+        for keyword in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence")
+        for groups in dataset.get(keyword) or ()
+        for usage in groups.get("ContrastBolusUsageSequence") or ()
+    ]
+    if any(given):
+        return "YES" in given
+    return any(is_agent(str(agent.get("CodeMeaning") or "unnamed")) for agent in agents)
+
+
 def _enhanced_frames(dataset: Dataset) -> tuple[Frame, ...]:
     """A frame's own values come first, then those shared by all frames, then the file's."""
     shared = _group_values(next(iter(dataset.get("SharedFunctionalGroupsSequence", ())), Dataset()))
     return tuple(
-        _frame(_Tags(dataset, shared | _group_values(groups)))
+        _frame(Tags(dataset, shared | _group_values(groups)))
         for groups in dataset.get("PerFrameFunctionalGroupsSequence", ())
     )
 
@@ -277,12 +236,12 @@ def _group_values(groups: Dataset) -> dict[str, tuple[Any, ...]]:
     found: dict[str, tuple[Any, ...]] = {}
     for group, keywords in _FRAME_GROUPS.items():
         for item in groups.get(group) or ():
-            tags = _Tags(item)
+            tags = Tags(item)
             found |= {keyword: values for keyword in keywords if (values := tags.values(keyword))}
     return found
 
 
-def _frame(tags: _Tags) -> Frame:
+def _frame(tags: Tags) -> Frame:
     between = abs(tags.number("SpacingBetweenSlices") or 0)
     return Frame(
         position=tags.numbers("ImagePositionPatient"),

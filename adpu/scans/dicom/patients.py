@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from adpu.scans.dicom.header import Patient, Series
-from adpu.scans.scan import opaque_digest
+from adpu.scans.scan import FIRST_MRI_YEAR, opaque_digest
 
 _PLACEHOLDER = re.compile(
     r"|0+|x+|anon(ym[a-z]*)?(patient|id)?|unknown|none|null|na|noid|removed|deidentified|"
@@ -18,7 +18,6 @@ _PLACEHOLDER = re.compile(
 _IDS_UNDER_A_STUDY_NAME = 3  # a name on this many IDs is a project's, not a person's
 _UNITS_PER_YEAR = {"Y": 1, "": 1, "M": 12, "W": 52.18, "D": 365.25}
 _OLDEST_YEARS = 115
-_FIRST_MRI_YEAR = 1980
 
 NO_ID = "PatientID is blank or a placeholder, so the person is not known"
 SHARED_ID = "PatientID is shared by different patients, so the person is not known"
@@ -61,7 +60,7 @@ def identify(records: Iterable[tuple[Patient, Series]]) -> dict[str, Identity]:
 
 def scan_date(series: Series) -> datetime.date | None:
     date = _date(series.date)
-    return date if date and date.year >= _FIRST_MRI_YEAR else None
+    return date if date and date.year >= FIRST_MRI_YEAR else None
 
 
 def age_at_scan(patient: Patient, series: Series) -> float | None:

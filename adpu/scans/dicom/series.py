@@ -1,8 +1,8 @@
 """Groups DICOM files into series, and says what each series is."""
 
-import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,73 +10,54 @@ import numpy as np
 from pydicom.uid import JPEGBaseline8Bit, JPEGLSNearLossless
 
 from adpu.errors import UnusableScan
-from adpu.scans import sequences
+from adpu.scans import sequences, suitability
 from adpu.scans.choice import Candidate
-from adpu.scans.dicom.header import Frame, Header, Series
+from adpu.scans.contrast import named_without_agent
+from adpu.scans.dicom.header import Header, Patient, Series
 from adpu.scans.dicom.patients import Identity, age_at_scan, identify, scan_date
-from adpu.scans.dicom.stack import build_stack, is_derived, is_localiser, is_magnitude
+from adpu.scans.dicom.stack import build_stack, is_derived, is_localiser
 from adpu.scans.layouts import participant_in_path
 from adpu.scans.limits import spacing_notes
+from adpu.scans.names import NOT_KNOWN, NOT_T1, WITH_AGENT, kind_of, named_t1
 from adpu.scans.scan import Acquisition, Scan, opaque_digest, opaque_name
 from adpu.scans.settings import ScanSettings
+from adpu.scans.suitability import Description
 
-_RULE = "3D before 2D, then the smallest voxels, then the last repeat"
 _SEXES: dict[str, Literal["F", "M"]] = {"F": "F", "M": "M"}
-_NO_AGENT = {"", "no", "none", "n", "n/a", "0", "-", "nein", "non", "native", "nativ"}
 _OTHER_MODALITIES = {"CT", "PT", "NM", "US", "CR", "DX", "XA", "MG", "SEG", "OT"}
-_OTHER_CONTRASTS = {
-    "T2",
-    "T2_STAR",
-    "PROTON_DENSITY",
-    "DIFFUSION",
-    "FLUID_ATTENUATED",
-    "PERFUSION",
-    "STIR",
-    "TOF",
-    "FLOW_ENCODED",
-}
+_MAYBE_AGENT = "may have a contrast agent: its protocol, or an earlier series of the visit, has one"
 
 
-def find_series(
-    root: Path, headers: Mapping[Path, Header], settings: ScanSettings
-) -> tuple[list[Candidate], list[str]]:
-    """A candidate per series, and warnings about PatientIDs. Paths are relative to `root`."""
-    grouped: dict[tuple[str, ...], dict[Path, Header]] = defaultdict(dict)
-    for path, header in headers.items():
-        # Careless anonymisers give several patients the same series UID.
-        patient = header.patient
-        key = (header.series.uid, header.series.study_uid, patient.id, patient.birth_date)
-        grouped[key][path] = header
-    firsts = [next(iter(files.values())) for files in grouped.values()]
-    identities = identify((first.patient, first.series) for first in firsts)
-    candidates = [
-        _candidate(root, opaque_name(*key), files, identities[first.patient.id], settings)
-        for (key, files), first in zip(grouped.items(), firsts, strict=True)
-    ]
-    caveats = sorted({identity.caveat for identity in identities.values() if identity.caveat})
-    counts = {text: sum(text in c.scan.notes for c in candidates) for text in caveats}
-    return candidates, [f"In {n} DICOM series, {text}." for text, n in counts.items() if n]
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """All that the files of one series say, before it is compared with any other."""
+
+    name: str
+    patient: Patient
+    series: Series
+    description: Description
+    acquisition: Acquisition
+    objections: tuple[str, ...]
+    fault: str | None
+    notes: tuple[str, ...]
 
 
-def _candidate(
-    root: Path, name: str, files: dict[Path, Header], identity: Identity, settings: ScanSettings
-) -> Candidate:
-    first_path, first = next(iter(files.items()))
+def series_key(patient: Patient, series: Series) -> tuple[str, ...]:
+    # Careless anonymisers give several patients the same series UID.
+    return series.uid, series.study_uid, patient.id, patient.birth_date
+
+
+def summarise(files: Mapping[Path, Header], settings: ScanSettings) -> Summary:
+    first = next(iter(files.values()))
     patient, series = first.patient, first.series
-    frames = [frame for header in files.values() for frame in header.frames]
-    acquired = [f for f in frames if not is_localiser(f) and not is_derived(f)] or frames
-    sequence = sequences.Sequence(
-        techniques=series.techniques,
-        dimensions=series.dimensions,
-        repetition=acquired[0].repetition,
-        echoes=tuple(sorted({round(frame.echo, 1) for frame in acquired if frame.echo})),
-        inversion=acquired[0].inversion,
-        flip_degrees=acquired[0].flip_degrees,
-    )
-    if identity.participant is None and (from_path := participant_in_path(first_path)):
-        identity = Identity(from_path)
-    notes = [identity.caveat] if identity.caveat else []
-    faults = [] if series.modality == "MR" else [_not_mr(series.modality)]
+    description, objections = _describe(list(files.values()))
+    faults, notes = [], list(suitability.notes_on(description))
+    if series.modality != "MR":
+        named = series.modality in _OTHER_MODALITIES
+        faults, objections = (
+            [f"not MR: the modality is {series.modality}" if named else "not MR"],
+            [],
+        )
     spacing = shape = None
     try:
         stack = build_stack(files, settings)
@@ -87,62 +68,109 @@ def _candidate(
         spacing, shape = (x, y, z), stack.shape
         notes += [*stack.notes, *spacing_notes(spacing)]
     lossy = series.lossy or first.transfer_syntax in (JPEGBaseline8Bit, JPEGLSNearLossless)
-    scan = Scan(
-        name=name,
-        kind="dicom",
-        files=tuple(root / path for path in files),
-        relative_path=first_path,
-        participant=identity.participant,
-        session=f"study-{opaque_digest(series.study_uid)}" if series.study_uid else None,
-        acquisition=Acquisition(
-            age=age_at_scan(patient, series),
-            sex=_SEXES.get(patient.sex),
-            scanner=sequences.scanner_label(series.maker, series.model, series.tesla),
-            protocol=sequence.label(),
-            date=scan_date(series),
-            spacing_mm=spacing,
-            shape=shape,
-            file_format="lossy DICOM" if lossy else "DICOM",
-            bit_depth=series.bit_depth,
-            field_strength=series.tesla,
-        ),
-        exclusion="; ".join(faults) or None,
+    acquisition = Acquisition(
+        age=age_at_scan(patient, series),
+        sex=_SEXES.get(patient.sex),
+        scanner=sequences.scanner_label(series.maker, series.model, series.tesla),
+        protocol=description.sequence.label(),
+        date=scan_date(series),
+        spacing_mm=spacing,
+        shape=shape,
+        file_format="lossy DICOM" if lossy else "DICOM",
+        bit_depth=series.bit_depth,
+        field_strength=series.tesla,
+    )
+    return Summary(
+        name=opaque_name(*series_key(patient, series)),
+        patient=patient,
+        series=series,
+        description=description,
+        acquisition=acquisition,
+        objections=tuple(objections),
+        fault="; ".join(faults) or None,
         notes=tuple(notes),
     )
-    return Candidate(
-        scan,
-        names=series.names,
-        objection=_objection(series, sequence, acquired) if series.modality == "MR" else None,
-        visit=(series.study_uid, patient, identity.participant) if series.study_uid else None,
-        rank=(series.dimensions == "2D", round(math.prod(spacing or ()), 2), -series.number),
-        rule=_RULE,
+
+
+def _describe(headers: Sequence[Header]) -> tuple[Description, list[str]]:
+    """Of the images that would be read, with the objections to them."""
+    series = headers[0].series
+    frames = [frame for header in headers for frame in header.frames]
+    frames = [frame for frame in frames if not is_localiser(frame)] or frames
+    frames = [frame for frame in frames if not is_derived(frame)] or frames
+    magnitudes = [frame for frame in frames if suitability.is_magnitude(frame.image_type)]
+    first = (magnitudes or frames)[0]
+    description = Description(
+        name=series.names[0],
+        protocol=series.names[1],
+        body_part=series.body_part,
+        image_type=first.image_type,
+        sequence=sequences.Sequence(
+            techniques=series.techniques,
+            dimensions=series.dimensions,
+            repetition=first.repetition,
+            echoes=tuple(sorted({round(frame.echo, 1) for frame in frames if frame.echo})),
+            inversion=first.inversion,
+            flip_degrees=first.flip_degrees,
+        ),
+        modality=series.modality,
+        stated_contrast=series.stated_contrast,
+        agent=any(header.series.agent for header in headers),
+        angiogram=series.angiogram,
     )
+    objections, sequence = list(suitability.objections_to(description)), description.sequence
+    if len(magnitudes) < len(frames) and len(sequence.echoes) > 1 and not sequence.prepared:
+        objections.append(f"{NOT_T1}: phase at several echoes, as in a field map")
+    named = named_t1(description.title) or description.uniform
+    if not (sequence.echoes or series.stated_contrast == "T1" or named):
+        objections.append(f"{NOT_KNOWN}: the header has no echo time and no telling name")
+    return description, objections
 
 
-def _not_mr(modality: str) -> str:
-    return f"not MR: the modality is {modality}" if modality in _OTHER_MODALITIES else "not MR"
+def place_series(
+    root: Path, found: Sequence[tuple[Summary, Sequence[Path]]]
+) -> tuple[list[Candidate], list[str]]:
+    """A candidate per series, and warnings about PatientIDs. Paths are relative to `root`."""
+    identities = identify((summary.patient, summary.series) for summary, _ in found)
+    candidates = [_candidate(root, one, files, identities[one.patient.id]) for one, files in found]
+    with_agent: dict[Hashable, list[float]] = defaultdict(list)
+    for candidate, (one, _) in zip(candidates, found, strict=True):
+        if candidate.visit and WITH_AGENT in map(kind_of, one.objections):
+            with_agent[candidate.visit].append(one.series.number)
+    for place, (one, _) in enumerate(found):
+        candidate, described = candidates[place], one.description
+        # An agent stays in the blood for the rest of the visit, whatever later series are called.
+        later = any(number < one.series.number for number in with_agent[candidate.visit])
+        doubted = not one.objections and (
+            (later and not named_without_agent(described.title))
+            or suitability.protocol_names_agent(described)
+        )
+        scan = replace(candidate.scan, notes=candidate.scan.notes + (_MAYBE_AGENT,) * doubted)
+        rank = (*suitability.rank_of(described, one.acquisition, doubted), -one.series.number)
+        candidates[place] = replace(candidate, scan=scan, rank=rank)
+    caveats = sorted({identity.caveat for identity in identities.values() if identity.caveat})
+    counts = {text: sum(text in c.scan.notes for c in candidates) for text in caveats}
+    return candidates, [f"In {n} DICOM series, {text}." for text, n in counts.items() if n]
 
 
-def _objection(series: Series, sequence: sequences.Sequence, frames: list[Frame]) -> str | None:
-    # Some scanners put the whole examination's name in ProtocolName, so it comes second.
-    name = next(filter(None, series.names), "")
-    if is_localiser(frames[0]):
-        return "a localiser"
-    if sequences.is_other_body_part(f"{series.body_part} {name}"):
-        return "not a brain scan: the header names another body part"
-    if is_derived(frames[0]):
-        return "a derived image, such as a reformat or projection"
-    if objection := sequences.objection_to_name(name) or sequences.objection_to_timings(sequence):
-        return objection
-    if series.stated_contrast in _OTHER_CONTRASTS:
-        return "not T1-weighted: the header states another contrast"
-    magnitudes = sum(map(is_magnitude, frames))
-    if not magnitudes:
-        return "not T1-weighted: a phase, real or imaginary image"
-    if magnitudes < len(frames) and len(sequence.echoes) > 1:
-        return "not T1-weighted: phase at several echoes, as in a field map"
-    if series.contrast_agent.casefold() not in _NO_AGENT:
-        return "taken with a contrast agent"
-    if not (sequence.echoes or series.stated_contrast == "T1" or sequences.named_t1(name)):
-        return "not known to be T1-weighted: the header has no echo time and no telling name"
-    return None
+def _candidate(root: Path, one: Summary, files: Sequence[Path], identity: Identity) -> Candidate:
+    if identity.participant is None and (from_path := participant_in_path(files[0])):
+        identity = Identity(from_path)
+    study, date = one.series.study_uid, one.acquisition.date
+    scan = Scan(
+        name=one.name,
+        kind="dicom",
+        files=tuple(root / path for path in files),
+        relative_path=files[0],
+        participant=identity.participant,
+        session=f"study-{opaque_digest(study)}" if study else None,
+        acquisition=one.acquisition,
+        exclusion=one.fault,
+        notes=(identity.caveat, *one.notes) if identity.caveat else one.notes,
+    )
+    # With the date, since an anonymiser may give all of a person's visits one study UID.
+    visit = (study, date, identity.participant or one.patient)
+    known = study or (date and identity.participant)
+    return Candidate(
+        scan, one.series.names, one.objections, visit if known else None, rule=suitability.RULE
+    )

@@ -12,6 +12,7 @@ from adpu.scans.dicom.geometry import arrange
 from adpu.scans.dicom.header import Frame, Header
 from adpu.scans.limits import check_voxel_count
 from adpu.scans.settings import ScanSettings
+from adpu.scans.suitability import is_magnitude
 
 # Named, so that the voxels don't depend on which other decoders happen to be installed.
 DECODERS: dict[str, str] = {
@@ -24,7 +25,7 @@ DECODERS: dict[str, str] = {
     uid.JPEGLSNearLossless: "pyjpegls",
     **dict.fromkeys((uid.JPEG2000Lossless, uid.JPEG2000), "pillow"),
 }
-_NOT_MAGNITUDE = {"P", "PHASE", "R", "REAL", "I", "IMAGINARY", "PHASE MAP"}
+_MOST_LISTED = 10
 
 
 @dataclass(frozen=True)
@@ -54,10 +55,6 @@ def is_derived(frame: Frame) -> bool:
     return frame.image_type[:1] == ("DERIVED",)
 
 
-def is_magnitude(frame: Frame) -> bool:
-    return _NOT_MAGNITUDE.isdisjoint(frame.image_type)
-
-
 def build_stack(headers: Mapping[Path, Header], settings: ScanSettings) -> Stack:
     """Raises UnusableScan unless the series holds one whole, regular volume."""
     found: dict[object, Slice] = {}
@@ -78,20 +75,35 @@ def build_stack(headers: Mapping[Path, Header], settings: ScanSettings) -> Stack
 
     narrow(lambda f: not is_localiser(f), "a localiser image in the series is left out")
     narrow(lambda f: not is_derived(f), "derived images in the series are left out")
-    narrow(is_magnitude, "only the magnitude images are read")
+    narrow(lambda f: is_magnitude(f.image_type), "only the magnitude images are read")
     first_echo = min(image.frame.echo or 0 for image in slices)
     if len({image.frame.position for image in slices}) < len(slices):
         narrow(lambda f: (f.echo or 0) - first_echo < 0.2, "only the first echo is read")
 
     check_voxel_count((*slices[0].frame.size, len(slices)), settings)
-    if truncated := sum(header.truncated for header in headers.values()):
-        raise UnusableScan(f"truncated: {truncated} of {len(headers)} files are cut short")
+    _check_whole(list(headers.values()))
     if any("MOSAIC" in image.frame.image_type for image in slices):
         raise UnusableScan("a mosaic of slices, which adpu does not unpack")
     for path in dict.fromkeys(path for image in slices for path in image.copies):
         _check_encoding(headers[path])
     order, affine = arrange([image.frame for image in slices])
     return Stack(tuple(slices[place] for place in order), affine, tuple(notes))
+
+
+def _check_whole(headers: list[Header]) -> None:
+    """File names can hold a patient's, so the files are pointed out by number."""
+    cut = {place: header for place, header in enumerate(headers, 1) if header.truncated}
+    if not cut:
+        return
+    where = f"places {_listed(list(cut))} in order of file name"
+    if numbers := [h.instance_number for h in cut.values() if h.instance_number is not None]:
+        where = f"instance numbers {_listed(numbers)}; {where}"
+    raise UnusableScan(f"truncated: {len(cut)} of {len(headers)} files are cut short ({where})")
+
+
+def _listed(numbers: list[int]) -> str:
+    shown = ", ".join(map(str, sorted(numbers)[:_MOST_LISTED]))
+    return f"{shown} and more" if len(numbers) > _MOST_LISTED else shown
 
 
 def _check_encoding(header: Header) -> None:
