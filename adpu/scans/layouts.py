@@ -17,6 +17,7 @@ from adpu.scans.names import (
     WITH_AGENT,
     named_t1,
     objection_to_name,
+    objections_to_folder,
     objections_to_name,
 )
 from adpu.scans.scan import Scan
@@ -100,6 +101,8 @@ def place_files(scans: Sequence[Scan]) -> list[Candidate]:
             # In ses-post and the like, the word is about the visit.
             name = re.sub(rf"ses-{_LABEL}", "", path.name)
             objections = (*objections_to_name(name), *objections_to(described))
+            if not (described.title or named_t1(name)):
+                objections += (*objections_to_folder(path.parent.name),)
             titled = replace(described, name=f"{described.title} {name}")
             scan = replace(scan, notes=scan.notes + notes_on(titled))
             candidate = Candidate(scan, (path.name,), objections)

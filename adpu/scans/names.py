@@ -105,6 +105,11 @@ def objections_to_name(name: str) -> list[str]:
     return found
 
 
+def objections_to_folder(name: str) -> list[str]:
+    """Most folders are named after a person, a group or a visit; only a series' name counts."""
+    return objections_to_name(name) if named_t1(name) or "flair" in name.casefold() else []
+
+
 def objection_to_name(name: str) -> str | None:
     return next(iter(objections_to_name(name)), None)
 

@@ -19,9 +19,9 @@ def list_files(root: Path) -> Listing:
     closed = 0
     real_root = root.resolve()
     # A link to a folder above the root is a loop too, and would sweep in the root's neighbours.
-    pending = [(Path(), frozenset({real_root, *real_root.parents}))]
+    pending = [(Path(), real_root, frozenset({real_root, *real_root.parents}))]
     while pending:
-        folder, above = pending.pop()
+        folder, real_folder, above = pending.pop()
         try:
             with os.scandir(root / folder) as found:
                 entries = [e for e in found if e.name[0] != "." and e.name not in _NOT_DATA]
@@ -33,8 +33,11 @@ def list_files(root: Path) -> Listing:
         for entry in entries:
             if _is_file_or_dead_link(entry):
                 files.append(folder / entry.name)
-            elif entry.is_dir() and (real := Path(entry.path).resolve()) not in above:
-                pending.append((folder / entry.name, above | {real}))
+            elif entry.is_dir():
+                real = real_folder / entry.name
+                real = real.resolve() if entry.is_symlink() else real
+                if real not in above:
+                    pending.append((folder / entry.name, real, above | {real}))
     return Listing(tuple(sorted(files, key=lambda path: path.parts)), closed)
 
 

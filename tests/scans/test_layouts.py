@@ -188,3 +188,12 @@ def test_adni_copies_in_one_folder_compete_by_their_series_number(tmp_path):
     names = [f"ADNI_002_S_0295_MR_{copy}_Br_2011_S110476_I{n}.nii" for n, copy in enumerate(copies)]
     make(tmp_path, *names)
     assert used(tmp_path) == [("002_S_0295", None, names[1])]
+
+
+@pytest.mark.parametrize(
+    ("folder", "is_used"), [("T1_post", False), ("FLAIR", False), ("T1", True), ("Ann Post", True)]
+)
+def test_a_folder_named_after_a_series_speaks_for_nameless_scans(tmp_path, folder, is_used):
+    make(tmp_path, f"a/{folder}/image.nii", f"b/{folder}/t1.nii")
+    save(tmp_path / "c" / folder, series())
+    assert [not scan.exclusion for scan in scans_in(tmp_path)] == [is_used, True, is_used]

@@ -43,7 +43,7 @@ def test_nearer_sidecars_overrule_inherited_ones_and_others_do_not_apply(tmp_pat
         ({"SeriesDescription": "mp2rage_INV1"}, "MP2RAGE"),
         ({"ImageType": ["DERIVED", "PRIMARY", "T1", "T1", "MAP"]}, "a map"),
         ({"ImageType": ["ORIGINAL", "PRIMARY", "P", "PHASE"]}, "phase"),
-        ({"Modality": "PT"}, "not MR"),
+        ({"Modality": "PT"}, "another modality"),
         ({"EchoTime": 2.98, "RepetitionTime": 2300}, None),  # in milliseconds, by mistake
         ({"ScanningSequence": "GR_IR", "RepetitionTime": 5, "InversionTime": 0.7}, None),
         ({"ImageType": ["DERIVED", "SECONDARY", "MPR", "IN", "PHASE"]}, None),

@@ -18,7 +18,7 @@ from adpu.scans.dicom.patients import Identity, age_at_scan, identify, scan_date
 from adpu.scans.dicom.stack import build_stack, is_derived, is_localiser
 from adpu.scans.layouts import participant_in_path
 from adpu.scans.limits import spacing_notes
-from adpu.scans.names import NOT_KNOWN, NOT_T1, WITH_AGENT, kind_of, named_t1
+from adpu.scans.names import NOT_KNOWN, NOT_T1, WITH_AGENT, kind_of, named_t1, objections_to_folder
 from adpu.scans.scan import Acquisition, Scan, opaque_digest, opaque_name
 from adpu.scans.settings import ScanSettings
 from adpu.scans.suitability import Description
@@ -135,13 +135,13 @@ def place_series(
     candidates = [_candidate(root, one, files, identities[one.patient.id]) for one, files in found]
     with_agent: dict[Hashable, list[float]] = defaultdict(list)
     for candidate, (one, _) in zip(candidates, found, strict=True):
-        if candidate.visit and WITH_AGENT in map(kind_of, one.objections):
+        if candidate.visit and WITH_AGENT in map(kind_of, candidate.objections):
             with_agent[candidate.visit].append(one.series.number)
     for place, (one, _) in enumerate(found):
         candidate, described = candidates[place], one.description
         # An agent stays in the blood for the rest of the visit, whatever later series are called.
         later = any(number < one.series.number for number in with_agent[candidate.visit])
-        doubted = not one.objections and (
+        doubted = not candidate.objections and (
             (later and not named_without_agent(described.title))
             or suitability.protocol_names_agent(described)
         )
@@ -171,6 +171,9 @@ def _candidate(root: Path, one: Summary, files: Sequence[Path], identity: Identi
     # With the date, since an anonymiser may give all of a person's visits one study UID.
     visit = (study, date, identity.participant or one.patient)
     known = study or (date and identity.participant)
+    objections = one.objections
+    if not one.description.title:  # exports keep in a folder's name what anonymisers blank
+        objections += (*objections_to_folder(files[0].parent.name),)
     return Candidate(
-        scan, one.series.names, one.objections, visit if known else None, rule=suitability.RULE
+        scan, one.series.names, objections, visit if known else None, rule=suitability.RULE
     )
