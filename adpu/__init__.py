@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any
 from adpu.errors import TrainingError, UserError
 
 if TYPE_CHECKING:
-    from adpu.api import Run, load_run, train
+    from adpu.api import Run, load_run, preprocessing, train
 
 __version__ = "0.1.0"
-__all__ = ["Run", "TrainingError", "UserError", "load_run", "train"]
+__all__ = ["Run", "TrainingError", "UserError", "load_run", "preprocessing", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -6,22 +6,25 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from monai.transforms import Compose
 
-from adpu.runs.folder import RunFolder
-from adpu.runs.records import Sources
-from adpu.workflows import export, predict
+from adpu.cohort.settings import Sources
+from adpu.errors import UserError
+from adpu.preprocess.pipeline import build_pipeline
+from adpu.runs.folder import RunFolder, settings_of
+from adpu.settings import Config, read_settings
+from adpu.workflows import evaluate, export, predict
 from adpu.workflows import train as training
 
 PathLike = str | os.PathLike[str]
 
 
 class Run(RunFolder):
-    """A finished run: `path`, `summary`, and the tables `participants`, `scans`, `cohort` and
-    `history`.
+    """A finished run. `summary` holds its figures, and `participants`, `scans`, `cohort` and
+    `history` are its tables.
 
-    >>> run = adpu.load_run("adpu-run")
-    >>> run.summary["metrics"]["auc"]
-    >>> run.predict("new-scans", out="scores").head()
+    Examples:
+        >>> adpu.load_run("run").participants.head()
     """
 
     def predict(
@@ -33,7 +36,18 @@ class Run(RunFolder):
         device: str | None = None,
         pseudonym_key: PathLike | None = None,
     ) -> pd.DataFrame:
-        """Score new scans, write the folder `out`, and return its participants table."""
+        """Score new scans, and return a row for each person.
+
+        Args:
+            mri_dir: The folder of new scans.
+            out: A new folder for the results.
+            labels: Tables that say whose the scans are.
+            device: "auto", "cpu", "cuda" or "cuda:N".
+            pseudonym_key: A secret file, under which IDs become pseudonyms.
+
+        Examples:
+            >>> run.predict("new-scans", out="scores").head()
+        """
         sources = _sources(mri_dir, labels, pseudonym_key)
         return predict.predict(self, sources, Path(out), {"device": device})
 
@@ -49,18 +63,73 @@ class Run(RunFolder):
         device: str | None = None,
         pseudonym_key: PathLike | None = None,
     ) -> dict[str, Any]:
-        """Validate on another cohort, write the folder `out`, and return its summary."""
+        """Validate on another cohort, with frozen weights and threshold, and return the figures.
+
+        Args:
+            mri_dir: The other cohort's scans.
+            out: A new folder for the results.
+            labels: Its tables of diagnoses or stages.
+            positive: The stages that count as diagnosed.
+            healthy: The stages that are the reference negatives.
+            ids_unrelated: The same ID in both cohorts is not the same person.
+            device: As for `predict`.
+            pseudonym_key: The one that the run was trained with, if any.
+
+        Examples:
+            >>> run.evaluate("other-scans", out="validation", labels="other.csv")["metrics"]
+        """
         changes = {"device": device, "labels": _stages(positive, healthy)}
         sources = _sources(mri_dir, labels, pseudonym_key)
-        return predict.evaluate(self, sources, Path(out), changes, ids_unrelated)
+        return evaluate.evaluate(self, sources, Path(out), changes, ids_unrelated)
 
     def export(self, out: PathLike) -> Path:
-        """Write the weights and aggregates, with nothing about individual people."""
+        """Write the weights and aggregates, with nothing about individual people.
+
+        Args:
+            out: A new folder.
+
+        Examples:
+            >>> run.export("shareable")
+        """
         return export.export(self, Path(out))
 
 
 def load_run(path: PathLike) -> Run:
+    """Open a finished run, or its export.
+
+    Args:
+        path: The folder that training wrote.
+
+    Examples:
+        >>> run = adpu.load_run("run")
+    """
     return Run(Path(path))
+
+
+def preprocessing(
+    run: Run | PathLike | None = None, *, config: PathLike | Mapping[str, Any] | None = None
+) -> Compose:
+    """The MONAI pipeline from `{"image": path}` to the slices that the network sees.
+
+    The path is a volume file, a folder of one DICOM series, or one visit's pictures as a folder or
+    a list. The result's "image" is (1, slice, row, column), and its affine leads to the scan's
+    millimetres; `inverse` puts a map back on a volume's own grid.
+
+    Args:
+        run: Take this run's settings.
+        config: Or take these, as for `train`. With neither, the defaults.
+
+    Examples:
+        >>> dataset = monai.data.Dataset([{"image": "scan.nii.gz"}], adpu.preprocessing())
+        >>> batch = next(iter(monai.data.DataLoader(dataset)))
+    """
+    if run is not None and config is not None:
+        raise UserError("Give preprocessing() a run or a config, not both.")
+    if run is None:
+        settings = read_settings(_config(config))
+    else:
+        settings = settings_of(run if isinstance(run, Run) else load_run(run))
+    return build_pipeline(settings.scans, settings.preprocess)
 
 
 def train(
@@ -81,9 +150,29 @@ def train(
     resume: bool = False,
     pseudonym_key: PathLike | None = None,
 ) -> Run:
-    """As `adpu train`. `config` is a TOML file, or a dictionary of the same shape.
+    """Learn from diagnosed and undiagnosed scans, and score everyone, as `adpu train` does.
 
     An argument left at None takes its value from `config`, or else the default.
+
+    Args:
+        mri_dir: The folder of scans: DICOM, NIfTI or pictures.
+        labels: CSV, TSV or xlsx tables that say who is diagnosed.
+        out: A new folder for the run.
+        positive: The stages that count as diagnosed.
+        healthy: The stages that are the reference negatives.
+        split: "participant", "site" or "given".
+        folds: How many; 1 is a single 20% holdout.
+        prior: A known prevalence, the diagnosed included.
+        diagnosed_at_random: Declare the diagnosed a random draw from the diseased.
+        epochs: Passes over the cohort.
+        seed: Decides the folds and all else that is random.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        config: A TOML file of settings, or a dictionary of the same shape.
+        resume: Continue the run in `out`.
+        pseudonym_key: A secret file, under which IDs become pseudonyms.
+
+    Examples:
+        >>> run = adpu.train("scans", labels="diagnosed.xlsx", out="run")
     """
     changes = {
         "split": split,
@@ -96,8 +185,12 @@ def train(
         "learner": {"epochs": epochs},
     }
     sources = None if mri_dir is None else _sources(mri_dir, labels, pseudonym_key)
-    base = config if config is None or isinstance(config, Mapping) else Path(config)
-    return Run(training.train(sources, None if out is None else Path(out), base, changes, resume))
+    folder = None if out is None else Path(out)
+    return Run(training.train(sources, folder, _config(config), changes, resume))
+
+
+def _config(config: PathLike | Mapping[str, Any] | None) -> Config:
+    return config if config is None or isinstance(config, Mapping) else Path(config)
 
 
 def _sources(

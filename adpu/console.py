@@ -3,7 +3,7 @@
 import datetime
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Protocol
 
@@ -33,6 +33,13 @@ def say(text: str) -> None:
 
 def warn(text: str) -> None:
     _console.print(f"Warning: {text}", style="yellow")
+
+
+def announce(notes: Iterable[str], warnings: Iterable[str] = ()) -> None:
+    for note in notes:
+        say(note)
+    for warning in warnings:
+        warn(warning)
 
 
 @contextmanager

@@ -7,57 +7,24 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tomli_w
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ConfigDict, ValidationError
 
-from adpu.cohort.settings import LabelSettings
+from adpu.cohort.settings import CohortSettings
 from adpu.errors import UserError
-from adpu.learn.networks import NetworkSettings
-from adpu.learn.settings import LearnerSettings
+from adpu.learn.settings import CrossFitSettings
 from adpu.preprocess.augment import AugmentationSettings
-from adpu.preprocess.settings import PreprocessSettings
-from adpu.scans.settings import ScanSettings
 
 Config = Path | Mapping[str, Any] | None
 
 _LARGEST_CONFIG_BYTES = 1_000_000
 
 
-class MriLearnerSettings(LearnerSettings):
-    """Defaults for a few hundred people. docs/results.md says how they were chosen."""
-
-    epochs: int = Field(8, ge=1)
-    warmup_epochs: int = Field(2, ge=0)
-    pool_in_loss: bool = False
-    prior_free_warmup: bool = True
-    anchor_until: float = Field(0.5, gt=0, le=1)
-    labelled_per_batch: int = Field(6, ge=1)
-    weight_decay: float = Field(0.0, ge=0)
-
-
-class Settings(BaseModel):
+class Settings(CohortSettings, CrossFitSettings):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     format_version: Literal[1] = 1
-    seed: int = Field(0, ge=0, lt=2**63)
-    split: Literal["participant", "given", "site"] = "participant"
-    folds: int = Field(5, ge=1, le=100)
-    repeats: int = Field(1, ge=1, le=100)
-    bags: Literal["participant", "slice"] = "participant"
-    prior: float | None = Field(None, gt=0, lt=1)
-    prior_from: Literal["teacher", "pe", "km1", "km2", "tice", "cdmm"] = "teacher"
     diagnosed_at_random: bool = False
-    hide_diagnosed: float = Field(0.0, ge=0, lt=1)
-    shuffle_labels: bool = False
-    train_rival: bool = True
-    device: str = "auto"
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
-
-    scans: ScanSettings = ScanSettings()
-    labels: LabelSettings = LabelSettings()
-    preprocess: PreprocessSettings = PreprocessSettings()
     augmentation: AugmentationSettings = AugmentationSettings()
-    network: NetworkSettings = NetworkSettings()
-    learner: MriLearnerSettings = MriLearnerSettings()
 
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(exclude_none=True))

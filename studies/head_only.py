@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from monai.data import MetaTensor
 
 from adpu.cohort.splits import SplitMember, assign_folds
 from adpu.evaluate.scale import ScoreScale
@@ -18,7 +19,7 @@ from adpu.learn.networks import StandardisedHead, build_classifier
 from adpu.learn.randomness import Randomness
 from adpu.learn.scoring import bag_logits, item_outputs
 from adpu.learn.trainer import Trainer
-from adpu.preprocess.volumes import stack_volume
+from adpu.preprocess.pipeline import as_stack, build_pipeline
 from adpu.runs.models import pretrained_weights
 from adpu.settings import Settings
 from adpu.synthetic.brain import make_brain
@@ -51,7 +52,9 @@ def synthetic_pool(scratch: Path, effect: float):
 
     def group(name, people):
         volumes = (make_brain(person, effect) for person in people)
-        stacks = (stack_volume(volume, SETTINGS.preprocess, "") for volume in volumes)
+        steps = build_pipeline(SETTINGS.scans, SETTINGS.preprocess)
+        images = (MetaTensor(one.voxels[None], one.affine, {"is_volume": True}) for one in volumes)
+        stacks = (as_stack(steps({"image": image}, start=1)).slices for image in images)
         return kept(scratch / f"{name}.npy", lambda: features_of(list(stacks)))
 
     healthy = [person for person in POOL if not person.diseased]

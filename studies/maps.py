@@ -17,14 +17,14 @@ import torch
 from scipy.stats import spearmanr
 
 from adpu.explain.cam import CamExtractor
-from adpu.preprocess.geometry import resample, slab_affine, to_itk
+from adpu.explain.maps import Explainer
+from adpu.preprocess.geometry import resample, to_itk
+from adpu.preprocess.views import AxialSlicesd
 from adpu.present.maps import LAYER_TITLES, METHOD_TITLES, MapChoice
-from adpu.runs.checkpoints import DEMO_COHORT
-from adpu.runs.folder import RunFolder, settings_of
+from adpu.runs.folder import DEMO_COHORT, RunFolder, settings_of
 from adpu.runs.models import load_classifier
 from adpu.runs.run_scans import RunScans
 from adpu.scans.scan import Volume
-from adpu.workflows.explain import Explainer
 
 FOR_CHOOSING, FOR_CHECKING = 20, 40  # diseased people
 HEALTHY = 20
@@ -39,7 +39,9 @@ class Study:
         slab = settings_of(self.run).preprocess
         image = nibabel.load(path / DEMO_COHORT / "atrophy_mask.nii.gz")
         mask = to_itk(Volume(image.get_fdata(dtype=np.float32), image.affine))
-        self.mask = resample(mask, slab_affine(slab), (slab.slices, slab.height, slab.width)) > 0.5
+        self.mask = (
+            resample(mask, AxialSlicesd(slab).grid(), (slab.slices, slab.height, slab.width)) > 0.5
+        )
 
     def measures(self, name: str, heat: np.ndarray) -> dict[str, float]:
         brain = self.scans.stack(name).slices > 0.05

@@ -12,7 +12,8 @@ import pandas as pd
 from head_only import SETTINGS, cross_fit, features_of, kept, synthetic_pool
 from sklearn.metrics import roc_auc_score
 
-from adpu.cohort.build import prepare_cohort
+from adpu.cohort.build import build_cohort
+from adpu.cohort.settings import Sources
 from adpu.evaluate.prevalence import estimate_prevalence
 
 PREVALENCES = (0.15, 0.3, 0.5, 0.7)
@@ -21,15 +22,11 @@ SEVERITY = {"NonDemented": 0, "VeryMildDemented": 1, "MildDemented": 2, "Moderat
 
 
 def real_pool(scratch, slices, table):
-    cohort = prepare_cohort(
-        slices,
-        [table],
-        scan_settings=SETTINGS.scans,
-        label_settings=SETTINGS.labels,
-        preprocess_settings=SETTINGS.preprocess,
-    )
+    cohort = build_cohort(Sources(slices, (table,)), SETTINGS)
     severity = np.array([SEVERITY[person.stage.name] for person in cohort.participants])
-    return kept(scratch / "real.npy", lambda: features_of(cohort.stacks)), severity
+    return kept(
+        scratch / "real.npy", lambda: features_of([one.stack.slices for one in cohort.samples])
+    ), severity
 
 
 def trial(features, severity, is_real, at_random, prevalence, start, seed):

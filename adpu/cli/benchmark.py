@@ -48,7 +48,8 @@ def benchmark(
 ) -> None:
     """Check the learner on one of the paper's public suites."""
     from adpu.validation.benchmarks.experiments import Variant
-    from adpu.workflows.benchmark import Grid, run_benchmark
+    from adpu.validation.benchmarks.grid import Grid
+    from adpu.workflows.benchmark import run_benchmark
 
     variant = Variant().changed(
         epochs=epochs, initial_prior=initial_prior, subset=subset, validation=validation
@@ -77,7 +78,8 @@ def study(
 ) -> None:
     """Repeat one of the paper's experiments, as a table and a plot."""
     from adpu.validation.benchmarks.experiments import Variant
-    from adpu.workflows.benchmark import Grid, run_study
+    from adpu.validation.benchmarks.grid import Grid
+    from adpu.workflows.benchmark import run_study
 
     variant = Variant().changed(epochs=epochs, subset=subset, validation=validation)
     grid = Grid(out, data_dir, seed or (), variant, device, weights, train=not no_train)

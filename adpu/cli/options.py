@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 if TYPE_CHECKING:
-    from adpu.runs.records import Sources
+    from adpu.cohort.settings import Sources
 
 
 def _text(meaning: str, metavar: str = "NAME") -> Any:
@@ -77,7 +77,7 @@ def changes_from(arguments: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def sources_from(mri_dir: Path, cohort: Mapping[str, Any]) -> "Sources":
-    from adpu.runs.records import Sources
+    from adpu.cohort.settings import Sources
 
     return Sources(mri_dir, tuple(cohort["labels"] or ()), cohort["pseudonym_key"])
 

@@ -37,7 +37,7 @@ def evaluate(
 ) -> None:
     """Validate on another cohort, with frozen weights and threshold."""
     from adpu.runs.folder import RunFolder
-    from adpu.workflows.predict import evaluate
+    from adpu.workflows.evaluate import evaluate
 
     changes = shared.changes_from(cohort | {"device": device})
     evaluate(RunFolder(run), shared.sources_from(mri_dir, cohort), out, changes, ids_unrelated)

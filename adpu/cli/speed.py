@@ -28,7 +28,7 @@ def speed(
     ] = 1,
 ) -> None:
     """Time adpu against a straightforward implementation, on your scans and hardware."""
-    from adpu.runs.records import Sources
+    from adpu.cohort.settings import Sources
     from adpu.settings import read_settings
     from adpu.workflows.speed import measure_speed
 

@@ -37,17 +37,7 @@ def inspect(
     from adpu.workflows.inspect import inspect
 
     settings = read_settings(config).changed(shared.changes_from(cohort | {"split": split}))
-    sources = shared.sources_from(mri_dir, cohort)
-    inspect(
-        mri_dir,
-        sources.labels,
-        out,
-        scan_settings=settings.scans,
-        label_settings=settings.labels,
-        preprocess_settings=settings.preprocess,
-        split="given" if settings.split == "given" else "participant",
-        pseudonym_key=sources.pseudonym_key,
-    )
+    inspect(shared.sources_from(mri_dir, cohort), out, settings)
 
 
 @shared.reads_a_cohort

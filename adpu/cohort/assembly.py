@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
@@ -10,8 +10,8 @@ from scipy.cluster.hierarchy import DisjointSet
 from adpu.cohort.findings import MISMATCHES, Findings, Mention
 from adpu.cohort.identity.folders import side_of
 from adpu.cohort.identity.ids import Pseudonyms, id_key, natural_key
-from adpu.cohort.identity.matching import Entry, Person
-from adpu.cohort.participants import Diagnosed, Participant
+from adpu.cohort.identity.matching import Person
+from adpu.cohort.participants import Participant
 from adpu.cohort.selection import NOT_INDEX
 from adpu.scans.scan import Scan
 
@@ -46,15 +46,15 @@ class Names:
         return mention.identifier or "unnamed"
 
 
-def join_groups(ids: Iterable[str], pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
-    """Each ID's group: the first ID among those suspected of being one person."""
-    joined = DisjointSet(ids)
-    for pair in pairs:
-        joined.merge(*pair)
-    groups: dict[str, str] = {}
-    for members in joined.subsets():
-        groups |= dict.fromkeys(members, min(members, key=lambda name: (natural_key(name), name)))
-    return groups
+def join_groups(
+    participants: Sequence[Participant], same: Iterable[tuple[int, int]]
+) -> list[Participant]:
+    """Each group is named after the first ID among those suspected of being one person."""
+    joined = DisjointSet(one.group for one in participants)
+    for first, second in same:
+        joined.merge(participants[first].group, participants[second].group)
+    names: dict[str, str] = {}
+    return [replace(p, group=names.setdefault(joined[p.group], p.id)) for p in participants]
 
 
 def list_mismatches(findings: Findings, names: Names) -> dict[str, tuple[str, ...]]:
@@ -70,12 +70,12 @@ def list_mismatches(findings: Findings, names: Names) -> dict[str, tuple[str, ..
 
 def cohort_table(
     participants: Sequence[Participant],
-    owned: Iterable[tuple[str, Entry]],
+    owned: Iterable[tuple[str, Scan]],
     excluded: dict[str, str],
-    notes: dict[str, tuple[str, ...]],
 ) -> pd.DataFrame:
     """A row per scan in `owned`: the included in participants' order, then the others."""
     by_id = {participant.id: participant for participant in participants}
+    notes = {one.sample.scans[0].name: one.sample.stack.notes for one in participants}
 
     def row(name: str, scan: Scan, owner: Participant | None, reason: str) -> tuple:
         return (
@@ -83,15 +83,15 @@ def cohort_table(
             scan.name,
             "excluded" if reason else "included",
             reason,
-            owner is not None and owner.diagnosed is Diagnosed.YES,
+            owner is not None and owner.is_diagnosed,
             owner.stage.name if owner and owner.stage and not reason else "",
             side_of(scan) or "",
             "; ".join((*scan.notes, *notes.get(scan.name, ()))),
         )
 
-    rows = [row(one.id, scan, one, "") for one in participants for scan in one.scans]
-    included = {scan.name for one in participants for scan in one.scans}
-    others = [(name, entry.scan) for name, entry in owned if entry.scan.name not in included]
+    rows = [row(one.id, scan, one, "") for one in participants for scan in one.sample.scans]
+    included = {scan.name for one in participants for scan in one.sample.scans}
+    others = [(name, scan) for name, scan in owned if scan.name not in included]
     for name, scan in sorted(others, key=lambda other: (natural_key(other[0]), other[1].name)):
         rows.append(row(name, scan, by_id.get(name), excluded.get(scan.name, NOT_INDEX)))
     return pd.DataFrame(rows, columns=list(COHORT_COLUMNS))

@@ -9,12 +9,11 @@ from adpu.cohort.findings import Findings
 from adpu.cohort.identity.ids import id_key
 from adpu.cohort.identity.matching import Person
 from adpu.cohort.identity.visits import INDEX_RULE
-from adpu.cohort.labels.diagnoses import Labeller
+from adpu.cohort.labels.diagnoses import Labeller, Labels
 from adpu.cohort.labels.rows import LabelRow, LabelTable
 from adpu.cohort.labels.stage_roles import stages_found
 from adpu.cohort.labels.stages import StageScale
 from adpu.cohort.participants import Diagnosed, Participant
-from adpu.cohort.selection import Candidate
 from adpu.cohort.settings import LabelSettings
 
 _MOST_IDS_IN_A_MESSAGE = 10
@@ -89,10 +88,12 @@ def require_scans_of_diagnosed(missing: Sequence[str], findings: Findings) -> No
 
 
 def require_both_groups(
-    participants: Sequence[Participant], scale: StageScale, findings: Findings
+    by_side: Sequence[tuple[str | None, Labels | Participant]],
+    scale: StageScale,
+    findings: Findings,
 ) -> None:
-    learners = [one for one in participants if one.side != "test"]
-    where = " in the train folder" if len(learners) < len(participants) else ""
+    learners = [one for side, one in by_side if side != "test"]
+    where = " in the train folder" if len(learners) < len(by_side) else ""
     statuses = {one.diagnosed for one in learners}
     if Diagnosed.YES not in statuses:
         remedy = (
@@ -114,14 +115,13 @@ def require_both_groups(
 
 def report_people(
     people: Sequence[Person],
-    kept: Sequence[Candidate],
+    participants: Sequence[Participant],
     labeller: Labeller,
     names: Names,
     excluded: dict[str, str],
-    has_tables: bool,
     findings: Findings,
 ) -> None:
-    chosen = {entry.scan.name for candidate in kept for entry in candidate.chosen}
+    chosen = {scan.name for one in participants for scan in one.sample.scans}
     with_spare_scans = 0
     for person in people:
         scans = {entry.scan.name for entry in person.entries}
@@ -131,7 +131,7 @@ def report_people(
             continue
         with_spare_scans += any(name not in chosen and name not in excluded for name in scans)
         named = any(row.source for entry in person.entries for row in entry.rows)
-        if has_tables and not person.rows and not named:
+        if labeller.tables and not person.rows and not named:
             findings.mention("scans_without_row", names.of(person))
     if with_spare_scans:
         findings.notes.append(
@@ -141,7 +141,6 @@ def report_people(
 
 def report_scans(
     participants: Sequence[Participant],
-    stack_notes: Sequence[Sequence[str]],
     excluded: dict[str, str],
     findings: Findings,
     grave: Sequence[str],
@@ -151,7 +150,10 @@ def report_scans(
         findings.warnings.append(
             f"Scans that can't be used: {len(excluded):,}. {reasons(excluded)}"
         )
-    from_headers = [[note for scan in one.scans for note in scan.notes] for one in participants]
+    from_headers = [
+        [note for scan in one.sample.scans for note in scan.notes] for one in participants
+    ]
+    stack_notes = [list(one.sample.stack.notes) for one in participants]
     for notes, where in ((from_headers, findings.warnings), (stack_notes, findings.notes)):
         counts = count_by_kind(note for own in notes for note in dict.fromkeys(own))
         for note, count in counts.most_common(_MOST_REASONS_LISTED):

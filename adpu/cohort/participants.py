@@ -2,9 +2,14 @@
 
 import enum
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
-from adpu.scans.scan import Scan
+import numpy as np
+import pandas as pd
+
+from adpu.cohort.sample import Sample
+from adpu.cohort.settings import LabelSettings
 
 
 class Diagnosed(enum.Enum):
@@ -24,30 +29,47 @@ class Stage:
 
 
 @dataclass(frozen=True)
-class Covariates:
-    """What could explain a score in the disease's place. None means not recorded."""
-
-    age: float | None = None
-    sex: str | None = None
-    site: str | None = None
-    scanner: str | None = None
-    protocol: str | None = None
-    year: int | None = None
-
-
-@dataclass(frozen=True)
 class Participant:
-    """One person, with their index volume or their pictures in slice order.
-
-    Under the given split, a person on both sides appears twice, once per `side`.
-    """
+    """Under the given split, a person on both sides appears twice, once per `side`."""
 
     id: str
-    scans: tuple[Scan, ...]
+    sample: Sample  # of the index visit
     diagnosed: Diagnosed
     group: str  # shared by people suspected of being the same person; otherwise `id`
     stage: Stage | None = None
     confirmed_healthy: bool = False
-    covariates: Covariates = Covariates()
     side: Literal["train", "test"] | None = None  # set under the given split only
     unblinded: bool = False  # diagnosed only by a reviewer who had seen a score
+    hidden: bool = False  # diagnosed, but counted as unknown for a method study
+
+    @property
+    def is_diagnosed(self) -> bool:
+        return self.diagnosed is Diagnosed.YES
+
+
+@dataclass(frozen=True)
+class Cohort:
+    """People after finding, labelling and preprocessing: the input to every later step."""
+
+    participants: tuple[Participant, ...]  # in order of ID
+    table: pd.DataFrame  # cohort.csv without `fold`: a row per scan found, included or not
+    sources: dict[str, tuple[Path, ...]]  # scan name to files, for the private index alone
+    warnings: tuple[str, ...]  # plain sentences with counts; no ID, path, name or date
+    notes: tuple[str, ...]  # decisions made for the user, under the same rule
+    mismatches: dict[str, tuple[str, ...]]  # kind of label mismatch to the IDs it concerns
+    shared_participants: int  # people under two names, or on both sides of the given split
+    people_known: bool  # False when each picture had to stand for a person
+    label_settings: LabelSettings  # with the defaults filled in
+    signatures: np.ndarray  # per participant, to recognise them. Blurred images: never exported
+    inferred: dict[str, tuple[str, int]]  # picture's name to its inferred person and slice number
+    unplaced: frozenset[str]  # names of the pictures that could not be sorted into people
+    obstacles: tuple[str, ...]  # under inspect: the warnings that would stop training
+    stray_files: int
+
+    @property
+    def samples(self) -> list[Sample]:
+        return [person.sample for person in self.participants]
+
+    @property
+    def diagnosed(self) -> np.ndarray:
+        return np.array([person.is_diagnosed for person in self.participants])

@@ -10,6 +10,7 @@ from adpu.cohort.identity.matching import Entry, Person, Roster
 from adpu.cohort.identity.visits import index_scans
 from adpu.cohort.labels.rows import LabelTable
 
+SIDES: tuple[Side | None, ...] = ("train", "test")
 NOT_INDEX = "not the index scan: this person has an earlier one, or one from the same visit"
 
 
@@ -29,10 +30,6 @@ def choose(person: Person, side: Side | None, excluded: dict[str, str]) -> Candi
         if entry.scan.name not in excluded and (side is None or side_of(entry.scan) == side)
     ]
     return Candidate(person, side, tuple(index_scans(usable))) if usable else None
-
-
-def all_entries(roster: Roster) -> list[Entry]:
-    return [*(entry for person in roster.people for entry in person.entries), *roster.loose]
 
 
 def exclude_other_kind(entries: Sequence[Entry], findings: Findings) -> dict[str, str]:

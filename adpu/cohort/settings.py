@@ -1,8 +1,20 @@
-"""How label tables are read, and which stages mean what."""
+"""Where a cohort comes from, and how its scans and tables are read."""
 
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from adpu.preprocess.settings import PreprocessSettings
+from adpu.scans.settings import ScanSettings
+
+
+@dataclass(frozen=True)
+class Sources:
+    mri_dir: Path
+    labels: tuple[Path, ...] = ()
+    pseudonym_key: Path | None = None
 
 
 class LabelSettings(BaseModel):
@@ -22,3 +34,16 @@ class LabelSettings(BaseModel):
     window_days: int = Field(default=180, ge=0, le=36_500)
     accept_missing_scans: bool = False
     verdicts_as_diagnosed: bool = False
+
+
+class CohortSettings(BaseModel):
+    seed: int = Field(0, ge=0, lt=2**63)
+    split: Literal["participant", "given", "site"] = "participant"
+    folds: int = Field(5, ge=1, le=100)
+    repeats: int = Field(1, ge=1, le=100)
+    hide_diagnosed: float = Field(0.0, ge=0, lt=1)
+    shuffle_labels: bool = False
+
+    scans: ScanSettings = ScanSettings()
+    labels: LabelSettings = LabelSettings()
+    preprocess: PreprocessSettings = PreprocessSettings()

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adpu.cohort.participants import Diagnosed, Participant
+from adpu.cohort.participants import Cohort, Participant
+from adpu.cohort.settings import CohortSettings
 from adpu.errors import UserError
 
 NEVER_TESTED = 0
@@ -25,8 +26,19 @@ class SplitMember:
 
     @classmethod
     def of(cls, person: Participant) -> "SplitMember":
-        site = person.covariates.site or person.covariates.scanner
-        return cls(person.group, person.diagnosed is Diagnosed.YES, site, person.side)
+        site = person.sample.covariates.site or person.sample.covariates.scanner
+        return cls(person.group, person.is_diagnosed, site, person.side)
+
+
+def split_cohort(cohort: Cohort, settings: CohortSettings) -> list[np.ndarray]:
+    """Everyone's test fold, once for each repeat."""
+    if settings.repeats > 1 and settings.split != "participant":
+        raise UserError(f"--split {settings.split} is always the same. Leave out --repeats.")
+    members = [SplitMember.of(person) for person in cohort.participants]
+    return [
+        assign_folds(members, settings.split, settings.folds, settings.seed + repeat)
+        for repeat in range(settings.repeats)
+    ]
 
 
 def assign_folds(members: Sequence[SplitMember], split: str, folds: int, seed: int) -> np.ndarray:

@@ -6,12 +6,25 @@ from dataclasses import asdict, dataclass
 import numpy as np
 import pandas as pd
 
-from adpu.cohort.participants import Diagnosed, Participant
-from adpu.cohort.prepared import Cohort
+from adpu.cohort.participants import Cohort, Participant
 from adpu.evaluate.participants import in_review_order
 from adpu.evaluate.scale import ScoreScale, threshold_for, to_score
 from adpu.learn.cross_fit import Job, Outcome
-from adpu.runs.models import FoldCard
+from adpu.preprocess.stack import PREPROCESSING_VERSION
+
+LEADING_COLUMNS = ["participant", "score", "flagged", "diagnosed", "stage", "fold", "held_out"]
+
+
+@dataclass(frozen=True)
+class FoldCard:
+    """What must be known of a fold's model besides its weights."""
+
+    fold: int
+    scale: ScoreScale
+    threshold: float
+    prior: float
+    training_participants: tuple[str, ...]  # empty in an export
+    preprocessing_version: int = PREPROCESSING_VERSION
 
 
 @dataclass(frozen=True)
@@ -28,13 +41,12 @@ def pool_folds(
     folds: np.ndarray,
     outcomes: Mapping[Job, Outcome],
     repeat: int,
-    hidden: frozenset[str],
 ) -> Pooled:
     """A fold's scale and threshold come from its training people alone."""
-    diagnosed = np.array([person.diagnosed is Diagnosed.YES for person in cohort.participants])
+    diagnosed = cohort.diagnosed
     ids = np.array([person.id for person in cohort.participants], dtype=object)
     groups = pd.Series([person.group for person in cohort.participants])
-    sizes = [len(stack.slices) for stack in cohort.stacks]
+    sizes = [len(sample.stack.slices) for sample in cohort.samples]
     scored_by = np.maximum(folds, 1)  # those never tested get the only model's score
     standard, naive, distances = np.full((3, len(folds)), np.nan)
     held_out, naive_flagged = np.zeros((2, len(folds)), dtype=bool)
@@ -60,7 +72,6 @@ def pool_folds(
 
     threshold = float(np.mean([card.threshold for card in cards]))
     people = people_table(cohort, standard, threshold, folds, held_out)
-    people["hidden"] = people.participant.isin(hidden)
     if not np.isnan(naive).any():
         people = people.assign(naive_score=to_score(naive), naive_flagged=naive_flagged)
 
@@ -68,9 +79,6 @@ def pool_folds(
     # Under the given split, a person on both sides is listed by their test scans.
     people = people.sort_values("fold", kind="stable").drop_duplicates("participant").sort_index()
     return Pooled(in_review_order(people), scans, tuple(cards), threshold, distances[folds > 0])
-
-
-LEADING_COLUMNS = ["participant", "score", "flagged", "diagnosed", "stage", "fold", "held_out"]
 
 
 def people_table(
@@ -87,8 +95,8 @@ def people_table(
         flagged=to_score(standard) >= threshold,
         fold=pd.Series(folds, dtype="Int64").replace(0, pd.NA),
         held_out=held_out,
-        tissue_score=[stack.dark_share for stack in cohort.stacks],
-        hidden=False,
+        tissue_score=[sample.stack.dark_share for sample in cohort.samples],
+        hidden=[person.hidden for person in cohort.participants],
     )
     return table[LEADING_COLUMNS + [name for name in table if name not in LEADING_COLUMNS]]
 
@@ -98,11 +106,11 @@ def scans_table(
 ) -> pd.DataFrame:
     """A picture has a score of its own; a volume has its person's."""
     owners, names, standard, start = [], [], [], 0
-    for index, (person, stack) in enumerate(zip(cohort.participants, cohort.stacks, strict=True)):
-        own, start = slice_standard[start : start + len(stack.slices)], start + len(stack.slices)
-        owners += [index] * len(person.scans)
-        names += [scan.name for scan in person.scans]
-        standard += list(own) if person.scans[0].kind == "picture" else [own.mean()]
+    for index, sample in enumerate(cohort.samples):
+        own = slice_standard[start : (start := start + len(sample.stack.slices))]
+        owners += [index] * len(sample.scans)
+        names += [scan.name for scan in sample.scans]
+        standard += list(own) if sample.kind == "pictures" else [own.mean()]
     scores = to_score(np.array(standard))
     table = people.iloc[owners][[*LEADING_COLUMNS, "reference"]].reset_index(drop=True)
     table.insert(1, "scan", names)
@@ -110,10 +118,10 @@ def scans_table(
 
 
 def _labels(person: Participant) -> dict[str, object]:
-    stage, covariates = person.stage, asdict(person.covariates)
+    stage, covariates = person.stage, asdict(person.sample.covariates)
     return {
         "participant": person.id,
-        "diagnosed": person.diagnosed is Diagnosed.YES,
+        "diagnosed": person.is_diagnosed,
         "stage": stage.name if stage else "",
         "reference": ("healthy" if stage.healthy else "diseased") if stage else "",
         "stage_rank": stage.rank if stage else None,

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from adpu.cohort.checks import count_by_kind
-from adpu.cohort.prepared import Cohort
+from adpu.cohort.participants import Cohort
 from adpu.evaluate.cautions import performance_cautions, prevalence_caution
 from adpu.evaluate.confounds import check_confounds
 from adpu.evaluate.metrics import auc
@@ -21,9 +21,9 @@ from adpu.evaluate.rivals import compare_with_rivals
 from adpu.evaluate.scores import Pooled
 from adpu.learn.cross_fit import Job, Outcome
 from adpu.learn.hardware import Hardware
-from adpu.runs.folder import FORMAT_VERSION
 from adpu.settings import Settings
 
+FORMAT_VERSION = 1
 _LIBRARIES = ("adpu", "torch", "timm", "monai", "numpy", "scikit-learn", "SimpleITK", "pydicom")
 # A new scan is unusual if it lies this much further out than 99% of the held-out people did.
 _UNUSUAL_MARGIN = 1.25
@@ -45,7 +45,7 @@ def describe_cohort(cohort: Cohort, people: pd.DataFrame) -> dict[str, Any]:
             "scans_included": len(cohort.table) - len(excluded),
             "exclusions": dict(count_by_kind(excluded).most_common()),
             "label_mismatches": {kind: len(ids) for kind, ids in cohort.mismatches.items()},
-            "kind": "pictures" if cohort.participants[0].scans[0].kind == "picture" else "volumes",
+            "kind": cohort.participants[0].sample.kind,
             "participants": len(people),
             "diagnosed": int(people.diagnosed.sum()),
             "undiagnosed": int((~people.diagnosed).sum()),
@@ -56,7 +56,7 @@ def describe_cohort(cohort: Cohort, people: pd.DataFrame) -> dict[str, Any]:
         "shared_participants": cohort.shared_participants,
         "notes": list(cohort.notes),
         "fingerprints": {
-            "scans": fingerprint(sorted(stack.fingerprint for stack in cohort.stacks)),
+            "scans": fingerprint(sorted(sample.stack.fingerprint for sample in cohort.samples)),
             "labels": fingerprint(labels.astype(str).to_numpy().tolist()),
         },
         "versions": {"python": platform.python_version()}

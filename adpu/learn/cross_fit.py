@@ -2,32 +2,25 @@
 
 import copy
 import time
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
+from typing import Protocol
 
 import numpy as np
-import pandas as pd
 import torch
 from torch import nn
 
-from adpu.console import progress
 from adpu.errors import TrainingError
 from adpu.learn.bags import Bags, TrainingSet, bag_means
 from adpu.learn.hardware import Hardware
 from adpu.learn.networks import ImageClassifier
 from adpu.learn.priors.features import prior_from_features
-from adpu.learn.priors.mixture import Mixture
 from adpu.learn.randomness import Randomness
 from adpu.learn.scoring import item_outputs
-from adpu.learn.settings import LearnerSettings
+from adpu.learn.settings import CrossFitSettings, LearnerSettings
 from adpu.learn.state import EpochRecord, TrainingState
 from adpu.learn.trainer import Trainer
-from adpu.runs import checkpoints
-from adpu.runs.files import write_csv
-from adpu.runs.models import save_weights
-from adpu.settings import Settings
 
 SECONDS_BETWEEN_CHECKPOINTS = 20.0
 
@@ -82,7 +75,7 @@ def fold_trainer(
     classifier: ImageClassifier,
     people: TrainingSet,
     features: np.ndarray | None,
-    settings: Settings,
+    settings: CrossFitSettings,
     randomness: Randomness,
     hardware: Hardware,
 ) -> Trainer:
@@ -96,52 +89,60 @@ def fold_trainer(
     return Trainer(classifier.learned, data, settings.learner, randomness, hardware)
 
 
+class CheckpointStore(Protocol):
+    def load(self, name: str) -> TrainingState | None: ...
+    def save(self, name: str, state: TrainingState) -> None: ...
+    def drop(self, name: str) -> None: ...
+    def save_model(self, fold: int, classifier: ImageClassifier) -> None: ...
+    def save_history(self, fold: int, history: Sequence[EpochRecord]) -> None: ...
+
+
 class CrossFitter:
     def __init__(
         self,
-        run: Path,
+        store: CheckpointStore,
         classifier: ImageClassifier,
         everyone: TrainingSet,
-        settings: Settings,
+        settings: CrossFitSettings,
         hardware: Hardware,
     ) -> None:
-        self._run, self._classifier, self._everyone = run, classifier, everyone
+        self._store, self._classifier, self._everyone = store, classifier, everyone
         self._settings, self._hardware = settings, hardware
-        self._histories: dict[int, Sequence[EpochRecord]] = {}
 
-    def fit_all(self, splits: Sequence[np.ndarray]) -> dict[Job, Outcome]:
+    def fit_all(
+        self, splits: Sequence[np.ndarray], advance: Callable[[int, int, str], None]
+    ) -> dict[Job, Outcome]:
         """`splits` gives everyone's test fold, once for each repeat."""
-        settings = self._settings
+        settings, outcomes, epochs = self._settings, {}, self._settings.learner.epochs
         jobs = [
             Job(repeat, fold, rival)
             for repeat, folds in enumerate(splits, start=1)
             for fold in range(1, folds.max() + 1)
             for rival in ((False, True) if settings.train_rival and repeat == 1 else (False,))
         ]
-        outcomes, epochs = {}, settings.learner.epochs
-        with progress("Training") as advance:
-            for number, job in enumerate(jobs):
-                folds = splits[job.repeat - 1]
-                finished = checkpoints.load_state(self._run, f"{job.name}-done")
-                if finished is None:
-                    trainer, classifier = self._start(job, folds != job.fold)
-                    saved_at = time.monotonic()
-                    while len(trainer.history) < epochs:
-                        record = trainer.train_epoch()
-                        self._write_history(job, trainer.history)
-                        if time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
-                            self._save(job.name, trainer.state())
-                            saved_at = time.monotonic()
-                        status = "rival" if job.rival else f"prior {record.prior:.2f}"
-                        advance(
-                            number * epochs + record.epoch,
-                            len(jobs) * epochs,
-                            f"fold {job.fold}/{folds.max()}, epoch {record.epoch}, {status}",
-                        )
-                    finished = self._finish(job, trainer, classifier, folds != job.fold)
-                self._write_history(job, finished.history)
-                outcomes[job] = self._outcome(finished)
+        for number, job in enumerate(jobs):
+            folds = splits[job.repeat - 1]
+            if not (finished := self._store.load(f"{job.name}-done")):
+                trainer, classifier = self._start(job, folds != job.fold)
+                for record in self._epochs(job, trainer):
+                    status = f"fold {job.fold}/{folds.max()}, epoch {record.epoch}, "
+                    status += "rival" if job.rival else f"prior {record.prior:.2f}"
+                    advance(number * epochs + record.epoch, len(jobs) * epochs, status)
+                finished = self._finish(job, trainer, classifier, folds != job.fold)
+            if job.is_main:
+                self._store.save_history(job.fold, finished.history)
+            outcomes[job] = self._outcome(finished)
         return outcomes
+
+    def _epochs(self, job: Job, trainer: Trainer) -> Iterator[EpochRecord]:
+        saved_at = time.monotonic()
+        while len(trainer.history) < self._settings.learner.epochs:
+            yield trainer.train_epoch()
+            if job.is_main:
+                self._store.save_history(job.fold, trainer.history)
+            if time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
+                self._store.save(job.name, trainer.state())
+                saved_at = time.monotonic()
 
     @cached_property
     def _starting_features(self) -> np.ndarray:
@@ -162,7 +163,7 @@ class CrossFitter:
             Randomness(settings.seed + job.repeat - 1, job.fold),
             self._hardware,
         )
-        if state := checkpoints.load_state(self._run, job.name):
+        if state := self._store.load(job.name):
             trainer.restore(state)
         return trainer, classifier
 
@@ -199,11 +200,10 @@ class CrossFitter:
         classifier.novelty.cpu().fit(features[torch.from_numpy(training)])
         scores = {"logits": torch.from_numpy(logits), "distances": classifier.novelty(features)}
         finished = TrainingState(scores, 0, trainer.prior, tuple(trainer.history))
-        if self._hardware.processes.is_main:
-            if job.is_main:
-                save_weights(self._run, job.fold, classifier)
-            self._save(f"{job.name}-done", finished)
-            checkpoints.drop_state(self._run, job.name)
+        if job.is_main:
+            self._store.save_model(job.fold, classifier)
+        self._store.save(f"{job.name}-done", finished)
+        self._store.drop(job.name)
         return finished
 
     def _outcome(self, finished: TrainingState) -> Outcome:
@@ -211,20 +211,3 @@ class CrossFitter:
         pooled = bag_means(logits, self._everyone.bags.spread()[1])
         distances = finished.tensors["distances"].numpy()
         return Outcome(logits, pooled, distances, finished.prior, finished.history)
-
-    def _save(self, name: str, state: TrainingState) -> None:
-        if self._hardware.processes.is_main:
-            checkpoints.save_state(self._run, name, state)
-
-    def _write_history(self, job: Job, history: Sequence[EpochRecord]) -> None:
-        if job.is_main and self._hardware.processes.is_main:
-            self._histories[job.fold] = history
-            rows = [_row(fold, one) for fold, all_ in self._histories.items() for one in all_]
-            write_csv(self._run / "history.csv", pd.DataFrame(rows))
-
-
-def _row(fold: int, record: EpochRecord) -> dict[str, object]:
-    row = {"fold": fold} | asdict(record)
-    mixture = row.pop("mixture") or dict.fromkeys(field.name for field in fields(Mixture))
-    assert isinstance(mixture, dict)
-    return row | {f"mixture_{name}": value for name, value in mixture.items()}

@@ -3,42 +3,47 @@
 import os
 import tempfile
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from adpu.cache_folder import cache_folder
 from adpu.errors import UserError
 from adpu.learn.bags import Bags
 from adpu.learn.hardware import Hardware
 from adpu.learn.randomness import Purpose, Randomness
 from adpu.learn.scoring import item_outputs
-from adpu.preprocess.augment import AugmentationSettings, augment
-from adpu.preprocess.cache import cache_folder
-from adpu.preprocess.stack import Stack
 
 MOST_BYTES_IN_MEMORY = 2**30
 _SLICES_AT_ONCE = 512
 
 
-def slice_bags(stacks: Sequence[Stack]) -> Bags:
+class Augmentation(Protocol):
+    @property
+    def views(self) -> int: ...
+
+    def apply(self, images: Tensor, keys: np.ndarray, mirrored: bool | None = None) -> Tensor: ...
+
+
+def slice_bags(stacks: Sequence[np.ndarray]) -> Bags:
     """A bag of unchanged (1, height, width) slices for each stack."""
-    sizes = np.array([len(stack.slices) for stack in stacks])
+    sizes = np.array([len(stack) for stack in stacks])
     starts = np.cumsum(sizes) - sizes
 
     def fetch(items: np.ndarray, _keys: np.ndarray | None) -> Tensor:
         owners = np.searchsorted(starts, items, side="right") - 1
-        opened = {owner: stacks[owner].slices for owner in set(owners.tolist())}
-        slices = [opened[owner][i - starts[owner]] for i, owner in zip(items, owners, strict=True)]
+        slices = [stacks[owner][i - starts[owner]] for i, owner in zip(items, owners, strict=True)]
         return torch.from_numpy(np.stack(slices)[:, None])
 
     return Bags(fetch, starts, sizes)
 
 
 def fresh_bags(
-    stacks: Sequence[Stack],
+    stacks: Sequence[np.ndarray],
     frozen: nn.Module,
-    augmentation: AugmentationSettings,
+    augmentation: Augmentation,
     hardware: Hardware,
 ) -> Bags:
     """Bags of the frozen layers' outputs, augmented and computed anew at each fetch."""
@@ -48,7 +53,7 @@ def fresh_bags(
     def fetch(items: np.ndarray, keys: np.ndarray | None) -> Tensor:
         images = hardware.send(slices.fetch(items, None))
         if keys is not None:
-            images = hardware.send(augment(images, keys, augmentation))
+            images = hardware.send(augmentation.apply(images, keys))
         with hardware.autocast():
             return frozen(images).half()  # rounded as the kept outputs are, so that both agree
 
@@ -56,9 +61,9 @@ def fresh_bags(
 
 
 def training_bags(
-    stacks: Sequence[Stack],
+    stacks: Sequence[np.ndarray],
     frozen: nn.Module,
-    augmentation: AugmentationSettings,
+    augmentation: Augmentation,
     hardware: Hardware,
     seed: int,
     progress: Callable[[int, int], None] = lambda done, total: None,
@@ -75,7 +80,7 @@ def training_bags(
         def images(items: np.ndarray, _keys: np.ndarray | None, view: int = view) -> Tensor:
             plain = hardware.send(slices.fetch(items, None))
             keys = Randomness(seed).per_item(Purpose.AUGMENTATION, view, items)
-            return augment(plain, keys, augmentation, mirrored=view % 2 == 1) if view else plain
+            return augmentation.apply(plain, keys, mirrored=view % 2 == 1) if view else plain
 
         for start in range(0, count, _SLICES_AT_ONCE):
             items = np.arange(start, min(count, start + _SLICES_AT_ONCE))

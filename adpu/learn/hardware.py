@@ -1,4 +1,4 @@
-"""The device, and the number format and memory layout that are fastest on it."""
+"""The device, what is fastest on it, and the other processes under torchrun."""
 
 import datetime
 import os
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from adpu.errors import TrainingError, UserError
 from adpu.learn.distributed import DistributedContext
-from adpu.settings import Settings
+from adpu.learn.settings import CrossFitSettings
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ _LONGEST_WAIT = datetime.timedelta(hours=48)
 
 
 @contextmanager
-def running_on(settings: Settings) -> Iterator[Hardware]:
+def running_on(settings: CrossFitSettings) -> Iterator[Hardware]:
     hardware = choose_hardware(settings.device, settings.precision)
     joins = int(os.environ.get("WORLD_SIZE", "1")) > 1 and not distributed.is_initialized()
     if joins:
@@ -97,7 +97,7 @@ def running_on(settings: Settings) -> Iterator[Hardware]:
         distributed.destroy_process_group()
 
 
-def _join_process_group(hardware: Hardware, settings: Settings) -> Hardware:
+def _join_process_group(hardware: Hardware, settings: CrossFitSettings) -> Hardware:
     if not settings.learner.freeze_batch_norm:
         raise UserError(
             "With several processes, each would see other batch statistics. "

@@ -6,24 +6,14 @@ from typing import Any, cast
 
 import timm
 import torch
-from pydantic import BaseModel, ConfigDict, Field
 from timm.models import ResNet, group_parameters
 from torch import Tensor, nn
 
 from adpu.errors import UserError
 from adpu.learn.novelty import Novelty
+from adpu.learn.settings import NetworkSettings
 
 _IMAGENET_GREY_MEAN, _IMAGENET_GREY_SD = 0.449, 0.226
-
-
-class NetworkSettings(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    backbone: str = "resnet18.a1_in1k"
-    weights: str = ""  # a local safetensors file; empty for timm's own download
-    trained_blocks: int = Field(1, ge=0)  # counted from the end; ResNet-18 has 8 and its stem
-    standardise_head: bool = True
-    head_gain: float = Field(15.0, gt=0)
 
 
 class StandardisedHead(nn.Module):

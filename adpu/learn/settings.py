@@ -44,3 +44,38 @@ class LearnerSettings(BaseModel):
     labelled_per_batch: int = Field(8, ge=1)
     items_per_bag: int = Field(4, ge=1)
     freeze_batch_norm: bool = True
+
+
+class MriLearnerSettings(LearnerSettings):
+    """Defaults for a few hundred people. docs/results.md says how they were chosen."""
+
+    epochs: int = Field(8, ge=1)
+    warmup_epochs: int = Field(2, ge=0)
+    pool_in_loss: bool = False
+    prior_free_warmup: bool = True
+    anchor_until: float = Field(0.5, gt=0, le=1)
+    labelled_per_batch: int = Field(6, ge=1)
+    weight_decay: float = Field(0.0, ge=0)
+
+
+class NetworkSettings(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    backbone: str = "resnet18.a1_in1k"
+    weights: str = ""  # a local safetensors file; empty for timm's own download
+    trained_blocks: int = Field(1, ge=0)  # counted from the end; ResNet-18 has 8 and its stem
+    standardise_head: bool = True
+    head_gain: float = Field(15.0, gt=0)
+
+
+class CrossFitSettings(BaseModel):
+    seed: int = 0
+    bags: Literal["participant", "slice"] = "participant"
+    prior: float | None = Field(None, gt=0, lt=1)
+    prior_from: Literal["teacher", "pe", "km1", "km2", "tice", "cdmm"] = "teacher"
+    train_rival: bool = True
+    device: str = "auto"
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+
+    network: NetworkSettings = NetworkSettings()
+    learner: MriLearnerSettings = MriLearnerSettings()

@@ -1,7 +1,7 @@
 """All of training between two epochs, as tensors and plain numbers."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 
 import safetensors.torch
 import torch
@@ -22,6 +22,11 @@ class EpochRecord:
     prior_failure: str  # why `prior` is the last valid one and not a new estimate
     learning_rate: float
     seconds: float
+
+    def as_row(self) -> dict[str, object]:
+        row = asdict(self)
+        mixture = row.pop("mixture") or dict.fromkeys(field.name for field in fields(Mixture))
+        return row | {f"mixture_{name}": value for name, value in mixture.items()}
 
 
 @dataclass(frozen=True)

@@ -23,27 +23,21 @@ class AugmentationSettings(BaseModel):
     zoom_share: float = Field(0.03, ge=0, le=0.5)
     gamma_share: float = Field(0.1, ge=0, le=0.9)
 
-
-def augment(
-    images: Tensor,
-    keys: np.ndarray,
-    settings: AugmentationSettings,
-    mirrored: bool | None = None,
-) -> Tensor:
-    """`images` is (n, 1, height, width). Each one's change follows from its uint64 key alone."""
-    draws = np.ascontiguousarray(keys).view(np.uint8).reshape(-1, 8).T / 127.5 - 1  # in [−1, 1]
-    angle = np.radians(settings.rotation_degrees * draws[0])
-    zoom = 1 + settings.zoom_share * draws[1]
-    flipped = draws[2] > 0 if mirrored is None else np.full(len(keys), mirrored)
-    side = np.where(flipped & settings.mirror, -1.0, 1.0)
-    cos, sin = np.cos(angle) / zoom, np.sin(angle) / zoom
-    shift = 2 * settings.shift_share * draws[3:5]
-    # Coordinates run from −1 to 1 along both axes, so a true rotation needs the aspect ratio.
-    aspect = images.shape[-2] / images.shape[-1]
-    matrix = np.array(
-        [[cos * side, -sin * aspect * side, shift[0]], [sin / aspect, cos, shift[1]]]
-    ).transpose(2, 0, 1)
-    resample = AffineTransform(normalized=True, reverse_indexing=False, align_corners=False)
-    moved = resample(images, torch.from_numpy(matrix).to(images))
-    gamma = torch.from_numpy(1 + settings.gamma_share * draws[5]).to(images)
-    return moved.clamp(min=0) ** gamma[:, None, None, None]
+    def apply(self, images: Tensor, keys: np.ndarray, mirrored: bool | None = None) -> Tensor:
+        """`images` is (n, 1, height, width). Each one's change follows from its uint64 key."""
+        draws = np.ascontiguousarray(keys).view(np.uint8).reshape(-1, 8).T / 127.5 - 1  # in [−1, 1]
+        angle = np.radians(self.rotation_degrees * draws[0])
+        zoom = 1 + self.zoom_share * draws[1]
+        flipped = draws[2] > 0 if mirrored is None else np.full(len(keys), mirrored)
+        side = np.where(flipped & self.mirror, -1.0, 1.0)
+        cos, sin = np.cos(angle) / zoom, np.sin(angle) / zoom
+        shift = 2 * self.shift_share * draws[3:5]
+        # Coordinates run from −1 to 1 along both axes, so a true rotation needs the aspect ratio.
+        aspect = images.shape[-2] / images.shape[-1]
+        matrix = np.array(
+            [[cos * side, -sin * aspect * side, shift[0]], [sin / aspect, cos, shift[1]]]
+        ).transpose(2, 0, 1)
+        resample = AffineTransform(normalized=True, reverse_indexing=False, align_corners=False)
+        moved = resample(images, torch.from_numpy(matrix).to(images))
+        gamma = torch.from_numpy(1 + self.gamma_share * draws[5]).to(images)
+        return moved.clamp(min=0) ** gamma[:, None, None, None]

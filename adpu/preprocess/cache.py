@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import platformdirs
 import torch
 
+from adpu.cache_folder import cache_folder
 from adpu.errors import UserError
 from adpu.preprocess.stack import Stack
 
@@ -25,11 +25,6 @@ _HEADER = struct.Struct("<32sQ")
 _PIXEL = np.dtype("<f2")
 # Linux allows a process about 65,000 mappings, and a set of loose pictures can hold more.
 _SMALLEST_MAPPED_BYTES = 64 * 1024
-
-
-def cache_folder() -> Path:
-    chosen = os.environ.get("ADPU_CACHE_DIR")
-    return Path(chosen).expanduser() if chosen else platformdirs.user_cache_path("adpu")
 
 
 def load_stack(key: str) -> Stack | None:

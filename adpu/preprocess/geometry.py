@@ -2,30 +2,10 @@
 
 import numpy as np
 import SimpleITK as sitk
-from nibabel import affines, orientations
+from nibabel import affines
 from scipy import ndimage
 
-from adpu.preprocess.settings import PreprocessSettings
-from adpu.preprocess.stack import Stack
 from adpu.scans.scan import Volume
-
-# The template's brain measures 181 by 145 mm, and is larger than most people's.
-_BOX_MM = (196.0, 168.0)
-_BOX_CENTRE_MM = (0.0, -17.0)
-
-
-def slab_affine(settings: PreprocessSettings) -> np.ndarray:
-    """From (slice, row, column) of a stack to the template."""
-    pixel = max(_BOX_MM[0] / settings.height, _BOX_MM[1] / settings.width)
-    step = (settings.slab_top_mm - settings.slab_bottom_mm) / settings.slices
-    return np.array(
-        [
-            [0, 0, pixel, _BOX_CENTRE_MM[0] - pixel * (settings.width - 1) / 2],
-            [0, -pixel, 0, _BOX_CENTRE_MM[1] + pixel * (settings.height - 1) / 2],
-            [step, 0, 0, settings.slab_bottom_mm + step / 2],
-            [0, 0, 0, 1],
-        ]
-    )
 
 
 def spacing_mm(affine: np.ndarray) -> np.ndarray:
@@ -40,15 +20,6 @@ def to_itk(volume: Volume) -> sitk.Image:
     image.SetDirection((volume.affine[:3, :3] / spacing).ravel().tolist())
     image.SetOrigin(volume.affine[:3, 3].tolist())
     return image
-
-
-def canonical(volume: Volume) -> Volume:
-    """The same head with its axes in RAS order, so that storage order can't change a result."""
-    order = orientations.io_orientation(volume.affine)
-    return Volume(
-        np.asfortranarray(orientations.apply_orientation(volume.voxels, order)),
-        volume.affine @ orientations.inv_ornt_aff(order, volume.voxels.shape),
-    )
 
 
 def blur(volume: Volume, sigma_mm: float) -> Volume:
@@ -91,14 +62,3 @@ def resample(image: sitk.Image, affine: np.ndarray, shape: tuple[int, ...]) -> n
         sitk.AffineTransform(affine[:3, :3].ravel().tolist(), affine[:3, 3].tolist())
     )
     return sitk.GetArrayFromImage(resampler.Execute(image)).T
-
-
-def to_source_space(
-    maps: np.ndarray, stack: Stack, source_shape: tuple[int, ...], source_affine: np.ndarray
-) -> np.ndarray:
-    """Put maps (slices, height, width) on the grid of the user's own scan; 0 outside the slab."""
-    if stack.to_source is None:
-        raise ValueError("this stack was made from pictures, which have no position in space")
-    if maps.shape != stack.slices.shape:
-        raise ValueError(f"the maps are {maps.shape}, but the stack is {stack.slices.shape}")
-    return resample(to_itk(Volume(maps, stack.to_source)), source_affine, source_shape[:3])

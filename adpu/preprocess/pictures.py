@@ -1,14 +1,11 @@
 """One person's 2D pictures to a stack: one crop box and one intensity scale for them all."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import torch
 from monai.transforms import CropForeground, Resize, SpatialPad
 from scipy import ndimage
 
 from adpu.preprocess import intensity
-from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.stack import Stack
 
 _HEAD_ABOVE = 0.15  # of the bright end of the pictures
@@ -17,26 +14,23 @@ _MARGIN = 0.02  # of the picture's longer side
 _SMALLEST_PART = 0.1  # of the largest part; anything smaller is a caption or a speck
 
 
-def stack_pictures(
-    pictures: Sequence[np.ndarray], settings: PreprocessSettings, fingerprint: str
-) -> Stack:
-    """`pictures` are 2D, with their background at 0. Those of another size are scaled to fit."""
-    largest = max((picture.shape for picture in pictures), key=np.prod)
-    slices = np.concatenate([_fit(picture[None], largest) for picture in pictures])
+def crop_pictures(slices: np.ndarray, size: tuple[int, int], crop: bool) -> Stack:
+    """`slices` is (count, rows, columns), with the background at 0."""
     head = _head(slices)
     tissue = slices[head]
     level = float(np.percentile(tissue[tissue > 0], _WHITE_MATTER_PERCENTILE))
     slices = intensity.scale_to_white_matter(slices, level)
     inside = slices[head]
-    if settings.crop:
-        crop = CropForeground(
-            select_fn=lambda _: head, margin=round(_MARGIN * max(largest)), allow_smaller=False
+    if crop:
+        cropper = CropForeground(
+            select_fn=lambda _: head,
+            margin=round(_MARGIN * max(head.shape[1:])),
+            allow_smaller=False,
         )
-        slices = np.asarray(crop(torch.as_tensor(slices)))
-    slices = _fit(slices, (settings.height, settings.width))
+        slices = np.asarray(cropper(torch.as_tensor(slices)))
+    slices = fit_into(slices, size)
     return Stack(
-        slices=slices.astype(np.float16),
-        fingerprint=fingerprint,
+        slices=slices,
         dark_share=intensity.dark_share(inside),
         quality={
             "alignment": _symmetry(slices),
@@ -60,7 +54,7 @@ def _head(slices: np.ndarray) -> np.ndarray:
     return np.stack([ndimage.binary_fill_holes(outline) for outline in closed])
 
 
-def _fit(slices: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+def fit_into(slices: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """Scale (count, rows, columns) to fit `size`, keeping the aspect, and pad the rest."""
     shape = np.array(slices.shape[1:])
     if tuple(shape) == size:

@@ -1,104 +1,111 @@
-"""Scans in, cached stacks out."""
+"""The MONAI pipeline from a scan's files to its slices, and running it through the cache."""
 
 import hashlib
 import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from dataclasses import replace
+from typing import Any
 
 import joblib
+from monai.transforms import Compose, Orientationd
 
-from adpu.errors import UnusableScan
+from adpu.errors import UnusableScan, UserError
+from adpu.preprocess import transforms
 from adpu.preprocess.cache import load_refusal, load_stack, store_refusal, store_stack
-from adpu.preprocess.intensity import above_background
-from adpu.preprocess.pictures import stack_pictures
+from adpu.preprocess.loading import IMAGE, LoadScand, UnusableScans, read_each
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.stack import PREPROCESSING_VERSION, Stack
-from adpu.preprocess.volumes import stack_volume
-from adpu.scans.reading import read_picture, read_volume
+from adpu.preprocess.views import AxialSlicesd
 from adpu.scans.scan import Scan
 from adpu.scans.settings import ScanSettings
 from adpu.scans.volume_files import STATED_ORIENTATION
 
-__all__ = ["load_stack", "prepare_stacks"]
-
 _MOST_WORKERS = 8  # each holds a few copies of one scan in memory
-_Read = TypeVar("_Read")
+
+
+class Preprocessing(Compose):
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        try:
+            return super().__call__(*arguments, **options)
+        except RuntimeError as error:  # MONAI's wrapping would hide the message
+            if isinstance(error.__cause__, UserError | MemoryError):
+                raise error.__cause__ from None
+            raise
+
+
+def build_pipeline(scan_settings: ScanSettings, settings: PreprocessSettings) -> Compose:
+    return Preprocessing(
+        [
+            LoadScand(scan_settings),
+            Orientationd(IMAGE, "RAS", labels=(("L", "R"), ("P", "A"), ("I", "S"))),
+            transforms.RemoveBackgroundd(settings),
+            transforms.AlignToTemplated(settings),
+            transforms.EstimateBiasFieldd(settings),
+            transforms.MaskBraind(settings),
+            AxialSlicesd(settings),
+        ]
+    )
+
+
+def as_stack(result: dict[str, Any]) -> Stack:
+    """What the pipeline gave, in the form that is cached."""
+    image, notes = transforms.as_volume(result[IMAGE]), tuple(result["notes"].splitlines())
+    to_source = image.affine if result[IMAGE].meta["is_volume"] else None
+    return Stack(image.voxels, result["dark_share"], to_source, result["quality"], notes)
 
 
 def prepare_stacks(
-    groups: Sequence[Sequence[Scan]],
+    visits: Sequence[Sequence[Scan]],
     scan_settings: ScanSettings,
     settings: PreprocessSettings,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> list[Stack | dict[str, str]]:
-    """A stack for each group: one person's single volume, or their pictures in order.
+    """A stack for each visit: its one volume, or its pictures in order.
 
-    A group with unusable scans gives {scan name: reason} instead; drop those and call again.
-    `progress(done, total)` is called from the calling thread.
+    A visit with unusable scans gives {scan name: reason} instead; drop those and call again.
     """
-    for group in groups:
-        if not group or (len(group) > 1 and any(scan.kind != "picture" for scan in group)):
-            raise ValueError("each group must be one volume, or one or more pictures")
-    results: list[Stack | dict[str, str]] = []
+    pipeline = build_pipeline(scan_settings, settings)
+
+    def prepare(scans: Sequence[Scan]) -> Stack | dict[str, str]:
+        try:
+            return _cached(scans, pipeline, settings)
+        except UnusableScans as error:
+            return error.reasons
+        except UnusableScan as error:
+            return {scan.name: str(error) for scan in scans}
+
+    results = []
     # Threads, because ITK, NumPy, zlib and hashlib release the interpreter's lock, and a new
     # process would spend seconds importing torch.
     with ThreadPoolExecutor(min(joblib.cpu_count(), _MOST_WORKERS)) as pool:
         try:
-            for result in pool.map(lambda group: _prepare(group, scan_settings, settings), groups):
+            for result in pool.map(prepare, visits):
                 results.append(result)
-                if progress:
-                    progress(len(results), len(groups))
+                progress(len(results), len(visits))
         finally:
             pool.shutdown(cancel_futures=True)
     return results
 
 
-def _prepare(
-    group: Sequence[Scan], scan_settings: ScanSettings, settings: PreprocessSettings
-) -> Stack | dict[str, str]:
-    digests, reasons = _for_each(group, _digest)
-    if reasons:
-        return reasons
+def _cached(scans: Sequence[Scan], pipeline: Compose, settings: PreprocessSettings) -> Stack:
+    digests = read_each(scans, _digest)
     fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
-    key = _cache_key(group[0], fingerprint, settings)
+    key = _cache_key(scans[0], fingerprint, settings)
     if cached := load_stack(key):
         return cached
     if refusal := load_refusal(key):
-        return {group[0].name: refusal}
-
-    images, reasons = _for_each(group, lambda scan: _read(scan, scan_settings))
-    if reasons:
-        return reasons
+        raise UnusableScan(refusal)
+    loaded = pipeline({IMAGE: scans[0].files[0], "scans": scans}, end=1)
     # A scan that is still being copied in must not be cached under its earlier content.
-    if _for_each(group, _digest)[0] != digests:
-        return {scan.name: "it changed while it was being read" for scan in group}
-    if group[0].kind == "picture":
-        return store_stack(key, stack_pictures(images, settings, fingerprint))
+    if read_each(scans, _digest) != digests:
+        raise UnusableScan("it changed while it was being read")
     try:
-        return store_stack(key, stack_volume(images.pop(), settings, fingerprint))
+        stack = as_stack(pipeline(loaded, start=1))
     except UnusableScan as error:
         store_refusal(key, str(error))  # searching in vain for a brain is the slowest case
-        return {group[0].name: str(error)}
-
-
-def _read(scan: Scan, settings: ScanSettings) -> Any:
-    if scan.kind == "picture":
-        return above_background(read_picture(scan, settings))
-    return read_volume(scan, settings)
-
-
-def _for_each(
-    group: Sequence[Scan], read: Callable[[Scan], _Read]
-) -> tuple[list[_Read], dict[str, str]]:
-    """What could be read, and the reason for each scan that could not."""
-    values, reasons = [], {}
-    for scan in group:
-        try:
-            values.append(read(scan))
-        except UnusableScan as error:
-            reasons[scan.name] = str(error)
-    return values, reasons
+        raise
+    return store_stack(key, replace(stack, fingerprint=fingerprint))
 
 
 def _digest(scan: Scan) -> bytes:

@@ -1,4 +1,4 @@
-"""One person's slices as the network sees them."""
+"""One visit's slices as the network sees them."""
 
 from dataclasses import dataclass, field
 
@@ -17,9 +17,9 @@ class Stack:
     """
 
     slices: np.ndarray  # memory-mapped from the cache
-    fingerprint: str  # SHA-256 of the source files' content
     dark_share: float  # fluid-dark voxels inside the brain: the tissue-volume rival's score
     to_source: np.ndarray | None = None  # (slice, row, column) to the source's RAS+ millimetres
     quality: dict[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    fingerprint: str = ""  # SHA-256 of the source files' content
     cache_key: str = ""  # gives this stack back through `load_stack`

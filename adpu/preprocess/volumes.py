@@ -1,118 +1,64 @@
-"""One person's 3D scan to a stack: the same slab of anatomy in everyone."""
+"""Cutting a slab of slices from a volume: the same anatomy in everyone."""
 
 import numpy as np
 import SimpleITK as sitk
 import torch
 from monai.transforms import Resize
 from scipy import ndimage
-from scipy.spatial.transform import Rotation
 
 from adpu.errors import UnusableScan
 from adpu.preprocess import intensity
-from adpu.preprocess.alignment import TemplateAligner
-from adpu.preprocess.bias_field import BiasField
-from adpu.preprocess.geometry import canonical, resample, shrink, slab_affine, spacing_mm, to_itk
-from adpu.preprocess.masking import brain_mask, has_scalp
-from adpu.preprocess.registration import rigid_part
-from adpu.preprocess.settings import PreprocessSettings
+from adpu.preprocess.geometry import resample, shrink, spacing_mm, to_itk
 from adpu.preprocess.stack import Stack
 from adpu.preprocess.template import SPACING_MM, load_template
+from adpu.preprocess.transforms import TemplateFit
 from adpu.scans.scan import Volume
 
-_FIELD_OF_VIEW_MM = (50, 700)
 _LEAST_COVERAGE = 0.95
-_STEEPEST_TILT_DEGREES = 60
 _THICKEST_SLICE_MM = 4.0
 _FINEST_SAMPLING_MM = 0.6
 
-ALREADY_ALIGNED = "already aligned to the template, so not moved"
-ALREADY_STRIPPED = "already skull-stripped, so not masked"
-DOUBTFUL_ORIENTATION = (
-    "the head lay far from where its header says and was turned upright; "
-    "if the header is wrong, left and right may be swapped"
-)
 
+def cut_volume(
+    volume: Volume, fit: TemplateFit, placing: np.ndarray, grid: np.ndarray, shape: tuple[int, ...]
+) -> Stack:
+    """`grid` runs from (slice, row, column) to the template, and `placing` from there to the scan.
 
-def stack_volume(volume: Volume, settings: PreprocessSettings, fingerprint: str) -> Stack:
-    """Raises UnusableScan unless the volume is a T1-weighted brain that covers the slab."""
-    _check_field_of_view(volume)
-    volume = canonical(volume)
-    volume = Volume(intensity.above_background(volume.voxels), volume.affine)
-    overview = shrink(volume, SPACING_MM)
-    head = TemplateAligner(overview)
-    template = load_template()
-    notes = []
-
-    # `pose` stretches the template onto the brain; `rigid` only turns and shifts the slab.
-    if not settings.align:
-        pose = rigid = np.eye(4)
-    elif head.is_aligned():
-        pose = rigid = np.eye(4)
-        notes.append(ALREADY_ALIGNED)
-    else:
-        pose = head.find_brain()
-        rigid = rigid_part(pose)
-        if Rotation.from_matrix(rigid[:3, :3]).magnitude() > np.radians(_STEEPEST_TILT_DEGREES):
-            notes.append(DOUBTFUL_ORIENTATION)
-    fitted = resample(to_itk(overview), pose @ template.affine, template.t1.shape)
-    coverage = _coverage(fitted, settings)
-    bias_field = BiasField(fitted, flat=not settings.correct_bias)
-    fitted /= bias_field.at(template.millimetres())
-
-    shape = (settings.slices, settings.height, settings.width)
-    to_source = rigid @ slab_affine(settings)
-    to_template = np.linalg.inv(pose) @ to_source
+    Raises UnusableScan unless the volume covers the slab.
+    """
+    assert fit.bias_field
+    inside = _slab_interior(grid, shape[0])
+    coverage = _coverage(fit.fitted, inside, moved=not np.array_equal(fit.pose, np.eye(4)))
+    to_source = placing @ grid
+    to_template = np.linalg.inv(fit.pose) @ to_source
     slices = _cut_slab(to_itk(shrink(volume, _FINEST_SAMPLING_MM)), to_source, shape)
-    slices /= bias_field.at(_positions(to_template, shape))
+    slices /= fit.bias_field.at(_positions(to_template, shape))
     slices = intensity.scale_to_white_matter(slices, level=1.0)
-
-    if has_scalp(fitted):
-        brain = brain_mask(fitted)
-        if settings.mask_brain:
-            slices *= resample(to_itk(Volume(brain, template.affine)), to_template, shape)
-    else:
-        notes.append(ALREADY_STRIPPED)
-
-    inside = _inner_brain(fitted, settings)
-    return Stack(
-        slices=slices.astype(np.float16),
-        fingerprint=fingerprint,
-        dark_share=intensity.dark_share(inside),
-        to_source=to_source,
-        quality={
-            "alignment": head.similarity(pose),
-            "coverage": coverage,
-            "contrast": intensity.contrast(inside),
-            "spacing_mm": float(spacing_mm(volume.affine).max()),
-        },
-        notes=tuple(notes),
-    )
+    if fit.brain is not None:
+        slices *= resample(to_itk(Volume(fit.brain, load_template().affine)), to_template, shape)
+    brain = _inner_brain(fit.fitted, inside)
+    quality = {
+        "alignment": fit.similarity,
+        "coverage": coverage,
+        "contrast": intensity.contrast(brain),
+        "spacing_mm": float(spacing_mm(volume.affine).max()),
+    }
+    return Stack(slices, intensity.dark_share(brain), to_source, quality, fit.notes)
 
 
-def _check_field_of_view(volume: Volume) -> None:
-    extent = spacing_mm(volume.affine) * volume.voxels.shape
-    if not (_FIELD_OF_VIEW_MM[0] <= extent.min() and extent.max() <= _FIELD_OF_VIEW_MM[1]):
-        raise UnusableScan(
-            f"its field of view is {' × '.join(f'{mm:.4g}' for mm in extent)} mm, so it is not a "
-            "whole brain, or the voxel size in its header is wrong"
-        )
-
-
-def _slab_interior(settings: PreprocessSettings) -> np.ndarray:
+def _slab_interior(grid: np.ndarray, slices: int) -> np.ndarray:
     """The template's brain within the slab, short of the surface, whose place varies."""
-    template = load_template()
-    height_mm = template.affine[2, 3] + SPACING_MM * np.arange(template.t1.shape[2])
-    middle = (settings.slab_top_mm + settings.slab_bottom_mm) / 2
-    in_slab = np.abs(height_mm - middle) <= max(settings.slab_top_mm - middle, SPACING_MM)
-    return (template.outside_mm < -4) & in_slab
+    template, step = load_template(), spacing_mm(grid)[0]
+    middle, normal = grid[:3] @ [(slices - 1) / 2, 0, 0, 1], grid[:3, 0] / step
+    from_middle = np.abs(np.tensordot(normal, template.millimetres(), 1) - normal @ middle)
+    return (template.outside_mm < -4) & (from_middle <= max(step * slices / 2, SPACING_MM) + 1e-6)
 
 
-def _coverage(fitted: np.ndarray, settings: PreprocessSettings) -> float:
+def _coverage(fitted: np.ndarray, inside: np.ndarray, moved: bool) -> float:
     """Zeros count as missing, since resampling pads a short scan with them."""
-    scanned = ndimage.maximum_filter(fitted > 0, size=(3, 3, 1))
-    coverage = float(np.mean(scanned[_slab_interior(settings)]))
+    coverage = float(np.mean(ndimage.maximum_filter(fitted > 0, size=(3, 3, 1))[inside]))
     if not coverage >= _LEAST_COVERAGE:
-        remedy = "" if settings.align else "; with align off, it must be in MNI152 space already"
+        remedy = "" if moved else "; with align off, it must be in MNI152 space already"
         raise UnusableScan(
             f"it covers {coverage:.0%} of the brain in the slab, and {_LEAST_COVERAGE:.0%} is "
             f"needed{remedy}"
@@ -120,20 +66,19 @@ def _coverage(fitted: np.ndarray, settings: PreprocessSettings) -> float:
     return coverage
 
 
-def _inner_brain(fitted: np.ndarray, settings: PreprocessSettings) -> np.ndarray:
+def _inner_brain(fitted: np.ndarray, inside: np.ndarray) -> np.ndarray:
     """Voxels of the slab, without those that blur into a stripped brain's background."""
-    inside = _slab_interior(settings)
     clear = inside & ndimage.minimum_filter(fitted > 0, size=3)
     return fitted[clear if clear.any() else inside]
 
 
-def _positions(affine: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
+def _positions(affine: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     matrix = affine[:3].astype(np.float32)
     indices = np.indices(shape, np.float32)
     return np.tensordot(matrix[:, :3], indices, 1) + matrix[:, 3].reshape(3, 1, 1, 1)
 
 
-def _cut_slab(image: sitk.Image, to_source: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
+def _cut_slab(image: sitk.Image, to_source: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Sample as finely as the scan allows, then average, so that nothing aliases."""
     step, pixel, _ = spacing_mm(to_source)
     finest = max(min(image.GetSpacing()), _FINEST_SAMPLING_MM)

@@ -12,7 +12,7 @@ from PIL import Image
 from adpu.cohort.findings import MISMATCHES
 from adpu.cohort.identity.duplicates import groups_under_two_names
 from adpu.cohort.outliers import Deviation
-from adpu.cohort.participants import Diagnosed, Participant
+from adpu.cohort.participants import Participant
 from adpu.preprocess.stack import Stack
 from adpu.present.pages import page_template
 
@@ -39,13 +39,12 @@ class _Card:
 def render_page(
     summary: Mapping[str, Any],
     participants: Sequence[Participant],
-    stacks: Sequence[Stack],
     deviations: Sequence[Sequence[Deviation]],
 ) -> str:
-    """`summary` is what `summary.json` holds; the other three run in step."""
+    """`summary` is what `summary.json` holds; the other two run in step."""
 
     def cards(positions: Sequence[int]) -> list[_Card]:
-        return [_card(participants[i], stacks[i], deviations[i]) for i in positions]
+        return [_card(participants[i], deviations[i]) for i in positions]
 
     everyone = range(len(participants))
     unusual = sorted((i for i in everyone if deviations[i]), key=lambda i: -deviations[i][0].excess)
@@ -63,7 +62,7 @@ def render_page(
         duplicates=[cards(positions) for positions in twice.values() if positions],
         usual=cards(_spread(usual, MOST_THUMBNAILS)),
         usual_count=len(usual),
-        oriented=any(stack.to_source is not None for stack in stacks),
+        oriented=any(one.sample.kind == "volumes" for one in participants),
     )
 
 
@@ -72,16 +71,17 @@ def _spread(positions: Sequence[int], count: int) -> list[int]:
     return [positions[int(i)] for i in picked]
 
 
-def _card(participant: Participant, stack: Stack, deviations: Sequence[Deviation]) -> _Card:
+def _card(participant: Participant, deviations: Sequence[Deviation]) -> _Card:
     details = (
-        "diagnosed" if participant.diagnosed is Diagnosed.YES else "unlabelled",
+        "diagnosed" if participant.is_diagnosed else "unlabelled",
         participant.stage.name if participant.stage else "",
         participant.side or "",
     )
     remarks = tuple(
         f"{_MEASURES[one.measure]} {one.value:.2f}, usually {one.median:.2f}" for one in deviations
     )
-    return _Card(participant.id, " · ".join(filter(None, details)), _strip(stack), remarks)
+    strip = _strip(participant.sample.stack)
+    return _Card(participant.id, " · ".join(filter(None, details)), strip, remarks)
 
 
 def _strip(stack: Stack) -> str:

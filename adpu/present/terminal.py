@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from adpu.cohort.participants import Diagnosed, Participant
+from adpu.cohort.participants import Participant
 
 
 def cohort_lines(
     participants: Sequence[Participant], scans_found: int, folds: np.ndarray, hardware: str
 ) -> list[str]:
     people = {person.id: person for person in participants}.values()
-    diagnosed = sum(person.diagnosed is Diagnosed.YES for person in people)
-    used = sum(len(person.scans) for person in participants)
+    diagnosed = sum(person.is_diagnosed for person in people)
+    used = sum(len(person.sample.scans) for person in participants)
     return [
         f"Cohort: {len(people)} people, {diagnosed} diagnosed and {len(people) - diagnosed} "
         f"undiagnosed, from {used} of {scans_found} scans found.",

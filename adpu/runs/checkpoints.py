@@ -1,29 +1,29 @@
-"""A run that is under way: its lock, what it started from, and its checkpoints."""
+"""A run that is under way: its lock and its checkpoints."""
 
-import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
+import pandas as pd
 import safetensors
 from filelock import FileLock, Timeout
 
 from adpu.errors import UserError
-from adpu.learn.state import TrainingState
-from adpu.runs.files import make_private_folder, write_bytes, write_json
+from adpu.learn.networks import ImageClassifier
+from adpu.learn.state import EpochRecord, TrainingState
+from adpu.runs.files import make_private_folder, write_bytes, write_csv
+from adpu.runs.models import save_weights
 
-DEMO_COHORT = "synthetic-cohort"
-_WORK = "unfinished"
-_LOCK = ".lock"
+UNFINISHED = "unfinished"
+LOCK = ".lock"
 
 
 @contextmanager
 def locked(run: Path) -> Iterator[None]:
     """The system drops the lock when its process dies, so it is never stale."""
     make_private_folder(run)
-    lock = FileLock(run / _LOCK, timeout=0, mode=0o600)
+    lock = FileLock(run / LOCK, timeout=0, mode=0o600)
     try:
         lock.acquire()
     except Timeout as error:
@@ -36,50 +36,45 @@ def locked(run: Path) -> Iterator[None]:
         lock.release()
 
 
-def is_blank(run: Path) -> bool:
-    """Nothing is there but the demo's scans, or what a start that was killed at once leaves."""
-    if not run.is_dir():
-        return not run.exists()
-    harmless = (_LOCK, _WORK, DEMO_COHORT)
-    return read_start(run) is None and all(entry.name in harmless for entry in run.iterdir())
+class RunCheckpoints:
+    """Under torchrun every process reads them, and only the main one `writes`."""
 
+    def __init__(self, run: Path, writes: bool) -> None:
+        self._run, self._writes = run, writes
+        self._histories: dict[int, Sequence[EpochRecord]] = {}
 
-def write_start(run: Path, start: dict[str, Any]) -> None:
-    make_private_folder(run / _WORK)
-    write_json(run / _WORK / "start.json", start)
+    def load(self, name: str) -> TrainingState | None:
+        path = self._path(name)
+        try:
+            return TrainingState.from_bytes(path.read_bytes()) if path.is_file() else None
+        except (OSError, ValueError, KeyError, safetensors.SafetensorError) as error:
+            raise UserError(
+                f"The checkpoint {path} is damaged. Delete it and resume: that fold starts again."
+            ) from error
 
+    def save(self, name: str, state: TrainingState) -> None:
+        if self._writes:
+            write_bytes(self._path(name), state.to_bytes())
 
-def read_start(run: Path) -> dict[str, Any] | None:
-    path = run / _WORK / "start.json"
-    try:
-        return json.loads(path.read_bytes()) if path.is_file() else None
-    except (OSError, ValueError) as error:
-        raise UserError(f"{path} is damaged. Train again with another --out.") from error
+    def drop(self, name: str) -> None:
+        if self._writes:
+            self._path(name).unlink(missing_ok=True)
 
+    def save_model(self, fold: int, classifier: ImageClassifier) -> None:
+        if self._writes:
+            save_weights(self._run, fold, classifier)
 
-def save_state(run: Path, name: str, state: TrainingState) -> None:
-    write_bytes(_state_path(run, name), state.to_bytes())
+    def save_history(self, fold: int, history: Sequence[EpochRecord]) -> None:
+        self._histories[fold] = history
+        rows = [{"fold": n} | one.as_row() for n, own in self._histories.items() for one in own]
+        if self._writes:
+            write_csv(self._run / "history.csv", pd.DataFrame(rows))
 
-
-def load_state(run: Path, name: str) -> TrainingState | None:
-    path = _state_path(run, name)
-    try:
-        return TrainingState.from_bytes(path.read_bytes()) if path.is_file() else None
-    except (OSError, ValueError, KeyError, safetensors.SafetensorError) as error:
-        raise UserError(
-            f"The checkpoint {path} is damaged. Delete it and resume: that fold starts again."
-        ) from error
-
-
-def drop_state(run: Path, name: str) -> None:
-    _state_path(run, name).unlink(missing_ok=True)
+    def _path(self, name: str) -> Path:
+        return self._run / UNFINISHED / f"{name}.safetensors"
 
 
 def finish(run: Path) -> None:
-    shutil.rmtree(run / _WORK, ignore_errors=True)
+    shutil.rmtree(run / UNFINISHED, ignore_errors=True)
     for leftover in list(run.rglob(".*.partial")):
         leftover.unlink()
-
-
-def _state_path(run: Path, name: str) -> Path:
-    return run / _WORK / f"{name}.safetensors"

@@ -30,6 +30,13 @@ def require_unused(path: Path, remedy: str = "Choose another with --out.") -> No
         raise UserError(f"{path} already exists, and adpu never overwrites results. {remedy}")
 
 
+def unused_name(stem: str) -> Path:
+    number = 1
+    while (path := Path(stem if number == 1 else f"{stem}-{number}")).exists():
+        number += 1
+    return path
+
+
 def claim_output_folder(path: Path) -> None:
     require_unused(path)
     make_private_folder(path)

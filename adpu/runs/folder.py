@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from adpu.settings import Settings
 
 FORMAT_VERSION = 1
+DEMO_COHORT = "synthetic-cohort"
 SOURCE_INDEX = Path("private", "sources.json")
 SIGNATURES = Path("private", "signatures.safetensors")
 

@@ -1,7 +1,7 @@
 """Weights on disk: a backbone's pretrained ones, and a run's own. All are safetensors."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from pathlib import Path
 
 import safetensors.torch
@@ -11,24 +11,13 @@ from torch import Tensor
 
 from adpu.errors import UserError
 from adpu.evaluate.scale import ScoreScale
-from adpu.learn.networks import ImageClassifier, NetworkSettings, build_classifier, check_backbone
-from adpu.preprocess.stack import PREPROCESSING_VERSION
+from adpu.evaluate.scores import FoldCard
+from adpu.learn.networks import ImageClassifier, build_classifier, check_backbone
+from adpu.learn.settings import NetworkSettings
 from adpu.runs.files import make_private_folder, write_bytes, write_json
 from adpu.settings import Settings
 
 _HUB_FILE = "model.safetensors"
-
-
-@dataclass(frozen=True)
-class FoldCard:
-    """What must be known of a fold's model besides its weights."""
-
-    fold: int
-    scale: ScoreScale
-    threshold: float
-    prior: float
-    training_participants: tuple[str, ...]  # empty in an export
-    preprocessing_version: int = PREPROCESSING_VERSION
 
 
 def pretrained_weights(settings: NetworkSettings, download: bool = True) -> dict[str, Tensor]:

@@ -1,35 +1,28 @@
 """What a result folder records of its cohort: `cohort.csv`, and the private index of sources."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import safetensors.numpy
 
-from adpu.cohort.prepared import Cohort
+from adpu.cohort.participants import Cohort
+from adpu.cohort.settings import Sources
 from adpu.runs.files import make_private_folder, write_bytes, write_csv, write_json
-from adpu.runs.folder import SIGNATURES, SOURCE_INDEX
+from adpu.runs.folder import SIGNATURES, SOURCE_INDEX, read_json
 
 
-@dataclass(frozen=True)
-class Sources:
-    mri_dir: Path
-    labels: tuple[Path, ...] = ()
-    pseudonym_key: Path | None = None
-
-    @classmethod
-    def from_index(cls, index: dict[str, Any]) -> "Sources":
-        key = index["pseudonym_key"]
-        return cls(Path(index["mri_dir"]), tuple(map(Path, index["labels"])), key and Path(key))
+def recorded_sources(run: Path) -> Sources:
+    index = read_json(run / SOURCE_INDEX)
+    key = index["pseudonym_key"]
+    return Sources(Path(index["mri_dir"]), tuple(map(Path, index["labels"])), key and Path(key))
 
 
 def write_cohort(out: Path, cohort: Cohort, folds: np.ndarray, sources: Sources) -> None:
     fold_of = {
         scan.name: fold
         for person, fold in zip(cohort.participants, folds, strict=True)
-        for scan in person.scans
+        for scan in person.sample.scans
         if fold
     }
     table = cohort.table.copy()
@@ -45,12 +38,12 @@ def write_cohort(out: Path, cohort: Cohort, folds: np.ndarray, sources: Sources)
         {
             "id": person.id,
             "side": person.side,
-            "kind": person.scans[0].kind,
-            "scans": [scan.name for scan in person.scans],
-            "fingerprint": stack.fingerprint,
-            "cache_key": stack.cache_key,
+            "kind": person.sample.scans[0].kind,
+            "scans": [scan.name for scan in person.sample.scans],
+            "fingerprint": person.sample.stack.fingerprint,
+            "cache_key": person.sample.stack.cache_key,
         }
-        for person, stack in zip(cohort.participants, cohort.stacks, strict=True)
+        for person in cohort.participants
     ]
     index = {
         "mri_dir": str(sources.mri_dir.absolute()),

@@ -8,8 +8,14 @@ from typing import Any
 from adpu.errors import UnusableScan, UserError
 from adpu.preprocess.cache import load_stack
 from adpu.preprocess.stack import Stack
-from adpu.runs.checkpoints import DEMO_COHORT
-from adpu.runs.folder import SOURCE_INDEX, RunFolder, damaged, settings_of, source_index
+from adpu.runs.folder import (
+    DEMO_COHORT,
+    SOURCE_INDEX,
+    RunFolder,
+    damaged,
+    settings_of,
+    source_index,
+)
 from adpu.scans.scan import Scan, Volume
 
 _REMEDY = "If the scans have moved, give their new folder with --mri-dir."

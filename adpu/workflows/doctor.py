@@ -93,7 +93,7 @@ def _template() -> str:
 
 
 def _cache() -> str:
-    from adpu.preprocess.cache import cache_folder
+    from adpu.cache_folder import cache_folder
 
     return _writable(cache_folder(), "Set ADPU_CACHE_DIR to a folder of your own.")
 

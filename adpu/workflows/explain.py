@@ -1,10 +1,8 @@
-"""`adpu explain`, and the maps that the review app shows."""
+"""`adpu explain`: write maps as pictures and as NIfTI."""
 
 import gzip
 import re
-import threading
-from collections.abc import Callable, Sequence
-from functools import cached_property, lru_cache
+from collections.abc import Sequence
 from pathlib import Path
 
 import nibabel
@@ -13,120 +11,13 @@ import pandas as pd
 
 from adpu.console import progress, say, warn
 from adpu.errors import UserError
-from adpu.evaluate.participants import tested
-from adpu.explain.cam import CamExtractor, matching_slices
-from adpu.learn.networks import ImageClassifier
-from adpu.preprocess.geometry import to_source_space
-from adpu.preprocess.stack import Stack
+from adpu.explain.maps import Explainer
+from adpu.preprocess.geometry import resample, to_itk
 from adpu.present.maps import MAP_LIMITS, MapChoice, ScanMap, groups_sheet, person_sheet, png
 from adpu.runs.files import make_private_folder, require_unused, write_bytes, write_csv
-from adpu.runs.folder import RunFolder, settings_of
-from adpu.runs.models import load_classifier
+from adpu.runs.folder import RunFolder
 from adpu.runs.run_scans import MissingScan, RunScans
-from adpu.scans.scan import opaque_digest
-
-REFERENCE_PEOPLE = 24
-MOST_IN_A_MEAN = 20
-_MAPS_KEPT = 128
-
-
-class Explainer:
-    """A run's maps, each from the model that gave the person's score. Threads may share one."""
-
-    def __init__(self, run: RunFolder, scans: RunScans) -> None:
-        self._run, self._scans = run, scans
-        # Someone in no test fold was scored by the run's only model.
-        self._folds = run.participants.set_index("participant").fold.fillna(1).astype(int)
-        self._classifiers: dict[int, ImageClassifier] = {}
-        self._typical: dict[tuple[int, int], np.ndarray] = {}
-        self._units: dict[tuple[int, MapChoice], float] = {}
-        self._lock = threading.RLock()
-        self._signed = lru_cache(_MAPS_KEPT)(self._make_signed)
-
-    def map_of(self, participant: str, choice: MapChoice) -> ScanMap:
-        stack, signed = self._signed(participant, choice)
-        return ScanMap(stack.slices, signed.clip(0), stack.to_source is not None)
-
-    def prepare(self, fold: int, choice: MapChoice) -> tuple[CamExtractor, np.ndarray, float]:
-        """The slow part, which is done once: the model, the typical activations and the unit."""
-        with self._lock:
-            if fold not in self._classifiers:
-                settings = settings_of(self._run)
-                self._classifiers[fold] = load_classifier(self._run.path, fold, settings)
-            extractor = CamExtractor(self._classifiers[fold], choice.layer)
-            shared = (0 if extractor.is_frozen else fold, choice.layer)
-            if shared not in self._typical:
-                self._typical[shared] = extractor.typical_activations(self.reference)
-            typical = self._typical[shared]
-            if (fold, choice) not in self._units:
-                self._units[fold, choice] = extractor.unit(self.reference, typical, choice.method)
-            return extractor, typical, self._units[fold, choice]
-
-    @cached_property
-    def reference(self) -> list[np.ndarray]:
-        """The slices of some of the lower-scoring half of the undiagnosed. No stage is used."""
-        people = self._run.participants
-        ranked = people[~people.diagnosed].sort_values(["score", "participant"])
-        lower = self._shuffled(ranked.head(max(4, len(ranked) // 2)))
-        stacks, missing = [], []
-        for participant in lower[: 2 * REFERENCE_PEOPLE]:
-            try:
-                stacks.append(self._scans.stack(participant).slices)
-            except MissingScan as error:
-                missing.append(error)
-            if len(stacks) == REFERENCE_PEOPLE:
-                break
-        if len(missing) > len(stacks):
-            # Not the error itself, which would give away that its person has a low score.
-            raise UserError(
-                "Maps compare a scan with those of low-scoring people, and most of those are gone "
-                "or changed. If the scans have moved, give their new folder with --mri-dir."
-            )
-        return stacks
-
-    def group_means(
-        self, choice: MapChoice, advance: Callable[[int, int], None]
-    ) -> dict[str, ScanMap]:
-        """The mean scan and map of each stage or, without stages, of each kind of outcome."""
-        groups = {name: self._shuffled(one)[:MOST_IN_A_MEAN] for name, one in self._groups()}
-        count = int(np.median([len(stack) for stack in self.reference]))
-        means, done, total = {}, 0, sum(map(len, groups.values()))
-        for name, members in groups.items():
-            pairs = []
-            for participant in members:
-                advance(done := done + 1, total)
-                try:
-                    stack, signed = self._signed(participant, choice)
-                except MissingScan:
-                    continue  # the title counts only those who are in the mean
-                heights = matching_slices(count, len(signed))
-                pairs.append(np.array([stack.slices, signed])[:, heights])
-            if pairs:
-                slices, heat = np.mean(pairs, axis=0)  # still signed, so that noise cancels
-                oriented = stack.to_source is not None
-                means[f"{name} (n={len(pairs)})"] = ScanMap(slices, heat.clip(0), oriented)
-        return means
-
-    def _make_signed(self, participant: str, choice: MapChoice) -> tuple[Stack, np.ndarray]:
-        stack = self._scans.stack(participant)
-        with self._lock:
-            extractor, typical, unit = self.prepare(int(self._folds[participant]), choice)
-            signed = extractor.signed_maps(stack.slices, typical, choice.method)
-        return stack, signed / unit
-
-    def _groups(self) -> list[tuple[str, pd.DataFrame]]:
-        people = tested(self._run.participants)
-        if stages := self._run.summary["stages"]:
-            return [(name, people[people.stage == name]) for name in stages]
-        return [
-            ("Undiagnosed, not flagged", people[~people.diagnosed & ~people.flagged]),
-            ("Undiagnosed, flagged", people[~people.diagnosed & people.flagged]),
-            ("Diagnosed", people[people.diagnosed]),
-        ]
-
-    def _shuffled(self, people: pd.DataFrame) -> list[str]:
-        generator = np.random.default_rng(settings_of(self._run).seed)
-        return generator.permutation(sorted(people.participant)).tolist()
+from adpu.scans.scan import Volume, opaque_digest
 
 
 def explain(
@@ -199,9 +90,9 @@ def file_stems(ids: Sequence[str]) -> dict[str, str]:
 
 
 def _nifti(scan: ScanMap, scans: RunScans, participant: str) -> bytes:
-    assert scan.heat is not None
-    volume = scans.volume(participant)
-    heat = to_source_space(scan.heat, scans.stack(participant), volume.voxels.shape, volume.affine)
+    volume, to_source = scans.volume(participant), scans.stack(participant).to_source
+    assert scan.heat is not None and to_source is not None
+    heat = resample(to_itk(Volume(scan.heat, to_source)), volume.affine, volume.voxels.shape)
     # A new header, so that no free text of the original's comes along.
     image = nibabel.Nifti1Image(heat.astype(np.float32), volume.affine)
     image.header.set_xyzt_units("mm")

@@ -14,8 +14,8 @@ from adpu.runs.folder import RunFolder
 from adpu.workflows.audit import draw_sample
 
 if TYPE_CHECKING:
+    from adpu.explain.maps import Explainer
     from adpu.runs.run_scans import RunScans
-    from adpu.workflows.explain import Explainer
 
 _SECONDS_BEFORE_WARMING = 1.0  # the browser is still fetching the first page's scripts
 
@@ -48,7 +48,7 @@ class RunStore:
     def explainer(self, run: RunFolder) -> "Explainer":
         with self._loading:
             if run not in self._explainers:
-                from adpu.workflows.explain import Explainer
+                from adpu.explain.maps import Explainer
 
                 self._explainers[run] = Explainer(run, self.scans(run))
             return self._explainers[run]

@@ -7,10 +7,9 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from adpu.cohort.settings import LabelSettings
+from adpu.cohort.settings import CohortSettings, LabelSettings
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.scans.scan import Acquisition, Scan, opaque_name
-from adpu.scans.settings import ScanSettings
 
 
 def head(seed, slices=6, size=72):
@@ -46,9 +45,6 @@ def scan(path, participant=None, *, date=None, session=None, exclusion=None, **a
     )
 
 
-def settings(**labels):
-    return {
-        "scan_settings": ScanSettings(),
-        "label_settings": LabelSettings(**labels),
-        "preprocess_settings": PreprocessSettings(height=64, width=64),
-    }
+def settings(split="participant", **labels):
+    size = PreprocessSettings(height=64, width=64)
+    return CohortSettings(split=split, labels=LabelSettings(**labels), preprocess=size)

@@ -5,7 +5,9 @@ import zlib
 import pytest
 
 from adpu.cohort import build
-from adpu.cohort.participants import Covariates, Diagnosed
+from adpu.cohort.participants import Diagnosed
+from adpu.cohort.sample import Covariates
+from adpu.cohort.settings import Sources
 from adpu.errors import UserError
 from adpu.preprocess.stack import Stack
 from adpu.scans.scan import Inventory
@@ -17,7 +19,7 @@ def fake_stacks(groups, *_):
         if "truncated" in first.relative_path.name:
             return {first.name: "truncated"}
         seed = zlib.crc32(first.relative_path.name.removeprefix("copy-of-").encode())
-        return Stack(head(seed, slices=2), f"{seed:010x}", 0.1)
+        return Stack(head(seed, slices=2), 0.1, fingerprint=f"{seed:010x}")
 
     return [stack(group[0]) for group in groups]
 
@@ -31,9 +33,7 @@ def join(tmp_path, monkeypatch):
             write(tmp_path / f"{i}.csv", table) if isinstance(table, str) else table
             for i, table in enumerate(tables)
         ]
-        return build.prepare_cohort(
-            tmp_path, paths, purpose=purpose, split=split, pseudonym_key=key, **settings(**labels)
-        )
+        return build.build_cohort(Sources(tmp_path, paths, key), settings(split, **labels), purpose)
 
     return run
 
@@ -137,7 +137,7 @@ def test_contradictions_are_listed_and_count_as_unknown(join):
 def test_covariates_come_from_any_table_and_then_from_the_scan(join):
     scans = [scan(f"{i}.nii", i, age=60, sex="M", scanner="X", date="2019-05-01") for i in "12"]
     cohort = join(scans, "1\n", "subject,age,sex,site\nsub-01,71,female,North\n")
-    assert [one.covariates for one in cohort.participants] == [
+    assert [one.sample.covariates for one in cohort.participants] == [
         Covariates(71, "F", "North", "X", None, 2019),
         Covariates(60, "M", None, "X", None, 2019),
     ]
@@ -178,7 +178,7 @@ def test_the_earliest_usable_scan_takes_the_nearest_label_in_the_window(
     join, rows, window, expected
 ):
     cohort = join(VISITS, f"ID,date,CDR\n{rows}\n", window_days=window)
-    assert cohort.participants[0].scans == (VISITS[1],)
+    assert cohort.participants[0].sample.scans == (VISITS[1],)
     assert stages(cohort) == {"1": expected}
     assert ("no_label_for_visit" in cohort.mismatches) == (expected is None)
     reasons = dict(zip(cohort.table.scan, cohort.table.reason, strict=True))
@@ -191,7 +191,7 @@ def test_a_later_diagnosis_does_not_move_the_index_scan(join):
         scan("unlabelled/b.nii", "1", session="ses-2"),
     ]
     for cohort in (join(scans), join(scans, "path,diagnosed\na.nii,yes\n")):
-        assert (cohort.participants[0].scans, diagnosed(cohort)) == ((scans[1],), [])
+        assert (cohort.participants[0].sample.scans, diagnosed(cohort)) == ((scans[1],), [])
 
 
 def test_adni_joins_by_roster_number_and_visit_code(join):
@@ -206,9 +206,13 @@ def test_oasis_2_as_published(join, real_data):
     scans = [scan(f"{i}.img", "OAS2_0018", session=f"MR{i}") for i in (4, 3)]
     table = real_data / "cohort-tables" / "oasis_longitudinal.csv"
     (one,) = join(scans, table).participants
-    assert (one.scans[0].session, one.stage.name, one.covariates.age) == ("MR3", "CDR 0", 88)
+    assert (one.sample.scans[0].session, one.stage.name, one.sample.covariates.age) == (
+        "MR3",
+        "CDR 0",
+        88,
+    )
     (one,) = join(scans[:1], table).participants
-    assert (one.stage.name, one.covariates.age) == ("CDR 0.5", 92)
+    assert (one.stage.name, one.sample.covariates.age) == ("CDR 0.5", 92)
 
 
 def test_bids_codes_take_their_meaning_from_the_sidecar(join, real_data):
@@ -292,7 +296,10 @@ def test_moving_files_between_hidden_stage_folders_changes_nothing_that_training
         files = ["Roe.nii", "Doe.nii", "copy-of-Doe.nii", "P9.nii"]
         paths = sorted(f"{folder}/{file}" for folder, file in zip(folders, files, strict=True))
         cohort = join([scan(path) for path in [*paths, "MildDemented/Poe.nii"]])
-        return [(p.id, p.group, p.diagnosed, p.scans[0].files[0].name) for p in cohort.participants]
+        return [
+            (p.id, p.group, p.diagnosed, p.sample.scans[0].files[0].name)
+            for p in cohort.participants
+        ]
 
     hidden = ["NonDemented", "VeryMildDemented"] * 2
     assert seen(hidden) == seen(hidden[::-1])

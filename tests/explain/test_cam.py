@@ -5,7 +5,8 @@ from pytorch_grad_cam import GradCAM, GradCAMPlusPlus, HiResCAM
 from pytorch_grad_cam.utils.image import scale_cam_image
 
 from adpu.explain.cam import CamExtractor, matching_slices
-from adpu.learn.networks import NetworkSettings, build_classifier
+from adpu.learn.networks import build_classifier
+from adpu.learn.settings import NetworkSettings
 
 
 def classifier_of(backbone, size):

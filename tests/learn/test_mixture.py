@@ -1,30 +1,23 @@
+from dataclasses import astuple
+
 import numpy as np
 import pytest
 from scipy.special import logit
-from sklearn.mixture import GaussianMixture
 
 from adpu.learn.bags import Bags, TrainingSet
 from adpu.learn.priors.bbe import best_bin_share
 from adpu.learn.priors.iterative import estimate_prior
-from adpu.learn.priors.mixture import VARIANCE_FLOOR, MixtureCollapsed, fit_mixture
+from adpu.learn.priors.mixture import MixtureCollapsed, fit_mixture
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_the_mixture_matches_scikit_learn(seed):
+def test_the_mixture_finds_planted_components(seed):
     generator = np.random.default_rng(seed)
-    upper = generator.random(800) < generator.uniform(0.2, 0.7)
+    upper = generator.random(8000) < generator.uniform(0.2, 0.7)
     scores = generator.normal(np.where(upper, 0.75, 0.3), np.where(upper, 0.07, 0.12))
-    theirs = GaussianMixture(
-        2, reg_covar=VARIANCE_FLOOR * scores.var(), tol=1e-9, means_init=[[0.2], [0.8]]
-    ).fit(scores[:, None])
-    ours = fit_mixture(scores)
-    assert ours.upper_weight == pytest.approx(theirs.weights_[1], abs=1e-3)
-    assert [ours.lower_mean, ours.upper_mean] == pytest.approx(theirs.means_[:, 0], abs=1e-3)
-    sds = np.sqrt(theirs.covariances_.ravel())
-    assert [ours.lower_sd, ours.upper_sd] == pytest.approx(sds, abs=1e-3)
-    assert ours.responsibility(scores) == pytest.approx(
-        theirs.predict_proba(scores[:, None])[:, 1], abs=0.01
-    )
+    found = fit_mixture(scores)
+    assert astuple(found) == pytest.approx((upper.mean(), 0.3, 0.75, 0.12, 0.07), abs=0.006)
+    assert np.mean((found.responsibility(scores) > 0.5) == upper) > 0.98
 
 
 def test_scores_piled_on_zero_and_one_give_their_share():

@@ -3,7 +3,8 @@ import timm
 import torch
 
 from adpu.errors import UserError
-from adpu.learn.networks import NetworkSettings, build_classifier
+from adpu.learn.networks import build_classifier
+from adpu.learn.settings import NetworkSettings
 from adpu.runs.models import pretrained_weights
 
 

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+from monai.data import MetaTensor
 from nibabel import affines
 from PIL import Image
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from adpu.preprocess.pipeline import prepare_stacks
+from adpu.preprocess.pipeline import as_stack, build_pipeline, prepare_stacks
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.scans.scan import Scan, Volume
 from adpu.scans.settings import ScanSettings
@@ -77,3 +78,14 @@ def picture_scan(path, picture):
 
 def prepare(*groups, **settings):
     return prepare_stacks(groups, ScanSettings(), PreprocessSettings(**settings))
+
+
+def transformed(volume, steps):
+    """What the pipeline makes of a volume in memory."""
+    image = MetaTensor(volume.voxels[None].copy(), volume.affine, {"is_volume": True})
+    return steps({"image": image}, start=1)
+
+
+def stacked(volume, **settings):
+    steps = build_pipeline(ScanSettings(), PreprocessSettings(**settings))
+    return as_stack(transformed(volume, steps))

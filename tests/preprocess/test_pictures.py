@@ -1,13 +1,13 @@
 import numpy as np
 import pytest
 
-from adpu.preprocess.pictures import stack_pictures
-from adpu.preprocess.settings import PreprocessSettings
+from adpu.preprocess.pictures import crop_pictures, fit_into
 from tests.preprocess.heads import correlation, disc
 
 
-def stacked(*pictures, **settings):
-    return stack_pictures(pictures, PreprocessSettings(**settings), "")
+def stacked(*pictures, crop=True):
+    slices = np.concatenate([fit_into(one[None], pictures[-1].shape) for one in pictures])
+    return crop_pictures(slices, (112, 96), crop)
 
 
 def extent(picture):

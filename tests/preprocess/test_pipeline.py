@@ -5,12 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import monai
 import nibabel as nib
 import numpy as np
 import pytest
 
+import adpu
 from adpu.errors import UserError
-from adpu.preprocess import cache, pipeline
+from adpu.preprocess import cache, loading, pipeline
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.stack import Stack
 from adpu.scans.discovery import find_scans
@@ -44,8 +46,8 @@ def keys(*groups, **settings):
 def test_a_second_run_decodes_nothing_even_for_a_refusal(tmp_path, pictures, volume, monkeypatch):
     thin = [volume_scan(tmp_path / "thin.nii", Volume(brain().voxels[..., 40:44], brain().affine))]
     first = prepare(pictures, volume, thin)
-    monkeypatch.delattr(pipeline, "read_volume")
-    monkeypatch.delattr(pipeline, "read_picture")
+    monkeypatch.delattr(loading, "read_volume")
+    monkeypatch.delattr(loading, "read_picture")
     second = prepare(pictures, volume, thin)
     assert second[2] == first[2] and "field of view" in first[2]["thin.nii"]
     for before, after in zip(first[:2], second[:2], strict=True):
@@ -126,7 +128,7 @@ def test_a_full_disk_is_a_user_error_and_leaves_nothing(folder, pictures, monkey
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_stacks_are_mapped_and_hold_no_file_open(folder):
-    stack = Stack(np.ones((16, 112, 96), np.float16), "", 0.0)
+    stack = Stack(np.ones((16, 112, 96), np.float16), 0.0)
     before = len(list(Path("/proc/self/fd").iterdir()))
     held = [cache.store_stack(f"{number:064x}", stack) for number in range(40)]
     assert len(list(Path("/proc/self/fd").iterdir())) <= before
@@ -152,7 +154,7 @@ def test_a_file_that_changes_while_it_is_read_is_not_cached(folder, pictures, mo
         picture_scan(scan.files[0], disc(radius=9))
         return disc(radius=9)
 
-    monkeypatch.setattr(pipeline, "read_picture", overwrite)
+    monkeypatch.setattr(loading, "read_picture", overwrite)
     assert "changed" in prepare(pictures[:1])[0]["Smith20.png"]
     assert not folder.exists()
 
@@ -175,3 +177,29 @@ def test_a_plain_script_in_another_process_makes_the_same_bytes(tmp_path, folder
     for scan in scans:
         entry = f"stacks/{keys([scan])[0]}.stack"
         assert (folder / entry).read_bytes() == (tmp_path / "other" / entry).read_bytes()
+
+
+def test_a_monai_loader_gives_the_slices_that_training_sees(tmp_path, volume):
+    tilted = volume_scan(tmp_path / "tilted.nii.gz", moved(brain(), motion((15, 0, 0))))
+    steps = adpu.preprocessing()
+    assert isinstance(steps.transforms[0], monai.transforms.LoadImaged)
+    files = [{"image": scan.files[0]} for scan in (*volume, tilted)]
+    [batch] = monai.data.DataLoader(monai.data.Dataset(files, steps), batch_size=2)
+    for image, stack in zip(batch["image"], prepare(volume, [tilted]), strict=True):
+        np.testing.assert_allclose(image.numpy()[0], stack.slices, atol=1e-3)
+        np.testing.assert_allclose(image.affine, stack.to_source)
+
+
+def test_a_folder_of_pictures_is_one_visit_under_a_runs_settings(tmp_path, small_run):
+    (tmp_path / "visit").mkdir()
+    scans = [picture_scan(tmp_path / "visit" / f"{n}.png", disc(radius=3 * n)) for n in (9, 10, 11)]
+    image = adpu.preprocessing(small_run)({"image": tmp_path / "visit"})["image"]
+    [stack] = prepare(scans, height=64, width=64)
+    np.testing.assert_allclose(image.numpy()[0], stack.slices, atol=1e-3)
+
+
+@pytest.mark.parametrize(("name", "message"), [("gone.nii", "does not exist"), ("a.nii", "empty")])
+def test_the_pipeline_says_why_it_refuses_a_file(tmp_path, name, message):
+    (tmp_path / "a.nii").touch()
+    with pytest.raises(UserError, match=message):
+        adpu.preprocessing()({"image": tmp_path / name})

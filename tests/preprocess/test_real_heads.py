@@ -7,13 +7,20 @@ import pytest
 from scipy import ndimage
 
 from adpu.errors import UnusableScan
-from adpu.preprocess.geometry import resample, slab_affine, to_itk
+from adpu.preprocess.geometry import resample, to_itk
 from adpu.preprocess.settings import PreprocessSettings
-from adpu.preprocess.volumes import stack_volume
+from adpu.preprocess.views import AxialSlicesd
 from adpu.scans.discovery import find_scans
 from adpu.scans.scan import Volume
 from adpu.scans.settings import ScanSettings
-from tests.preprocess.heads import correlation, motion, moved, prepare, slab_distance_mm
+from tests.preprocess.heads import (
+    correlation,
+    motion,
+    moved,
+    prepare,
+    slab_distance_mm,
+    stacked,
+)
 
 MRICRON = Path("/usr/share/mricron/templates")
 
@@ -21,10 +28,6 @@ MRICRON = Path("/usr/share/mricron/templates")
 def load(path):
     image = nib.load(path)
     return Volume(image.get_fdata(dtype=np.float32), image.affine)
-
-
-def stacked(volume):
-    return stack_volume(volume, PreprocessSettings(), "")
 
 
 @pytest.fixture
@@ -61,7 +64,9 @@ def test_phantoms_and_noise_are_refused(unpack, name):
 def test_a_moved_head_returns_to_its_published_place_with_its_published_brain():
     planted = motion((-22, 14, 17), (40, -25, 60))
     stack = stacked(moved(load(MRICRON / "ch2.nii.gz"), planted))
-    assert slab_distance_mm(stack.to_source, planted @ slab_affine(PreprocessSettings())) < 2.5
+    assert (
+        slab_distance_mm(stack.to_source, planted @ AxialSlicesd(PreprocessSettings()).grid()) < 2.5
+    )
 
     def on_slab(volume):
         return resample(to_itk(moved(volume, planted)), stack.to_source, stack.slices.shape) > 0.5

@@ -3,21 +3,28 @@ import functools
 import nibabel as nib
 import numpy as np
 import pytest
+import torch
 from nibabel import affines
 from scipy import ndimage
 
+import adpu
 from adpu.errors import UnusableScan
-from adpu.preprocess import volumes
-from adpu.preprocess.geometry import slab_affine, to_source_space
+from adpu.preprocess import transforms
 from adpu.preprocess.settings import PreprocessSettings
+from adpu.preprocess.views import AxialSlicesd
 from adpu.scans.scan import Volume
-from tests.preprocess.heads import brain, correlation, motion, moved, slab_distance_mm, whole_head
+from tests.preprocess.heads import (
+    brain,
+    correlation,
+    motion,
+    moved,
+    slab_distance_mm,
+    stacked,
+    transformed,
+    whole_head,
+)
 
 TILT = motion((18, -9, 12), (35, -50, 70))
-
-
-def stacked(volume, **settings):
-    return volumes.stack_volume(volume, PreprocessSettings(**settings), "")
 
 
 @functools.cache
@@ -40,9 +47,9 @@ def with_marker(volume, position_mm):
 
 def test_an_aligned_stripped_brain_passes_through():
     stack = stacked(brain())
-    assert stack.notes == (volumes.ALREADY_ALIGNED, volumes.ALREADY_STRIPPED)
-    np.testing.assert_array_equal(stack.to_source, slab_affine(PreprocessSettings()))
-    assert stack.slices.shape == (16, 112, 96) and stack.slices.dtype == np.float16
+    assert stack.notes == (transforms.ALREADY_ALIGNED, transforms.ALREADY_STRIPPED)
+    np.testing.assert_array_equal(stack.to_source, AxialSlicesd(PreprocessSettings()).grid())
+    assert stack.slices.shape == (16, 112, 96)
     assert stack.quality["spacing_mm"] == 2 and stack.quality["coverage"] > 0.99
     assert np.percentile(stack.slices[-1, 40:70, 25:70], 75) == pytest.approx(1, abs=0.07)
 
@@ -56,7 +63,7 @@ def test_left_is_left_the_front_is_up_and_slices_rise():
 def test_a_template_header_does_not_excuse_a_shifted_brain():
     shifted = Volume(np.roll(brain().voxels, 4, axis=2), brain().affine)
     stack = stacked(shifted)
-    assert volumes.ALREADY_ALIGNED not in stack.notes
+    assert transforms.ALREADY_ALIGNED not in stack.notes
     expected = motion(shift_mm=(-20, 0, 8)) @ bare_stack().to_source
     assert slab_distance_mm(stack.to_source, expected) < 0.5
 
@@ -73,7 +80,7 @@ def test_a_head_on_its_side_is_turned_upright_with_a_note():
     turn = motion((10, 95, -15), (-20, 10, 0))
     stack = stacked(moved(whole_head(), turn @ TILT))
     assert slab_distance_mm(stack.to_source, turn @ tilted_stack().to_source) < 1
-    assert volumes.DOUBTFUL_ORIENTATION in stack.notes
+    assert transforms.DOUBTFUL_ORIENTATION in stack.notes
 
 
 @pytest.mark.parametrize("size", [0.85, 1.08])
@@ -106,13 +113,17 @@ def test_storage_order_changes_no_pixel():
 def test_a_marker_goes_back_to_its_own_voxel():
     marked, index = with_marker(whole_head(), (26, -20, 4))
     marked = moved(marked, TILT)
-    stack = stacked(marked)
-    maps = np.zeros(stack.slices.shape, np.float32)
-    middle = np.s_[4:13, 35:80, 25:72]
-    maps[middle] = (stack.slices[middle] - 1.2).clip(0)
-    back = to_source_space(maps, stack, marked.voxels.shape, marked.affine)
-    assert back.shape == marked.voxels.shape
-    assert ndimage.center_of_mass(back) == pytest.approx(tuple(index), abs=0.6)
+    turned = nib.Nifti1Image(marked.voxels, marked.affine).as_reoriented([[2, -1], [0, 1], [1, 1]])
+    steps = adpu.preprocessing(config={"format_version": 1})
+    result = transformed(Volume(turned.get_fdata(dtype=np.float32), turned.affine), steps)
+    middle = np.zeros(result["image"].shape, np.float32)
+    middle[0, 4:13, 35:80, 25:72] = 1
+    maps = (result["image"] - 1.2).clamp(min=0) * torch.from_numpy(middle)
+    back = steps.inverse({"image": maps})["image"]
+    assert back.shape[1:] == turned.shape
+    np.testing.assert_allclose(back.affine, turned.affine, atol=1e-4)
+    found = affines.apply_affine(turned.affine, ndimage.center_of_mass(back.numpy()[0]))
+    assert found == pytest.approx(affines.apply_affine(marked.affine, index), abs=1.2)
 
 
 def test_a_planted_bias_field_is_removed():

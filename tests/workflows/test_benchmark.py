@@ -14,12 +14,12 @@ from adpu.cli.benchmark import benchmark, study
 from adpu.errors import UserError
 from adpu.learn.hardware import choose_hardware
 from adpu.settings import read_settings
+from adpu.validation.benchmarks import grid
 from adpu.validation.benchmarks.experiments import Experiment, Variant
 from adpu.validation.benchmarks.methods import METHODS
 from adpu.validation.benchmarks.slice_suite import PreparedSlices
 from adpu.validation.benchmarks.studies import STUDIES
 from adpu.validation.benchmarks.suites import SUITES
-from adpu.workflows import benchmark as workflow
 from tests.cohorts import write_pictures
 from tests.validation.benchmarks.pictures import write_cifar, write_idx
 
@@ -126,7 +126,7 @@ def test_alzheimers_validation_is_the_top_of_the_training_stacks(tmp_path, quick
 def test_a_grid_resumes_where_it_stopped(idx, tmp_path, monkeypatch):
     words, train, seeds = (
         "benchmark mnist --epochs 2 --seed 0 --seed 1",
-        workflow.train_experiment,
+        grid.train_experiment,
         [],
     )
     whole, _ = run(words, idx, tmp_path / "whole")
@@ -137,7 +137,7 @@ def test_a_grid_resumes_where_it_stopped(idx, tmp_path, monkeypatch):
             raise ConnectionAbortedError
         return train(experiment, *arguments)
 
-    monkeypatch.setattr(workflow, "train_experiment", stop_once)
+    monkeypatch.setattr(grid, "train_experiment", stop_once)
     with pytest.raises(ConnectionAbortedError):
         run(words, idx, tmp_path / "cut")
     resumed, _ = run(words, idx, tmp_path / "cut")

@@ -11,7 +11,6 @@ from adpu.learn.data import training_bags
 from adpu.learn.hardware import choose_hardware
 from adpu.learn.trainer import Trainer
 from adpu.preprocess.augment import AugmentationSettings
-from adpu.preprocess.stack import Stack
 from adpu.settings import read_settings
 from tests.workflows.test_resume import assert_same_results, fail_at
 
@@ -25,7 +24,7 @@ def scores(people):
 
 @pytest.mark.parametrize("views", [0, 2])
 def test_batches_are_made_on_the_device_and_match_the_cpus(views):
-    stacks = [Stack(np.random.default_rng(0).random((6, 32, 32)).astype(np.float16), "", 0)]
+    stacks = [np.random.default_rng(0).random((6, 32, 32)).astype(np.float16)]
     keys = np.random.default_rng(1).integers(2**63, size=6, dtype=np.uint64)
     settings = AugmentationSettings(views=views)
     on_cpu, on_gpu = (

@@ -1,7 +1,7 @@
 from huggingface_hub import constants
 
 from adpu.cli import main
-from adpu.learn.networks import NetworkSettings
+from adpu.learn.settings import NetworkSettings
 from adpu.runs.models import pretrained_weights
 
 

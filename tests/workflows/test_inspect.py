@@ -9,15 +9,17 @@ import tarfile
 import pandas as pd
 import pytest
 
-from adpu.cohort.build import prepare_cohort
-from adpu.cohort.settings import LabelSettings
+from adpu.cohort.build import build_cohort
+from adpu.cohort.settings import CohortSettings, Sources
 from adpu.errors import UserError
-from adpu.preprocess.settings import PreprocessSettings
-from adpu.scans.settings import ScanSettings
 from adpu.workflows.inspect import PAGE, PRIVATE_INDEX, inspect
 from tests.cohort.builders import head, save_picture, settings, write
 
 STAGES = ["MildDemented", "MildDemented", "NonDemented", "NonDemented", "VeryMildDemented"]
+
+
+def cohort_of(folder, labels, purpose="train", split="participant"):
+    return build_cohort(Sources(folder, labels), settings(split), purpose)
 
 
 def loose_slices(root, side, stages=STAGES, levels=range(6)):
@@ -39,28 +41,28 @@ def by_person(person, level):
 
 
 def files_of(cohort):
-    return [[scan.files[0].name for scan in one.scans] for one in cohort.participants]
+    return [[scan.files[0].name for scan in one.sample.scans] for one in cohort.participants]
 
 
 @pytest.mark.parametrize(("side", "shared"), [(by_height, 5), (by_person, 0)])
 def test_people_shared_by_train_and_test_are_found_from_the_images(tmp_path, side, shared):
     loose_slices(tmp_path / "mri", side)
-    summary = inspect(tmp_path / "mri", [], tmp_path / "out", **settings())
+    summary = inspect(Sources(tmp_path / "mri", []), tmp_path / "out", settings())
     assert summary == json.loads((tmp_path / "out" / "summary.json").read_text())
     assert (summary["shared_participants"], summary["participants"]["included"]) == (shared, 5)
     assert summary["stages"]["MildDemented"] == {"n": 2, "diagnosed": 2, "healthy": False}
-    given = prepare_cohort(tmp_path / "mri", [], split="given", **settings())
+    given = cohort_of(tmp_path / "mri", [], split="given")
     assert (given.shared_participants, len(given.participants)) == (shared, 5 + shared)
     assert any("share their people" in warning for warning in given.warnings) == bool(shared)
 
 
 def test_the_inferred_table_is_right_and_works_as_labels(tmp_path):
     truth = loose_slices(tmp_path / "mri", by_height)
-    bare = prepare_cohort(tmp_path / "mri", [], **settings())
+    bare = cohort_of(tmp_path / "mri", [])
     assert sorted(files_of(bare)) == sorted(truth)
     assert any("inferred" in note for note in bare.notes)
-    inspect(tmp_path / "mri", [], tmp_path / "out", **settings())
-    labelled = prepare_cohort(tmp_path / "mri", [tmp_path / "out" / PRIVATE_INDEX], **settings())
+    inspect(Sources(tmp_path / "mri", []), tmp_path / "out", settings())
+    labelled = cohort_of(tmp_path / "mri", [tmp_path / "out" / PRIVATE_INDEX])
     assert labelled.participants == bare.participants
     assert any("inferred" in note for note in labelled.notes)
 
@@ -68,7 +70,7 @@ def test_the_inferred_table_is_right_and_works_as_labels(tmp_path):
 def test_inferred_people_do_not_depend_on_stage_folders(tmp_path):
     loose_slices(tmp_path / "a", by_height)
     loose_slices(tmp_path / "b", by_height, [*STAGES[:2], *STAGES[:1:-1]])
-    a, b = (prepare_cohort(tmp_path / name, [], **settings()) for name in "ab")
+    a, b = (cohort_of(tmp_path / name, []) for name in "ab")
     assert files_of(a) == files_of(b)
     assert [(p.id, p.group) for p in a.participants] == [(p.id, p.group) for p in b.participants]
     assert [p.stage for p in a.participants] != [p.stage for p in b.participants]
@@ -78,14 +80,16 @@ def test_slices_that_cannot_be_sorted_are_never_taken_for_people(tmp_path):
     mri = tmp_path / "mri"
     loose_slices(mri, by_person, levels=[0])
     with pytest.raises(UserError, match=r"--labels.*--split given"):
-        prepare_cohort(mri, [], **settings())
+        cohort_of(mri, [])
     for allowed in ({"split": "given"}, {"purpose": "predict"}):
-        cohort = prepare_cohort(mri, [], **allowed, **settings())
+        cohort = cohort_of(mri, [], **allowed)
         assert (cohort.people_known, len(cohort.participants)) == (False, 5)
         assert "can't be told apart" in cohort.warnings[0]
-    assert "--split given" in inspect(mri, [], tmp_path / "out", **settings())["obstacles"][0]
+    assert (
+        "--split given" in inspect(Sources(mri, []), tmp_path / "out", settings())["obstacles"][0]
+    )
     with pytest.raises(UserError, match="A slice is not a person"):
-        prepare_cohort(mri, [tmp_path / "out" / PRIVATE_INDEX], **settings())
+        cohort_of(mri, [tmp_path / "out" / PRIVATE_INDEX])
 
 
 def test_pictures_left_blank_in_a_table_do_not_become_another_person(tmp_path):
@@ -96,7 +100,7 @@ def test_pictures_left_blank_in_a_table_do_not_become_another_person(tmp_path):
         for level, name in enumerate(own)
     ]
     table = write(tmp_path / "t.csv", "file,subject,slice\n" + "".join(rows))
-    cohort = prepare_cohort(tmp_path / "mri", [table], **settings())
+    cohort = cohort_of(tmp_path / "mri", [table])
     assert files_of(cohort) == [own[::-1] for own in (*names[:4], names[4][:3])]
 
 
@@ -106,7 +110,7 @@ def test_a_folder_per_person_with_a_table_inside_and_a_broken_picture(tmp_path):
             save_picture(tmp_path / f"P{person}" / f"{level}.png", head(person)[level // 2])
     (tmp_path / "P1" / "3.png").write_bytes(b"")
     write(tmp_path / "labels.csv", "ID,diagnosed\nP2,yes\n")
-    cohort = prepare_cohort(tmp_path, [], **settings())
+    cohort = cohort_of(tmp_path, [])
     assert files_of(cohort) == [["2.png", "10.png"]] * 3
     assert cohort.table.groupby("participant").diagnosed.all().tolist() == [False, False, True]
     assert cohort.table[cohort.table.status == "excluded"].participant.tolist() == ["P1"]
@@ -118,7 +122,7 @@ def test_paths_reach_only_the_private_index_and_ids_stay_text(tmp_path, capsys):
     rows = [f"{name},{ids[person]}\n" for person, own in enumerate(names) for name in own]
     table = write(tmp_path / "t.csv", "file,subject\n" + "".join(rows) + "Mustermann 99.png,f\n")
     out = tmp_path / "out"
-    inspect(tmp_path / "mri", [table], out, **settings())
+    inspect(Sources(tmp_path / "mri", [table]), out, settings())
     assert [path.name for path in out.iterdir() if "Mustermann" in path.read_text()] == [
         PRIVATE_INDEX
     ]
@@ -132,13 +136,13 @@ def test_paths_reach_only_the_private_index_and_ids_stay_text(tmp_path, capsys):
     assert page.count("<img") == 5
     assert "'=1+1" in set(pd.read_csv(out / "cohort.csv").participant)
     with pytest.raises(UserError, match="already exists"):
-        inspect(tmp_path / "mri", [table], out, **settings())
+        inspect(Sources(tmp_path / "mri", [table]), out, settings())
 
 
 def test_a_folder_with_nothing_usable_is_still_reported(tmp_path):
     (tmp_path / "mri").mkdir()
     (tmp_path / "mri" / "empty.nii").write_bytes(b"")
-    summary = inspect(tmp_path / "mri", [], tmp_path / "out", **settings())
+    summary = inspect(Sources(tmp_path / "mri", []), tmp_path / "out", settings())
     assert summary["scans"] == {"found": 1, "included": 0, "excluded": 1}
     assert "Training would stop" in (tmp_path / "out" / PAGE).read_text()
 
@@ -151,7 +155,7 @@ def test_real_slices_are_sorted_into_the_recorded_people(tmp_path, real_data):
         folder = tmp_path / row.path.split("/")[0] / row.stage
         folder.mkdir(parents=True, exist_ok=True)
         shutil.copy(real_data / "alzheimer-slices" / row.path, folder / row.file)
-    cohort = prepare_cohort(tmp_path, [], purpose="inspect", **settings())
+    cohort = cohort_of(tmp_path, [], purpose="inspect")
     assert sorted(files_of(cohort)) == sorted(table.groupby("subject").file.agg(list))
     assert cohort.shared_participants == 10
 
@@ -161,12 +165,5 @@ def test_a_real_rescan_under_another_name_is_found(tmp_path, real_data):
         with tarfile.open(real_data / "scans" / f"{archive}.tar.xz") as tar:
             reference = tar.extractfile(f"{archive}/reference.nii")
             (tmp_path / f"{name}.nii").write_bytes(reference.read())
-    summary = inspect(
-        tmp_path,
-        [],
-        tmp_path / "out",
-        scan_settings=ScanSettings(),
-        label_settings=LabelSettings(),
-        preprocess_settings=PreprocessSettings(),
-    )
+    summary = inspect(Sources(tmp_path), tmp_path / "out", CohortSettings())
     assert summary["suspected_duplicates"] == [["P1", "P2"]]

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from adpu.cli import main
-from adpu.workflows import speed
+from adpu.validation.speed import comparison
 
 NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
@@ -24,13 +24,13 @@ def test_every_contender_is_timed_and_judged(device, small_cohort, quick_config,
 
 
 def test_each_holdout_is_other_people(small_cohort, quick_config, tmp_path, monkeypatch, capsys):
-    held_out, laps_of = [], speed.straightforward_laps
+    held_out, laps_of = [], comparison.straightforward_laps
 
     def watched(task, hardware):
         held_out.append(~task.training)
         return laps_of(task, hardware)
 
-    monkeypatch.setattr(speed, "straightforward_laps", watched)
+    monkeypatch.setattr(comparison, "straightforward_laps", watched)
     words = ["speed", "--mri-dir", small_cohort, "--config", quick_config, "--out", tmp_path]
     assert main([*map(str, words), "--epochs", "2", "--slices", "1", "--holdouts", "2"]) == 0
     assert [one.sum() for one in held_out] == [8, 8]

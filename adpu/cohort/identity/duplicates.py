@@ -111,18 +111,18 @@ def groups_under_two_names(participants: Sequence[Participant]) -> dict[str, tup
 
 def report_overlap(
     participants: Sequence[Participant],
-    scans: Iterable[tuple[str | None, Scan]],
+    scans: Iterable[tuple[str, Scan]],
     findings: Findings,
     *,
     people_known: bool,
-    split_is_given: bool,
-    inspecting: bool,
+    sides_matter: bool,
 ) -> int:
-    """Returns how many people appear twice. `scans` has each usable scan with its owner's group."""
+    """Returns how many people appear twice. `scans` has each usable scan with its owner's ID."""
     sides: dict[str, set[str | None]] = defaultdict(set)
-    for group, scan in scans:
-        if group:
-            sides[group].add(side_of(scan))
+    groups = {one.id: one.group for one in participants}
+    for owner, scan in scans:
+        if owner in groups:
+            sides[groups[owner]].add(side_of(scan))
     on_both = {group for group, own in sides.items() if {"train", "test"} <= own}
     renamed = set(groups_under_two_names(participants)) if people_known else set()
     if renamed:
@@ -130,7 +130,7 @@ def report_overlap(
             f"People who seem, from their images, to appear under more than one ID: "
             f"{len(renamed):,}. When split by participant, each one's IDs share a fold."
         )
-    if not split_is_given and not inspecting:
+    if not sides_matter:
         if on_both:
             findings.notes.append(
                 f"The train and test folders are ignored; {len(on_both):,} people are in both."

@@ -47,6 +47,10 @@ class Roster:
     loose: tuple[Entry, ...]  # pictures, and unusable scans, that nothing ties to a person
     unmatched: tuple[LabelRow, ...]
 
+    @property
+    def entries(self) -> list[Entry]:
+        return [*(entry for person in self.people for entry in person.entries), *self.loose]
+
 
 def gather(
     scans: Sequence[Scan], tables: Sequence[LabelTable], folders: Folders, findings: Findings

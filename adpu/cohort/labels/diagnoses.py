@@ -9,7 +9,8 @@ from adpu.cohort.identity.matching import Entry, Person
 from adpu.cohort.identity.visits import first_visit, rows_for_visit, session_key
 from adpu.cohort.labels.rows import LabelRow, LabelTable
 from adpu.cohort.labels.stages import StageScale, stage_key
-from adpu.cohort.participants import Covariates, Diagnosed, Stage
+from adpu.cohort.participants import Diagnosed, Stage
+from adpu.cohort.sample import Covariates
 from adpu.cohort.settings import LabelSettings
 
 _FOLDERS = 0  # the source of the rows that folders amount to
@@ -35,7 +36,7 @@ class Labeller:
         settings: LabelSettings,
         sessions: Sequence[str],
     ) -> None:
-        self._scale, self._settings = scale, settings
+        self.tables, self.scale, self._settings = tables, scale, settings
         self._from_tables = fields_in_tables(tables)
         # `ses-pre` says nothing about `visit 2`: sessions are matched only in a shared vocabulary.
         keys = set(map(session_key, set(sessions)))
@@ -49,11 +50,22 @@ class Labeller:
             source for source, table in enumerate(tables, 1) if "diagnosed" in table.columns
         }
 
+    def resolved_settings(self) -> LabelSettings:
+        """The settings with what was decided for the user filled in."""
+        given, scale = self._settings, self.scale
+        confirming = [table.columns.get("confirmed_healthy", "") for table in self.tables]
+        decided = {
+            "positive": given.positive or scale.in_order(scale.positive),
+            "healthy": given.healthy or scale.in_order(scale.healthy),
+            "confirmed_healthy_column": max(confirming, default=""),
+        }
+        return given.model_copy(update=decided)
+
     def diagnosis(self, row: LabelRow) -> bool | None:
         """Whether one row, by itself, makes someone diagnosed."""
-        if row.diagnosed or (row.stage and stage_key(row.stage) in self._scale.positive):
+        if row.diagnosed or (row.stage and stage_key(row.stage) in self.scale.positive):
             return True
-        if row.stage and self._scale.positive and row.source not in self._says_diagnosed:
+        if row.stage and self.scale.positive and row.source not in self._says_diagnosed:
             return False
         return row.diagnosed
 
@@ -90,7 +102,7 @@ class Labeller:
         if diagnosed and confirmed:
             mismatches.add("contradictory_rows")
             diagnosed = confirmed = False
-        stage = self._scale.stage(stages.pop()) if len(stages) == 1 else None
+        stage = self.scale.stage(stages.pop()) if len(stages) == 1 else None
         if diagnosed and stage and stage.healthy:
             mismatches.add("diagnosed_but_healthy")
         if self._folder_disagrees(chosen, diagnosed, stage):
@@ -158,7 +170,7 @@ class Labeller:
     def _folder_disagrees(
         self, chosen: Sequence[Entry], diagnosed: bool, stage: Stage | None
     ) -> bool:
-        key, matching = stage and stage_key(stage.name), self._scale.matching
+        key, matching = stage and stage_key(stage.name), self.scale.matching
         for row in {row for entry in chosen for row in entry.rows if row.source == _FOLDERS}:
             if "diagnosed" in self._from_tables and row.diagnosed not in (None, diagnosed):
                 return True

@@ -1,5 +1,6 @@
 """A mixture of two Gaussians over scores, fitted by EM."""
 
+import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,8 +9,6 @@ from scipy.special import expit
 # Sigmoid scores pile up at 0 and 1, where a component would shrink to a point. The floor is
 # relative, so that scores that are still close together can be told apart too.
 VARIANCE_FLOOR = 1e-3
-_TOLERANCE = 1e-7
-_MAX_ITERATIONS = 500
 _SMALLEST_WEIGHT = 0.01
 _SMALLEST_GAP = 0.1  # between the means, in standard deviations of all scores
 
@@ -45,32 +44,33 @@ class Mixture:
 
 def fit_mixture(scores: np.ndarray) -> Mixture:
     """Starts from a cut at the mean, so the same scores always give the same mixture."""
+    from sklearn.mixture import GaussianMixture  # slow to import, and figures need only `Mixture`
+
     scores = np.asarray(scores, dtype=np.float64)
     if not scores.std() > 1e-9:
         raise MixtureCollapsed("all scores are the same")
     floor = VARIANCE_FLOOR * scores.var()
-    responsibility = (scores > scores.mean()).astype(np.float64)
-    likelihood = -np.inf
-    for _ in range(_MAX_ITERATIONS):
-        mixture = _maximise(scores, responsibility, floor)
-        lower, upper = mixture.log_densities(scores)
-        responsibility = expit(upper - lower)
-        previous, likelihood = likelihood, np.logaddexp(lower, upper).mean()
-        if abs(likelihood - previous) < _TOLERANCE:
-            break
-    if mixture.upper_mean - mixture.lower_mean < _SMALLEST_GAP * scores.std():
-        raise MixtureCollapsed("its two components have the same mean")
-    return mixture
-
-
-def _maximise(scores: np.ndarray, responsibility: np.ndarray, floor: float) -> Mixture:
-    weight = float(responsibility.mean())
-    if not _SMALLEST_WEIGHT <= weight <= 1 - _SMALLEST_WEIGHT:
+    halves = scores[scores <= scores.mean()], scores[scores > scores.mean()]
+    fitted = GaussianMixture(
+        2,
+        tol=1e-7,
+        reg_covar=floor,
+        max_iter=500,
+        weights_init=[len(half) / len(scores) for half in halves],
+        means_init=[[half.mean()] for half in halves],
+        precisions_init=[[[1 / (half.var() + floor)]] for half in halves],
+        init_params="random",  # unused, and cheaper than k-means
+        random_state=0,
+    )
+    with warnings.catch_warnings(action="ignore"):  # one that is still creeping is good enough
+        fitted.fit(scores[:, None])
+    order = np.argsort(fitted.means_[:, 0])
+    means, sds = (
+        fitted.means_[order, 0].tolist(),
+        np.sqrt(fitted.covariances_[order, 0, 0]).tolist(),
+    )
+    if fitted.weights_.min() < _SMALLEST_WEIGHT:
         raise MixtureCollapsed("one of its components is empty")
-    components = []
-    for share in (1 - responsibility, responsibility):
-        mean = float(np.average(scores, weights=share))
-        variance = np.average((scores - mean) ** 2, weights=share) + floor
-        components.append((mean, float(np.sqrt(variance)), float(share.mean())))
-    (lower_mean, lower_sd, _), (upper_mean, upper_sd, weight) = sorted(components)
-    return Mixture(weight, lower_mean, upper_mean, lower_sd, upper_sd)
+    if means[1] - means[0] < _SMALLEST_GAP * scores.std():
+        raise MixtureCollapsed("its two components have the same mean")
+    return Mixture(float(fitted.weights_[order[1]]), *means, *sds)

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from adpu.cohort.build import prepare_cohort
-from adpu.cohort.participants import Diagnosed
+from adpu.cohort.build import build_cohort
+from adpu.cohort.settings import Sources
 from adpu.console import progress
 from adpu.errors import UserError
 from adpu.learn.bags import Bags, TrainingSet
@@ -30,14 +30,7 @@ class PreparedSlices:
     def __init__(self, folder: Path, settings: Settings, hardware: Hardware) -> None:
         self.settings, self._hardware = settings, hardware
         self._classifier = pretrained_classifier(settings)
-        self.cohort = prepare_cohort(
-            folder,
-            (),
-            scan_settings=settings.scans,
-            label_settings=settings.labels,
-            preprocess_settings=settings.preprocess,
-            split="given",
-        )
+        self.cohort = build_cohort(Sources(folder), settings.changed({"split": "given"}))
         people = self.cohort.participants
         if {one.side for one in people} != {"train", "test"} or not all(p.stage for p in people):
             raise UserError(f"{folder} must hold train/STAGE/ and test/STAGE/. Check --data-dir.")
@@ -45,14 +38,10 @@ class PreparedSlices:
     @cached_property
     def _slices(self) -> tuple[Bags, np.ndarray]:
         """A bag for each slice, and the person it is of."""
-        frozen, augmentation = (
-            self._hardware.place(self._classifier.frozen),
-            self.settings.augmentation,
-        )
+        frozen, changes = self._hardware.place(self._classifier.frozen), self.settings.augmentation
+        stacks = [sample.stack.slices for sample in self.cohort.samples]
         with progress("Running the frozen layers") as advance:
-            bags = training_bags(
-                self.cohort.stacks, frozen, augmentation, self._hardware, 0, advance
-            )
+            bags = training_bags(stacks, frozen, changes, self._hardware, 0, advance)
         return bags.one_per_item()
 
     @cached_property
@@ -63,7 +52,7 @@ class PreparedSlices:
     def problem(self, experiment: Experiment) -> Problem:
         (bags, owner), people = self._slices, self.cohort.participants
         truth = np.array([bool(one.stage and not one.stage.healthy) for one in people])[owner]
-        labelled = np.array([one.diagnosed is Diagnosed.YES for one in people])[owner]
+        labelled = self.cohort.diagnosed[owner]
         trains = np.array([one.side == "train" for one in people])[owner]
         tests = ~trains
         if experiment.variant.validation:

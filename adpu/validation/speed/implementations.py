@@ -1,4 +1,4 @@
-"""What `adpu speed` times. Each contender yields a lap for its set-up, then one for each epoch."""
+"""What `adpu speed` times. Each yields a lap for its set-up, then one for each epoch."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -13,7 +13,6 @@ from adpu.learn.hardware import Hardware
 from adpu.learn.networks import ImageClassifier
 from adpu.learn.randomness import Randomness
 from adpu.learn.scoring import bag_logits
-from adpu.preprocess.stack import Stack
 from adpu.runs.models import pretrained_classifier, pretrained_weights
 from adpu.settings import Settings
 from adpu.validation.speed.clock import Timing, timed
@@ -25,7 +24,7 @@ _BARE_STEPS = 3
 
 @dataclass(frozen=True)
 class Task:
-    stacks: Sequence[Stack]
+    stacks: Sequence[np.ndarray]
     labelled: np.ndarray
     folds: np.ndarray
     settings: Settings
@@ -37,7 +36,7 @@ class Task:
 
     @property
     def training_slices(self) -> int:
-        return sum(len(self.stacks[i].slices) for i in np.flatnonzero(self.training).tolist())
+        return sum(len(self.stacks[i]) for i in np.flatnonzero(self.training).tolist())
 
 
 @dataclass(frozen=True)
@@ -51,7 +50,7 @@ def straightforward_laps(task: Task, hardware: Hardware) -> Iterator[Lap]:
     network, learner, device = task.settings.network, task.settings.learner, hardware.device
     model = Straightforward(network.backbone, pretrained_weights(network), learner, device)
     train, held_out = (
-        [task.stacks[i].slices for i in np.flatnonzero(side).tolist()]
+        [task.stacks[i] for i in np.flatnonzero(side).tolist()]
         for side in (task.training, ~task.training)
     )
     with timed(device) as timing:
@@ -87,7 +86,7 @@ def adpu_laps(task: Task, hardware: Hardware) -> Iterator[Lap]:
 def bare_laps(task: Task, hardware: Hardware) -> Iterator[Lap]:
     """A few steps on one resident batch, scaled to an epoch's slices."""
     network = _classifier(task, hardware).learned.train()
-    images = hardware.send(torch.rand(BATCH, 1, *task.stacks[0].slices.shape[1:]))
+    images = hardware.send(torch.rand(BATCH, 1, *task.stacks[0].shape[1:]))
     network(images).sum().backward()  # the first call builds kernels
     yield Lap(Timing())
     for _ in range(task.settings.learner.epochs):

@@ -9,11 +9,11 @@ import torch
 
 from adpu.learn.bags import Bags, TrainingSet
 from adpu.learn.hardware import choose_hardware
-from adpu.learn.networks import NetworkSettings, build_classifier
+from adpu.learn.networks import build_classifier
 from adpu.learn.randomness import Randomness
 from adpu.learn.risks import Weights, pu_risk, risk_sums
 from adpu.learn.scoring import bag_logits
-from adpu.learn.settings import LearnerSettings
+from adpu.learn.settings import LearnerSettings, NetworkSettings
 from adpu.learn.trainer import Trainer
 from adpu.validation.speed.straightforward import Straightforward, nnpu_loss
 from tests.cohorts import BACKBONE

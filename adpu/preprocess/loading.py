@@ -1,0 +1,96 @@
+"""The first step of preprocessing: MONAI's `LoadImaged`, with adpu's checked reader."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from monai.data import ImageReader
+from monai.transforms import LoadImaged
+
+from adpu.errors import UnusableScan, UserError
+from adpu.preprocess.intensity import above_background
+from adpu.preprocess.pictures import fit_into
+from adpu.scans import pictures, volume_files
+from adpu.scans.discovery import find_scans
+from adpu.scans.reading import read_picture, read_volume
+from adpu.scans.scan import Scan
+from adpu.scans.settings import ScanSettings
+
+IMAGE = "image"
+_Read = TypeVar("_Read")
+
+
+class UnusableScans(UnusableScan):
+    def __init__(self, reasons: dict[str, str]) -> None:
+        super().__init__("; ".join(reasons.values()))
+        self.reasons = reasons  # by scan name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return UnusableScans, (self.reasons,)
+
+
+def read_each(scans: Sequence[Scan], read: Callable[[Scan], _Read]) -> list[_Read]:
+    """Tries them all before it raises, so that every bad picture is named at once."""
+    values, reasons = [], {}
+    for scan in scans:
+        try:
+            values.append(read(scan))
+        except UnusableScan as error:
+            reasons[scan.name] = str(error)
+    if reasons:
+        raise UnusableScans(reasons)
+    return values
+
+
+class ScanReader(ImageReader):
+    """Reads one visit: a volume, or pictures as (slice, row, column). It needs `scans` only where
+    discovery has already told which files they are."""
+
+    def __init__(self, settings: ScanSettings, scans: Sequence[Scan] = ()) -> None:
+        self._settings, self._scans = settings, scans
+
+    def verify_suffix(self, filename: Any) -> bool:
+        return True
+
+    def read(self, data: Any, **kwargs: Any) -> Sequence[Scan]:
+        return self._scans or self._find([Path(name) for name in data])
+
+    def get_data(self, img: Sequence[Scan]) -> tuple[np.ndarray, dict[str, Any]]:
+        if img[0].kind == "picture":
+            each = read_each(img, lambda one: above_background(read_picture(one, self._settings)))
+            largest = max((picture.shape for picture in each), key=np.prod)
+            voxels = np.concatenate([fit_into(picture[None], largest) for picture in each])
+            return voxels[None], {"affine": np.eye(4), "is_volume": False}
+        [volume] = read_each(img, lambda one: read_volume(one, self._settings))
+        return volume.voxels[None], {"affine": volume.affine, "is_volume": True}
+
+    def _find(self, paths: Sequence[Path]) -> Sequence[Scan]:
+        if missing := [path for path in paths if not path.exists()]:
+            raise UserError(f"{missing[0]} does not exist. Check the path.")
+        if all(path.suffix.lower() in pictures.SUFFIXES for path in paths):
+            return [Scan(path.name, "picture", (path,), path) for path in paths]
+        if len(paths) == 1 and paths[0].name.lower().endswith(volume_files.SUFFIXES):
+            return [Scan(paths[0].name, "volume", (paths[0],), paths[0])]
+        if len(paths) > 1 or not paths[0].is_dir():
+            return [Scan(paths[0].name, "dicom", tuple(paths), paths[0])]
+        found = find_scans(paths[0], self._settings).scans
+        usable = [scan for scan in found if not scan.exclusion]
+        if not usable:
+            raise UnusableScans({scan.name: scan.exclusion or "" for scan in found})
+        if len(usable) > 1 and any(scan.kind != "picture" for scan in usable):
+            raise UserError(f"{paths[0]} holds {len(usable)} usable scans. Give one of them.")
+        # A shorter number comes first, so slice 9 is before slice 10.
+        return sorted(usable, key=lambda scan: (len(scan.files[0].name), scan.files[0].name))
+
+
+class LoadScand(LoadImaged):
+    """Never falls back on MONAI's own readers, which merge patients and misorder slices."""
+
+    def __init__(self, settings: ScanSettings) -> None:
+        super().__init__(IMAGE)
+        self.settings = settings
+
+    def __call__(self, data: Any, reader: ImageReader | None = None) -> Any:
+        data = dict(data)
+        return super().__call__(data, reader or ScanReader(self.settings, data.pop("scans", ())))

@@ -1,0 +1,116 @@
+"""The steps between loading and slicing, as MONAI dictionary transforms.
+
+They leave a volume on its own grid, and add what they learn of it under "fit". The view then cuts
+its slices from the scan's own voxels, so that nothing is interpolated twice.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from monai.data import MetaTensor
+from monai.transforms import MapTransform
+from scipy.spatial.transform import Rotation
+
+from adpu.errors import UnusableScan
+from adpu.preprocess.alignment import TemplateAligner
+from adpu.preprocess.bias_field import BiasField
+from adpu.preprocess.geometry import resample, shrink, spacing_mm, to_itk
+from adpu.preprocess.intensity import above_background
+from adpu.preprocess.loading import IMAGE
+from adpu.preprocess.masking import brain_mask, has_scalp
+from adpu.preprocess.registration import rigid_part
+from adpu.preprocess.settings import PreprocessSettings
+from adpu.preprocess.template import SPACING_MM, load_template
+from adpu.scans.scan import Volume
+
+_FIELD_OF_VIEW_MM = (50, 700)
+_STEEPEST_TILT_DEGREES = 60
+
+ALREADY_ALIGNED = "already aligned to the template, so not moved"
+ALREADY_STRIPPED = "already skull-stripped, so not masked"
+DOUBTFUL_ORIENTATION = (
+    "the head lay far from where its header says and was turned upright; "
+    "if the header is wrong, left and right may be swapped"
+)
+
+
+@dataclass(frozen=True)
+class TemplateFit:
+    pose: np.ndarray  # stretches the template onto the brain: its millimetres to the scan's
+    fitted: np.ndarray  # the scan on the template's grid
+    similarity: float
+    notes: tuple[str, ...] = ()
+    bias_field: BiasField | None = None
+    brain: np.ndarray | None = None  # on the template's grid; None if nothing is to be masked
+
+
+def as_volume(image: MetaTensor) -> Volume:
+    return Volume(image.as_tensor().numpy()[0], image.affine.numpy())
+
+
+class VolumeTransform(MapTransform):
+    """Pictures pass through, since they have no place in space."""
+
+    def __init__(self, settings: PreprocessSettings) -> None:
+        super().__init__(IMAGE)
+        self.settings = settings
+
+    def __call__(self, data: Any) -> dict[str, Any]:
+        return {**data, **(self.changes(data) if data[IMAGE].meta["is_volume"] else {})}
+
+    def changes(self, data: dict[str, Any]) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class RemoveBackgroundd(VolumeTransform):
+    def changes(self, data: dict[str, Any]) -> dict[str, Any]:
+        volume = as_volume(data[IMAGE])
+        _check_field_of_view(volume)
+        return {
+            IMAGE: MetaTensor(above_background(volume.voxels)[None]).copy_meta_from(data[IMAGE])
+        }
+
+
+class AlignToTemplated(VolumeTransform):
+    """Raises UnusableScan unless the volume is a T1-weighted brain."""
+
+    def changes(self, data: dict[str, Any]) -> dict[str, Any]:
+        overview, template = shrink(as_volume(data[IMAGE]), SPACING_MM), load_template()
+        aligner, pose, notes = TemplateAligner(overview), np.eye(4), []
+        if self.settings.align and aligner.is_aligned():
+            notes.append(ALREADY_ALIGNED)
+        elif self.settings.align:
+            pose = aligner.find_brain()
+            tilt = Rotation.from_matrix(rigid_part(pose)[:3, :3]).magnitude()
+            if np.degrees(tilt) > _STEEPEST_TILT_DEGREES:
+                notes.append(DOUBTFUL_ORIENTATION)
+        fitted = resample(to_itk(overview), pose @ template.affine, template.t1.shape)
+        return {"fit": TemplateFit(pose, fitted, aligner.similarity(pose), tuple(notes))}
+
+
+class EstimateBiasFieldd(VolumeTransform):
+    def changes(self, data: dict[str, Any]) -> dict[str, Any]:
+        fit = data["fit"]
+        field = BiasField(fit.fitted, flat=not self.settings.correct_bias)
+        even = (fit.fitted / field.at(load_template().millimetres())).astype(np.float32)
+        return {"fit": replace(fit, fitted=even, bias_field=field)}
+
+
+class MaskBraind(VolumeTransform):
+    def changes(self, data: dict[str, Any]) -> dict[str, Any]:
+        fit = data["fit"]
+        if not has_scalp(fit.fitted):
+            return {"fit": replace(fit, notes=(*fit.notes, ALREADY_STRIPPED))}
+        return {
+            "fit": replace(fit, brain=brain_mask(fit.fitted) if self.settings.mask_brain else None)
+        }
+
+
+def _check_field_of_view(volume: Volume) -> None:
+    extent = spacing_mm(volume.affine) * volume.voxels.shape
+    if not (_FIELD_OF_VIEW_MM[0] <= extent.min() and extent.max() <= _FIELD_OF_VIEW_MM[1]):
+        raise UnusableScan(
+            f"its field of view is {' × '.join(f'{mm:.4g}' for mm in extent)} mm, so it is not a "
+            "whole brain, or the voxel size in its header is wrong"
+        )

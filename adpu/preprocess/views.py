@@ -1,0 +1,87 @@
+"""The last step of preprocessing, which decides what the network sees."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from monai.data import MetaTensor
+from monai.transforms import InvertibleTransform, MapTransform
+
+from adpu.preprocess.geometry import resample, to_itk
+from adpu.preprocess.loading import IMAGE
+from adpu.preprocess.pictures import crop_pictures
+from adpu.preprocess.registration import rigid_part
+from adpu.preprocess.settings import PreprocessSettings
+from adpu.preprocess.stack import Stack
+from adpu.preprocess.transforms import TemplateFit, as_volume
+from adpu.preprocess.volumes import cut_volume
+from adpu.scans.scan import Volume
+
+# The template's brain measures 181 by 145 mm, and is larger than most people's.
+_AXIAL_BOX_MM = (196.0, 168.0)
+_AXIAL_CENTRE_MM = (0.0, -17.0)
+
+
+class View(MapTransform, InvertibleTransform):
+    """Gives an image of (1, slice, row, column), whose affine leads to the scan's millimetres."""
+
+    def __init__(self, settings: PreprocessSettings) -> None:
+        super().__init__(IMAGE)
+        self.settings = settings
+
+    def from_volume(self, volume: Volume, fit: TemplateFit) -> Stack:
+        raise NotImplementedError
+
+    def from_pictures(self, pictures: np.ndarray) -> Stack:
+        raise NotImplementedError
+
+    def __call__(self, data: Any) -> dict[str, Any]:
+        data = dict(data)
+        scan, fit = as_volume(data[IMAGE]), data.pop("fit", None)
+        stack = self.from_volume(scan, fit) if fit else self.from_pictures(scan.voxels)
+        image = MetaTensor(stack.slices[None].astype(np.float32)).copy_meta_from(data[IMAGE])
+        grid = {"affine": scan.affine, "shape": scan.voxels.shape}
+        self.push_transform(image, extra_info=grid)
+        image.affine = torch.as_tensor(np.eye(4) if stack.to_source is None else stack.to_source)
+        # The notes are one text, since lists of unequal length can't be batched.
+        facts = {"dark_share": stack.dark_share, "quality": stack.quality}
+        return data | facts | {IMAGE: image, "notes": "\n".join(stack.notes)}
+
+    def inverse(self, data: Any) -> dict[str, Any]:
+        """Put a map on the grid of the volume that the slices came from; 0 outside the slab."""
+        maps = data[IMAGE]
+        if not maps.meta["is_volume"]:
+            raise ValueError("pictures have no position in space, so there is no way back")
+        grid = self.pop_transform(maps)["extra_info"]
+        affine = np.asarray(grid["affine"])
+        voxels = resample(to_itk(as_volume(maps)), affine, tuple(grid["shape"]))
+        image = MetaTensor(np.ascontiguousarray(voxels)[None]).copy_meta_from(maps)
+        image.affine = torch.as_tensor(affine)
+        return {**data, IMAGE: image}
+
+
+class AxialSlicesd(View):
+    """From inferior to superior, with the front at the top and the patient's left on the left."""
+
+    def grid(self) -> np.ndarray:
+        """From (slice, row, column) to the template."""
+        chosen, (x, y) = self.settings, _AXIAL_CENTRE_MM
+        pixel = max(_AXIAL_BOX_MM[0] / chosen.height, _AXIAL_BOX_MM[1] / chosen.width)
+        step = (chosen.slab_top_mm - chosen.slab_bottom_mm) / chosen.slices
+        return np.array(
+            [
+                [0, 0, pixel, x - pixel * (chosen.width - 1) / 2],
+                [0, -pixel, 0, y + pixel * (chosen.height - 1) / 2],
+                [step, 0, 0, chosen.slab_bottom_mm + step / 2],
+                [0, 0, 0, 1],
+            ]
+        )
+
+    def from_volume(self, volume: Volume, fit: TemplateFit) -> Stack:
+        shape = (self.settings.slices, self.settings.height, self.settings.width)
+        return cut_volume(volume, fit, rigid_part(fit.pose), self.grid(), shape)
+
+    def from_pictures(self, pictures: np.ndarray) -> Stack:
+        return crop_pictures(
+            pictures, (self.settings.height, self.settings.width), self.settings.crop
+        )

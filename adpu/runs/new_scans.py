@@ -1,0 +1,128 @@
+"""New scans, scored by all of a run's folds together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import safetensors
+import safetensors.numpy
+
+from adpu.cohort.build import Purpose, build_cohort
+from adpu.cohort.identity.duplicates import match_signatures
+from adpu.cohort.identity.ids import id_key
+from adpu.cohort.settings import LabelSettings, Sources
+from adpu.console import announce, progress
+from adpu.errors import UserError
+from adpu.evaluate.participants import in_review_order
+from adpu.evaluate.scores import people_table, scans_table
+from adpu.learn.bags import bag_means
+from adpu.learn.cross_fit import score_bags
+from adpu.learn.data import training_bags
+from adpu.learn.hardware import running_on
+from adpu.preprocess.augment import AugmentationSettings
+from adpu.preprocess.stack import PREPROCESSING_VERSION
+from adpu.runs.files import claim_output_folder, write_csv, write_json
+from adpu.runs.folder import SIGNATURES, RunFolder, damaged, settings_of, source_index
+from adpu.runs.models import load_card, load_classifier
+from adpu.runs.records import write_cohort
+
+
+@dataclass(frozen=True)
+class Scored:
+    people: pd.DataFrame
+    scans: pd.DataFrame
+    warnings: list[str]
+
+
+class NewScans:
+    def __init__(
+        self, run: RunFolder, sources: Sources, changes: Mapping[str, Any], purpose: Purpose
+    ) -> None:
+        cards = [load_card(run.path, fold) for fold in range(1, run.summary["folds"] + 1)]
+        if any(card.preprocessing_version > PREPROCESSING_VERSION for card in cards):
+            raise UserError(f"{run.path} needs the preprocessing of a newer adpu. Upgrade adpu.")
+        # The pixels must be made as in training, but the tables and the machine are the new site's.
+        trained = settings_of(run)
+        stages = LabelSettings(positive=trained.labels.positive, healthy=trained.labels.healthy)
+        local = {"labels": stages, "device": "auto", "precision": "auto"}
+        unstated = {"scans": {"analyze_orientation": ""}}  # it was a fact about other files
+        settings = trained.model_copy(update=local).changed(unstated).changed(changes)
+        self._run, self._sources, self._settings, self._cards = run, sources, settings, cards
+        self.cohort = build_cohort(sources, settings, purpose)
+        announce(self.cohort.notes)
+
+    def seen_in_training(self) -> tuple[np.ndarray, np.ndarray]:
+        """Who matches a training participant by image, and who by ID."""
+        run, cohort, cards = self._run, self.cohort, self._cards
+        trained_on = {name for card in cards for name in card.training_participants}
+        keys = {id_key(name) for name in trained_on}
+        by_id = np.array([id_key(person.id) in keys for person in cohort.participants])
+        if run.summary.get("exported"):
+            return np.zeros_like(by_id), by_id
+        index = source_index(run)["participants"]
+        rows = [row for row, person in enumerate(index) if person["id"] in trained_on]
+        try:
+            stored = safetensors.numpy.load((run.path / SIGNATURES).read_bytes())["signatures"][
+                rows
+            ]
+        except (OSError, KeyError, IndexError, safetensors.SafetensorError) as error:
+            raise damaged(run.path / SIGNATURES) from error
+        contents = {index[row]["fingerprint"] for row in rows}
+        by_image = np.array([one.stack.fingerprint in contents for one in cohort.samples])
+        by_image[[new for _, new in match_signatures(stored, cohort.signatures)]] = True
+        return by_image, by_id
+
+    def score(self, held_out: np.ndarray) -> Scored:
+        run, cohort, cards, settings = self._run, self.cohort, self._cards, self._settings
+        slice_standard, distances, bags = [], [], None
+        stacks = [sample.stack.slices for sample in cohort.samples]
+        with running_on(settings) as hardware, progress("Scoring") as advance:
+            for card in cards:
+                classifier = load_classifier(run.path, card.fold, settings)
+                hardware.place(classifier)
+                unchanged = AugmentationSettings(views=1)
+                bags = bags or training_bags(stacks, classifier.frozen, unchanged, hardware, 0)
+                logits, features = score_bags(classifier, bags, hardware)
+                slice_standard.append(card.scale.standardise(logits.astype(float)))
+                distances.append(classifier.novelty.cpu()(features).numpy())
+                advance(card.fold, len(cards))
+        assert bags
+        per_slice, threshold = np.mean(slice_standard, axis=0), run.summary["threshold"]
+        standard = bag_means(per_slice, bags.spread()[1])
+        no_folds = np.zeros(len(standard), dtype=int)
+        people = people_table(cohort, standard, threshold, no_folds, held_out & cohort.people_known)
+        kinds = [sample.kind for sample in cohort.samples]
+        people["distance"] = np.mean(distances, axis=0)
+        people["unusual"] = (people.distance > run.summary["unusual_distance"]) | (
+            np.array(kinds) != run.summary["cohort"]["kind"]
+        )
+        scans = scans_table(cohort, people, per_slice, threshold)
+        scans["unusual"] = scans.participant.isin(people.participant[people.unusual])
+
+        warnings = list(cohort.warnings)
+        if people.unusual.any():
+            warnings.append(
+                f"{people.unusual.sum()} of {len(people)} people's scans are unlike the training "
+                "cohort's (unusual = true). Don't rely on their scores."
+            )
+        if run.summary.get("exported"):
+            warnings.append(
+                "An export does not say whom it trained on, so make sure yourself that none of "
+                "these people were in its cohort."
+            )
+        if settings.shuffle_labels or run.summary.get("synthetic"):
+            warnings.append(
+                "The model learned from shuffled labels or synthetic scans, not disease."
+            )
+        return Scored(in_review_order(people), scans, warnings)
+
+    def write(self, out: Path, scored: Scored, summary: dict[str, Any]) -> None:
+        claim_output_folder(out)
+        write_cohort(out, self.cohort, np.zeros(len(self.cohort.participants), int), self._sources)
+        write_csv(out / "participants.csv", scored.people.drop(columns="hidden"))
+        write_csv(out / "scans.csv", scored.scans)
+        write_json(out / "summary.json", summary)
+        announce((), summary["warnings"])
