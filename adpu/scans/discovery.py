@@ -13,6 +13,7 @@ from adpu.errors import UnusableScan, UserError
 from adpu.scans import pictures, volume_files
 from adpu.scans.choice import Candidate, choose, matches
 from adpu.scans.dicom.header import Header, read_header
+from adpu.scans.dicom.index import Found, HeaderIndex
 from adpu.scans.dicom.series import place_series, series_key, summarise
 from adpu.scans.layouts import place_files, without_bids_copies
 from adpu.scans.limits import spacing_notes
@@ -51,26 +52,17 @@ def find_scans(
     warnings = _folder_warnings(files, listing.closed_folders, len(listing.files) - len(files))
 
     voxel_files = _voxel_files(files)
-    paired = set(voxel_files.values())
-    files = [path for path in files if path not in paired]
+    if paired := set(voxel_files.values()):
+        files = [path for path in files if path not in paired]
 
-    headers: dict[tuple[str, ...], dict[Path, Header]] = defaultdict(dict)
-    loose: list[Scan] = []
-    stray = 0
-    shared: dict[Any, Any] = {}  # one copy of what a series' files have in common
-    for path, found in _examine_all(root, files, settings, progress):
-        if isinstance(found, Header):
-            patient, series = (shared.setdefault(x, x) for x in (found.patient, found.series))
-            headers[series_key(patient, series)][path] = replace(
-                found, patient=patient, series=series
-            )
-        elif found and path in voxel_files:
-            loose.append(replace(found, files=(*found.files, root.absolute() / voxel_files[path])))
-        elif found:
-            loose.append(found)
-        else:
-            stray += 1
-    if not headers and not loose:
+    series, loose, stray = _survey(root.absolute(), files, settings, progress)
+    loose = [
+        replace(scan, files=(*scan.files, root.absolute() / voxel_files[scan.relative_path]))
+        if scan.relative_path in voxel_files
+        else scan
+        for scan in loose
+    ]
+    if not series and not loose:
         raise UserError(
             " ".join(
                 [
@@ -83,11 +75,54 @@ def find_scans(
         )
 
     candidates, id_warnings = place_series(
-        root.absolute(), [(summarise(own, settings), list(own)) for own in headers.values()]
+        root.absolute(), [(summary, [files[place] for place in own]) for summary, own in series]
     )
     candidates = _without_previews(candidates + place_files(loose))
     warnings += id_warnings + _pattern_warnings(candidates, settings)
     return Inventory(tuple(choose(candidates, settings)), stray, tuple(warnings))
+
+
+def _survey(
+    root: Path,
+    files: Sequence[Path],
+    settings: ScanSettings,
+    progress: Callable[[int, int], None] | None,
+) -> tuple[list[Found], list[Scan], int]:
+    """The DICOM series, the other scans and the count of stray files, reading only what is new."""
+    index = HeaderIndex(root, files, settings)
+    recalled, strays = index.recall()
+    known = {series_key(one.patient, one.series): (one, own) for one, own in recalled}
+    headers: dict[tuple[str, ...], dict[int, Header]] = defaultdict(dict)
+    loose: list[Scan] = []
+    shared: dict[Any, Any] = {}  # one copy of what a series' files have in common
+
+    def read(places: list[int]) -> None:
+        examined = _examine_all(root, [files[place] for place in places], settings, advance)
+        for found, place in zip(examined, places, strict=True):
+            if isinstance(found, Header):
+                patient, series = (shared.setdefault(x, x) for x in (found.patient, found.series))
+                own = headers[series_key(patient, series)]
+                own[place] = replace(found, patient=patient, series=series)
+            elif found:
+                loose.append(found)
+            else:
+                strays.append(place)
+
+    def advance(left: int) -> None:
+        if progress:
+            progress(len(files) - left, len(files))
+
+    strays_before = len(strays)
+    read(sorted(set(range(len(files))).difference(strays, *(own for _, own in recalled))))
+    # A series that has gained a file is judged afresh, from all of its files.
+    if grown := [place for key in headers.keys() & known for place in known.pop(key)[1]]:
+        read(sorted(grown))
+    for key, own in headers.items():
+        places = sorted(own)
+        known[key] = summarise({files[place]: own[place] for place in places}, settings), places
+    if headers or (known and len(strays) > strays_before):
+        index.store(known.values(), strays)
+    return list(known.values()), loose, len(strays)
 
 
 def _voxel_files(files: Sequence[Path]) -> dict[Path, Path]:
@@ -95,18 +130,19 @@ def _voxel_files(files: Sequence[Path]) -> dict[Path, Path]:
     headers = {str(path).lower(): path for path in files if ".hdr" in path.name.lower()}
     return {
         header: path
-        for path in files
+        for path in (files if headers else ())
         if _VOXEL_FILE.search(path.name)
         and (header := headers.get(_VOXEL_FILE.sub(r".hdr\1", str(path)).lower()))
     }
 
 
 def _examine_all(
-    root: Path,
-    files: Sequence[Path],
-    settings: ScanSettings,
-    progress: Callable[[int, int], None] | None,
-) -> Iterator[tuple[Path, Header | Scan | None]]:
+    root: Path, files: Sequence[Path], settings: ScanSettings, advance: Callable[[int], None]
+) -> Iterator[Header | Scan | None]:
+    """`advance` is told how many files are left."""
+    if not files:
+        advance(0)
+        return
     batches = [files[at : at + _FILES_PER_BATCH] for at in range(0, len(files), _FILES_PER_BATCH)]
     many = len(files) >= _FEWEST_FILES_FOR_WORKERS
     # joblib's workers need no `__main__` guard; without max_nbytes they use no shared memory.
@@ -115,15 +151,11 @@ def _examine_all(
         return_as="generator",
         max_nbytes=None,
     )
-    results = parallel(
-        joblib.delayed(_examine_batch)(root.absolute(), batch, settings) for batch in batches
-    )
-    done = 0
-    for found, batch in zip(results, batches, strict=True):
-        yield from zip(batch, found, strict=True)
-        done += len(batch)
-        if progress:
-            progress(done, len(files))
+    left = len(files)
+    for found in parallel(joblib.delayed(_examine_batch)(root, b, settings) for b in batches):
+        yield from found
+        left -= len(found)
+        advance(left)
 
 
 def _examine_batch(
@@ -182,8 +214,9 @@ def _folder_warnings(files: Sequence[Path], closed_folders: int, bids_copies: in
             bids_copies
         ),
     }
+    names = [path.name.lower() for path in files]
     for text, suffixes in _UNOPENED.items():
-        counts[text] = sum(path.name.lower().endswith(suffixes) for path in files)
+        counts[text] = sum(name.endswith(suffixes) for name in names)
     return [f"{count:,} of the {text}." for text, count in counts.items() if count]
 
 

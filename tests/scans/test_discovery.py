@@ -113,6 +113,7 @@ def test_workers_give_the_same_inventory_from_a_script_with_no_main_guard(root, 
         "assert not {'torch', 'monai'} & set(sys.modules)\n"
     )
     environment = os.environ | {"PYTHONPATH": str(Path(discovery.__file__).parents[2])}
+    environment["ADPU_CACHE_DIR"] = str(tmp_path / "another cache")
     printed = subprocess.check_output(
         [sys.executable, script], cwd=tmp_path, env=environment, text=True
     )
