@@ -47,7 +47,7 @@ class Settings(CohortSettings, CrossFitSettings):
         except ValidationError as error:
             problems = "; ".join(_explain(problem) for problem in error.errors())
             raise UserError(
-                f"In {source}: {problems}. docs/configuration.md lists the settings."
+                f"In {source}: {problems}. docs/reference/settings.md lists the settings."
             ) from error
 
 

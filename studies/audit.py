@@ -1,6 +1,6 @@
 """How many chart reviews does an audit need? A run's stages stand in for the reviewer.
 
-python docs/studies/audit.py RUN
+python studies/audit.py RUN
 """
 
 import sys

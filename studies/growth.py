@@ -1,6 +1,6 @@
 """How do time and memory grow from 200 synthetic people to 2,000, of 32 slices each? Linux only.
 
-python docs/studies/growth.py SCRATCH
+python studies/growth.py SCRATCH
 """
 
 import os

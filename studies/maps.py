@@ -1,7 +1,7 @@
-"""The figures in docs/maps.md: do the maps find the atrophy that was planted?
+"""The figures in docs/validation/maps.md: do the maps find the atrophy that was planted?
 
     adpu demo --out demo
-    python docs/studies/maps.py demo
+    python studies/maps.py demo
 
 Layers and methods are compared on some of the people. The default is then checked on the others,
 which is all that --check-only does.

@@ -1,6 +1,6 @@
 """How often does the demo's model flag synthetic people who have another disease?
 
-python docs/studies/other_disease.py DEMO_RUN SCRATCH
+python studies/other_disease.py DEMO_RUN SCRATCH
 """
 
 import sys

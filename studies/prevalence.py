@@ -1,6 +1,6 @@
-"""Does the prevalence follow the truth? Prints the tables of docs/prevalence.md.
+"""Does the prevalence follow the truth? Prints the tables of docs/validation/prevalence.md.
 
-python docs/studies/prevalence.py SCRATCH SLICES_DIR SUBJECTS_CSV
+python studies/prevalence.py SCRATCH SLICES_DIR SUBJECTS_CSV
 """
 
 import itertools

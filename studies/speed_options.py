@@ -1,6 +1,6 @@
-"""Which ways to run the networks pay on this CPU? Prints the gains in docs/speed.md.
+"""Which ways to run the networks pay on this CPU? Prints the gains in docs/validation/speed.md.
 
-python docs/studies/speed_options.py
+python studies/speed_options.py
 """
 
 import time

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 
 class LearnerSettings(BaseModel):
-    """See docs/method.md for the formulas that these names stand in."""
+    """See docs/concepts/method.md for the formulas that these names stand in."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
@@ -47,7 +47,7 @@ class LearnerSettings(BaseModel):
 
 
 class MriLearnerSettings(LearnerSettings):
-    """Defaults for a few hundred people. docs/results.md says how they were chosen."""
+    """Defaults for a few hundred people. docs/concepts/method.md gives the reasons."""
 
     epochs: int = Field(8, ge=1)
     warmup_epochs: int = Field(2, ge=0)

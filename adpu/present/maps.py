@@ -32,7 +32,7 @@ _TILE_HEIGHT, _TILES_ACROSS, _MARGIN, _LINE = 280, 4, 12, 26
 
 @dataclass(frozen=True)
 class MapChoice:
-    """docs/maps.md has the measurements behind the defaults."""
+    """docs/validation/maps.md has the measurements behind the defaults."""
 
     method: str = "hirescam"
     layer: int = 1

@@ -1,4 +1,4 @@
-"""Reading a finished run. docs/run-folder.md describes the format."""
+"""Reading a finished run. docs/reference/run-folder.md describes the format."""
 
 import json
 from functools import cached_property

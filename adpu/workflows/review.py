@@ -31,7 +31,7 @@ def review(
         if not address.is_loopback:
             warn(
                 "Other machines can connect, and the password and the images cross the network "
-                "unencrypted. docs/review.md shows how to use an SSH tunnel instead."
+                "unencrypted. docs/how-to/review.md shows how to use an SSH tunnel instead."
             )
         name = f"[{address}]" if address.version == 6 else str(address)
         name = socket.gethostname() if address.is_unspecified else name

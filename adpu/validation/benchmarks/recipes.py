@@ -8,7 +8,7 @@ from adpu.validation.benchmarks.experiments import Experiment, Variant
 from adpu.validation.benchmarks.methods import METHODS
 from adpu.validation.benchmarks.suites import Suite
 
-# docs/benchmarks.md says how these were chosen.
+# docs/validation/suites.md says how these were chosen.
 _SHARED = LearnerSettings(
     below_zero="ascend",
     prior_estimator="rank_mixture",
