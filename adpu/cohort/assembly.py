@@ -1,7 +1,7 @@
 """Chosen scans and their labels become participants, and the rows of `cohort.csv`."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import pandas as pd
@@ -11,11 +11,20 @@ from adpu.cohort.findings import MISMATCHES, Findings, Mention
 from adpu.cohort.identity.folders import side_of
 from adpu.cohort.identity.ids import Pseudonyms, id_key, natural_key
 from adpu.cohort.identity.matching import Person
+from adpu.cohort.identity.visits import days_between, shown_sessions
+from adpu.cohort.labels.diagnoses import Labeller
 from adpu.cohort.participants import Participant
-from adpu.cohort.selection import NOT_INDEX
+from adpu.cohort.sample import Sample
+from adpu.cohort.selection import Candidate
+from adpu.preprocess.stack import Stack
 from adpu.scans.scan import Scan
 
-COHORT_COLUMNS = ("participant", "scan", "status", "reason", "diagnosed", "stage", "side", "notes")
+COHORT_COLUMNS = (
+    *("participant", "scan", "status", "reason", "diagnosed", "stage", "side", "notes"),
+    "session",  # filled in for the scans of every visit that is used
+)
+OTHER_VISIT = "not the index scan: it is used as another visit of this person"
+_SAME_VISIT = "not the index scan: another scan of the same visit is used"
 
 
 @dataclass
@@ -44,6 +53,28 @@ class Names:
         if mention.place and (self.pseudonyms or not mention.identifier):
             return mention.place
         return mention.identifier or "unnamed"
+
+
+def samples_of(
+    name: str, candidate: Candidate, stacks: Mapping[tuple[str, ...], Stack], labeller: Labeller
+) -> tuple[Sample, ...]:
+    person, visits, index = candidate.person, candidate.visits, candidate.visits[candidate.index]
+    at_index = labeller.label(person, index.entries).covariates
+    return tuple(
+        Sample(
+            name,
+            tuple(entry.scan for entry in visit.entries),
+            stacks[visit.scan_names],
+            at_index
+            if visit is index
+            else labeller.at_other_visit(
+                person, visit.entries, at_index, days_between(index, visit)
+            ),
+            session,
+            days_between(visits[0], visit),
+        )
+        for visit, session in zip(visits, shown_sessions(visits), strict=True)
+    )
 
 
 def join_groups(
@@ -75,7 +106,9 @@ def cohort_table(
 ) -> pd.DataFrame:
     """A row per scan in `owned`: the included in participants' order, then the others."""
     by_id = {participant.id: participant for participant in participants}
-    notes = {one.sample.scans[0].name: one.sample.stack.notes for one in participants}
+    visits = [visit for one in participants for visit in one.visits]
+    notes = {visit.scans[0].name: visit.stack.notes for visit in visits}
+    sessions = {scan.name: visit.session for visit in visits for scan in visit.scans}
 
     def row(name: str, scan: Scan, owner: Participant | None, reason: str) -> tuple:
         return (
@@ -87,11 +120,13 @@ def cohort_table(
             owner.stage.name if owner and owner.stage and not reason else "",
             side_of(scan) or "",
             "; ".join((*scan.notes, *notes.get(scan.name, ()))),
+            sessions.get(scan.name, ""),
         )
 
     rows = [row(one.id, scan, one, "") for one in participants for scan in one.sample.scans]
     included = {scan.name for one in participants for scan in one.sample.scans}
     others = [(name, scan) for name, scan in owned if scan.name not in included]
     for name, scan in sorted(others, key=lambda other: (natural_key(other[0]), other[1].name)):
-        rows.append(row(name, scan, by_id.get(name), excluded.get(scan.name, NOT_INDEX)))
+        reason = OTHER_VISIT if scan.name in sessions else excluded.get(scan.name, _SAME_VISIT)
+        rows.append(row(name, scan, by_id.get(name), reason))
     return pd.DataFrame(rows, columns=list(COHORT_COLUMNS))

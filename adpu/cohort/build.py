@@ -17,7 +17,6 @@ from adpu.cohort.labels.diagnoses import Labeller
 from adpu.cohort.labels.rows import LabelRow, LabelTable, read_labels, tables_inside
 from adpu.cohort.labels.stage_roles import resolve_scale
 from adpu.cohort.participants import Cohort, Participant
-from adpu.cohort.sample import Sample
 from adpu.cohort.selection import Candidate
 from adpu.cohort.settings import CohortSettings, Sources
 from adpu.console import progress
@@ -29,6 +28,7 @@ from adpu.scans.discovery import find_scans
 from adpu.scans.scan import Inventory
 
 Purpose = Literal["train", "inspect", "predict", "evaluate"]
+_Stacks = dict[tuple[str, ...], Stack]  # by the names of a visit's scans
 
 
 def build_cohort(sources: Sources, settings: CohortSettings, purpose: Purpose = "train") -> Cohort:
@@ -38,8 +38,8 @@ def build_cohort(sources: Sources, settings: CohortSettings, purpose: Purpose = 
     inventory = steps.find_scans()
     roster, labeller = steps.match(inventory, tables)
     selected = steps.select(roster, tables, labeller)
-    ready = steps.preprocess(selected.candidates)
-    participants = steps.label(ready, roster, labeller)
+    ready, stacks = steps.preprocess(selected.candidates)
+    participants = steps.label(ready, stacks, roster, labeller)
     steps.check(participants, selected.people, labeller)
     return steps.assemble(participants, inventory, roster, selected, labeller)
 
@@ -132,32 +132,34 @@ class _Steps:
             checks.require_both_groups(labels, labeller.scale, findings)
         return _Selected(people, chosen, people_known, inference)
 
-    def preprocess(self, candidates: Sequence[Candidate]) -> list[tuple[Candidate, Stack]]:
-        """A scan that proves unusable is left out, and its person's next one is tried."""
-        ready, settings = [], self.settings
-        while candidates:
-            visits = [[entry.scan for entry in one.chosen] for one in candidates]
+    def preprocess(self, candidates: Sequence[Candidate]) -> tuple[list[Candidate], _Stacks]:
+        """A scan that proves unusable is left out, and its visit's next best is tried."""
+        ready, settings, excluded = list(candidates), self.settings, self.excluded
+        stacks: _Stacks = {}
+        while due := [(c.person, v) for c in ready for v in c.visits if v.scan_names not in stacks]:
+            visits = [[entry.scan for entry in visit.entries] for _, visit in due]
             with progress("Preprocessing") as advance:
                 results = prepare_stacks(visits, settings.scans, settings.preprocess, advance)
-            again = []
-            for one, result in zip(candidates, results, strict=True):
+            for (person, visit), result in zip(due, results, strict=True):
                 if isinstance(result, Stack):
-                    ready.append((one, result))
-                else:
-                    self.excluded |= result
-                    again.append(selection.choose(one.person, one.side, self.excluded))
-            candidates = [one for one in again if one]
+                    stacks[visit.scan_names] = result
+                    continue
+                excluded |= result
+                if spare := selection.stand_in(person, visit.entries[0].scan):
+                    excluded.pop(spare.name, None)
+            ready = [c for one in ready if (c := selection.choose(one.person, one.side, excluded))]
         if not ready and self.purpose != "inspect":
             reasons = checks.reasons(self.excluded)
             raise UserError(f"{self.sources.mri_dir} holds no usable scan. {reasons}")
-        return ready
+        return ready, stacks
 
     def label(
-        self, ready: Sequence[tuple[Candidate, Stack]], roster: Roster, labeller: Labeller
+        self, ready: Sequence[Candidate], stacks: _Stacks, roster: Roster, labeller: Labeller
     ) -> list[Participant]:
         participants = []
         # Identical copies are numbered in this order, which no label folder affects.
-        for candidate, stack in sorted(ready, key=lambda pair: pair[0].chosen[0].own_parts):
+        for candidate in sorted(ready, key=lambda one: one.chosen[0].own_parts):
+            stack = stacks[candidate.visits[0].scan_names]
             person, name = candidate.person, self.names.of(candidate.person, stack.fingerprint)
             verdicts = [row for row in roster.unmatched if row.participant == name]
             labels = labeller.label(
@@ -165,11 +167,12 @@ class _Steps:
             )
             for kind in labels.mismatches:
                 self.findings.mention(kind, name)
-            scans = tuple(entry.scan for entry in candidate.chosen)
+            visits = assembly.samples_of(name, candidate, stacks, labeller)
             participants.append(
                 Participant(
                     id=name,
-                    sample=Sample(name, scans, stack, labels.covariates),
+                    sample=visits[candidate.index],
+                    visits=visits,
                     diagnosed=labels.diagnosed,
                     group=person.suspected_with or name,
                     stage=labels.stage,

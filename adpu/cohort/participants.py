@@ -41,6 +41,16 @@ class Participant:
     side: Literal["train", "test"] | None = None  # set under the given split only
     unblinded: bool = False  # diagnosed only by a reviewer who had seen a score
     hidden: bool = False  # diagnosed, but counted as unknown for a method study
+    visits: tuple[Sample, ...] = ()  # every usable one in order of time, `sample` included
+
+    def __post_init__(self) -> None:
+        if not self.visits:
+            object.__setattr__(self, "visits", (self.sample,))
+
+    @property
+    def training_visits(self) -> tuple[Sample, ...]:
+        """Those for which `diagnosed` holds: not a visit from long before a coded diagnosis."""
+        return self.visits[self.visits.index(self.sample) :]
 
     @property
     def is_diagnosed(self) -> bool:

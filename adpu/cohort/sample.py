@@ -24,6 +24,8 @@ class Sample:
     scans: tuple[Scan, ...]  # one volume, or pictures in slice order
     stack: Stack = field(compare=False)  # pixels and geometry
     covariates: Covariates = Covariates()
+    session: str = "visit-1"  # unique to the person, and safe to show: no date and no free text
+    days: float | None = 0.0  # since the person's first visit; None if that isn't known
 
     @property
     def kind(self) -> str:

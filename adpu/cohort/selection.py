@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from adpu.cohort.findings import Findings
 from adpu.cohort.identity.folders import Side, side_of
 from adpu.cohort.identity.matching import Entry, Person, Roster
-from adpu.cohort.identity.visits import index_scans
+from adpu.cohort.identity.visits import Visit, visits_of
 from adpu.cohort.labels.rows import LabelTable
+from adpu.scans.scan import Scan
 
 SIDES: tuple[Side | None, ...] = ("train", "test")
-NOT_INDEX = "not the index scan: this person has an earlier one, or one from the same visit"
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,12 @@ class Candidate:
 
     person: Person
     side: Side | None
-    chosen: tuple[Entry, ...]
+    visits: tuple[Visit, ...]
+    index: int = 0
+
+    @property
+    def chosen(self) -> tuple[Entry, ...]:
+        return self.visits[self.index].entries
 
 
 def choose(person: Person, side: Side | None, excluded: dict[str, str]) -> Candidate | None:
@@ -29,7 +34,18 @@ def choose(person: Person, side: Side | None, excluded: dict[str, str]) -> Candi
         for entry in person.entries
         if entry.scan.name not in excluded and (side is None or side_of(entry.scan) == side)
     ]
-    return Candidate(person, side, tuple(index_scans(usable))) if usable else None
+    return Candidate(person, side, tuple(visits_of(usable))) if usable else None
+
+
+def stand_in(person: Person, failed: Scan) -> Scan | None:
+    """The next best scan of the same visit."""
+    spares = [
+        entry.scan
+        for entry in person.entries
+        if entry.scan.visit_key == failed.visit_key
+        and entry.scan.fallback_rank > failed.fallback_rank
+    ]
+    return min(spares, key=lambda scan: scan.fallback_rank, default=None)
 
 
 def exclude_other_kind(entries: Sequence[Entry], findings: Findings) -> dict[str, str]:

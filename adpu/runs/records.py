@@ -1,12 +1,14 @@
 """What a result folder records of its cohort: `cohort.csv`, and the private index of sources."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import safetensors.numpy
 
 from adpu.cohort.participants import Cohort
+from adpu.cohort.sample import Sample
 from adpu.cohort.settings import Sources
 from adpu.runs.files import make_private_folder, write_bytes, write_csv, write_json
 from adpu.runs.folder import SIGNATURES, SOURCE_INDEX, read_json
@@ -38,10 +40,8 @@ def write_cohort(out: Path, cohort: Cohort, folds: np.ndarray, sources: Sources)
         {
             "id": person.id,
             "side": person.side,
-            "kind": person.sample.scans[0].kind,
-            "scans": [scan.name for scan in person.sample.scans],
-            "fingerprint": person.sample.stack.fingerprint,
-            "cache_key": person.sample.stack.cache_key,
+            **_source_of(person.sample),
+            "visits": [_source_of(visit) for visit in person.visits],
         }
         for person in cohort.participants
     ]
@@ -55,3 +55,13 @@ def write_cohort(out: Path, cohort: Cohort, folds: np.ndarray, sources: Sources)
         },
     }
     write_json(out / SOURCE_INDEX, index)
+
+
+def _source_of(sample: Sample) -> dict[str, Any]:
+    return {
+        "session": sample.session,
+        "kind": sample.scans[0].kind,
+        "scans": [scan.name for scan in sample.scans],
+        "fingerprint": sample.stack.fingerprint,
+        "cache_key": sample.stack.cache_key,
+    }

@@ -48,3 +48,15 @@ def scan(path, participant=None, *, date=None, session=None, exclusion=None, **a
 def settings(split="participant", **labels):
     size = PreprocessSettings(height=64, width=64)
     return CohortSettings(split=split, labels=LabelSettings(**labels), preprocess=size)
+
+
+def people(*ids):
+    return [scan(f"{name}.nii", name) for name in ids]
+
+
+def diagnosed(cohort):
+    return [one.id for one in cohort.participants if one.is_diagnosed]
+
+
+def stages(cohort):
+    return {one.id: one.stage and one.stage.name for one in cohort.participants}

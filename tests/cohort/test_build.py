@@ -1,53 +1,10 @@
-"""Labels joined to scans. Discovery and preprocessing are replaced: only headers matter here."""
-
-import zlib
+"""Labels joined to scans."""
 
 import pytest
 
-from adpu.cohort import build
-from adpu.cohort.participants import Diagnosed
 from adpu.cohort.sample import Covariates
-from adpu.cohort.settings import Sources
 from adpu.errors import UserError
-from adpu.preprocess.stack import Stack
-from adpu.scans.scan import Inventory
-from tests.cohort.builders import head, scan, settings, write
-
-
-def fake_stacks(groups, *_):
-    def stack(first):
-        if "truncated" in first.relative_path.name:
-            return {first.name: "truncated"}
-        seed = zlib.crc32(first.relative_path.name.removeprefix("copy-of-").encode())
-        return Stack(head(seed, slices=2), 0.1, fingerprint=f"{seed:010x}")
-
-    return [stack(group[0]) for group in groups]
-
-
-@pytest.fixture
-def join(tmp_path, monkeypatch):
-    def run(scans, *tables, purpose="inspect", split="participant", key=None, **labels):
-        monkeypatch.setattr(build, "find_scans", lambda *_: Inventory(tuple(scans), 0))
-        monkeypatch.setattr(build, "prepare_stacks", fake_stacks)
-        paths = [
-            write(tmp_path / f"{i}.csv", table) if isinstance(table, str) else table
-            for i, table in enumerate(tables)
-        ]
-        return build.build_cohort(Sources(tmp_path, paths, key), settings(split, **labels), purpose)
-
-    return run
-
-
-def people(*ids):
-    return [scan(f"{name}.nii", name) for name in ids]
-
-
-def diagnosed(cohort):
-    return [one.id for one in cohort.participants if one.diagnosed is Diagnosed.YES]
-
-
-def stages(cohort):
-    return {one.id: one.stage and one.stage.name for one in cohort.participants}
+from tests.cohort.builders import diagnosed, people, scan, stages, write
 
 
 def test_a_bare_list_joins_whatever_the_zeros(join):

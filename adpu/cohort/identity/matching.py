@@ -15,6 +15,7 @@ from adpu.cohort.identity.paths import (
     codes_of_volumes,
     ids_in_paths,
 )
+from adpu.cohort.identity.sessions import session_key, stated_days
 from adpu.cohort.labels.rows import LabelRow, LabelTable
 from adpu.errors import UserError
 from adpu.scans.scan import Scan
@@ -28,6 +29,7 @@ class Entry:
     rows: tuple[LabelRow, ...]
     own_parts: tuple[str, ...] = field(repr=False)
     position: float | None = None  # of a picture in its person's stack
+    days: float | None = None  # from entry to the study
 
 
 @dataclass(frozen=True)
@@ -85,13 +87,35 @@ def gather(
     for key, own in entries_of.items():
         rows = tuple(rows_of.get(key, ()))
         spellings = shown[key] or [row.participant for row in rows if row.participant]
-        people.append(Person(key, min(spellings, default=None), tuple(own), rows))
+        people.append(Person(key, min(spellings, default=None), _timed(own, rows), rows))
     unmatched = [
         row
         for row in other_rows
         if row.path or not row.participant or register.key(row.participant) not in entries_of
     ]
     return Roster(tuple(people), tuple(loose), tuple(unmatched))
+
+
+def _timed(entries: Sequence[Entry], rows: Sequence[LabelRow]) -> tuple[Entry, ...]:
+    """Scans with the date and the days from entry that a table gives, where it gives just one."""
+    by_session: dict[object, list[LabelRow]] = defaultdict(list)
+    for row in rows:
+        if row.scan_date or row.days is not None:
+            by_session[row.session and session_key(row.session)].append(row)
+    one_visit = len({entry.scan.session for entry in entries}) == 1
+    timed = []
+    for entry in entries:
+        scan = entry.scan
+        same = by_session.get(session_key(scan.session), []) if scan.session else []
+        about = [*entry.rows, *same]
+        dates = {row.scan_date for row in about if row.scan_date}
+        if not dates and one_visit:
+            dates = {r.scan_date for r in rows if r.scan_date and not (r.session and scan.session)}
+        if len(dates) == 1 and (not scan.acquisition.date or scan.acquisition.date_is_shifted):
+            scan = replace(scan, acquisition=replace(scan.acquisition, date=dates.pop()))
+        days = {stated_days(scan.session or ""), *(row.days for row in about)} - {None}
+        timed.append(replace(entry, scan=scan, days=days.pop() if len(days) == 1 else None))
+    return tuple(timed)
 
 
 def _form(identifier: str) -> str:

@@ -1,49 +1,101 @@
-"""Several visits: the one scan that stands for a person, and the rows that belong with it."""
+"""A person's scans as visits in order of time, and the rows that belong with each."""
 
 import datetime
 import hashlib
-import re
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from adpu.cohort.identity.ids import natural_key
 from adpu.cohort.identity.matching import Entry
+from adpu.cohort.identity.sessions import is_safe_to_show, planned_days, session_key
 from adpu.cohort.labels.rows import LabelRow
 
 INDEX_RULE = (
-    "their earliest usable scan is the index scan: by date, then session, then file name, "
-    "whatever its label"
+    "their earliest usable scan is the index scan: by date, then days from entry, then session, "
+    "then file name"
 )
 
-_BASELINE = ("bl", "baseline", "sc", "scmri", "screening", "init", "initial", "pre")
 _Item = TypeVar("_Item")
 
 
-def session_key(session: str) -> tuple[int, Any]:
-    """Equal for `ses-01`, `MR1` and `visit 1`, or for `bl` and `M00`; earlier visits sort first."""
-    text = re.sub(r"[\W_]+", "", re.sub(r"^ses[-_]|[.,]0$", "", session.casefold()))
-    if text in _BASELINE:
-        return 0, 0
-    if months := re.fullmatch(r"(?:m|month)0*(\d{1,3})", text):
-        return 0, int(months[1])
-    return 1, natural_key(re.sub(r"^(mr|v|visit|session|ses|tp)(?=\d)", "", text))
+@dataclass(frozen=True)
+class Visit:
+    entries: tuple[Entry, ...]  # one volume, or pictures in slice order
+    date: datetime.date | None = field(repr=False)
+    days: float | None  # from entry to the study
+    session: str | None = field(repr=False)
+
+    @property
+    def scan_names(self) -> tuple[str, ...]:
+        return tuple(entry.scan.name for entry in self.entries)
 
 
-def index_scans(entries: Sequence[Entry]) -> list[Entry]:
-    """The index volume, or the earliest visit's pictures in slice order."""
-    earliest = _least(entries, lambda entry: entry.scan.acquisition.date)
-    earliest = _least(earliest, lambda e: session_key(e.scan.session) if e.scan.session else None)
+def visits_of(entries: Sequence[Entry]) -> list[Visit]:
+    """Scans that no date, day or session tells apart are of one visit."""
+    keys = [_visit_key(entry) for entry in entries]
+    times = {session: time for time, session in keys if session and time is not None}
+    groups: dict[Any, list[Entry]] = defaultdict(list)
+    for entry, (time, session) in zip(entries, keys, strict=True):
+        groups[times.get(session) if time is None else time, session].append(entry)
+    visits = [
+        Visit(
+            _chosen(own),
+            next(filter(None, (entry.scan.acquisition.date for entry in own)), None),
+            next((entry.days for entry in own if entry.days is not None), None),
+            own[0].scan.session,
+        )
+        for own in groups.values()
+    ]
+    clocks: list[Callable[[Visit], Any]] = [
+        lambda visit: visit.date,
+        lambda visit: visit.days,
+        lambda visit: session_key(visit.session) if visit.session else None,
+        lambda visit: _name_order(visit.entries[0]),
+    ]
+    known = [clock for clock in clocks if all(clock(visit) is not None for visit in visits)]
+    return sorted(visits, key=lambda visit: [clock(visit) for clock in known])
+
+
+def _visit_key(entry: Entry) -> tuple[Any, Any]:
+    date, session = entry.scan.acquisition.date, entry.scan.session
+    if date and entry.scan.kind == "dicom":  # a scanner may export one day's scans as two studies
+        session = None
+    return date or entry.days, session and session_key(session)
+
+
+def days_between(first: Visit, later: Visit) -> float | None:
+    if first is later:
+        return 0.0
+    if first.date and later.date:
+        return float((later.date - first.date).days)
+    if first.days is not None and later.days is not None:
+        return later.days - first.days
+    start, end = (planned_days(visit.session or "") for visit in (first, later))
+    return None if start is None or end is None else float(end - start)
+
+
+def shown_sessions(visits: Sequence[Visit]) -> list[str]:
+    """The sessions' own names if all are safe and differ, and otherwise their numbers."""
+    names = [visit.session or "" for visit in visits]
+    if len(set(names)) == len(names) and all(name and is_safe_to_show(name) for name in names):
+        return names
+    return [f"visit-{number}" for number in range(1, len(visits) + 1)]
+
+
+def _chosen(entries: Sequence[Entry]) -> tuple[Entry, ...]:
     if entries[0].scan.kind != "picture":
-        first = _least(earliest, _name_order)
-        return first if len(first) == 1 else [min(first, key=_content_order)]
-    positioned = all(entry.position is not None for entry in earliest)
+        first = _least(entries, _name_order)
+        return (first[0] if len(first) == 1 else min(first, key=_content_order),)
+    positioned = all(entry.position is not None for entry in entries)
 
     def order(entry: Entry) -> tuple[Any, ...]:
         return entry.position if positioned else 0, _name_order(entry)
 
-    if len({order(entry) for entry in earliest}) < len(earliest):
-        earliest = sorted(earliest, key=_content_order)
-    return sorted(earliest, key=order)
+    if len({order(entry) for entry in entries}) < len(entries):
+        entries = sorted(entries, key=_content_order)
+    return tuple(sorted(entries, key=order))
 
 
 def _least(items: Sequence[_Item], key: Callable[[_Item], Any]) -> list[_Item]:

@@ -25,7 +25,10 @@ _USUAL = {
     "session": "session, session_id, MRI_ID, VISCODE2, VISCODE, visit, visit_id, "
     "visit_number, visit_code, timepoint",
     "date": "label_date, EXAMDATE, VISDATE, visit_date, date_of_visit, assessment_date, "
-    "diagnosis_date, date_of_diagnosis, date_diagnosed, date, scan_date, acq_date",
+    "diagnosis_date, date_of_diagnosis, date_diagnosed, date",
+    "scan_date": "scan_date, date_of_scan, MRI_date, acq_date, acq_time, acquisition_date, "
+    "study_date",
+    "days": "days_to_visit, MR_Delay, days_from_entry, delay",
     "age": "age, age_at_scan, age_years, age_at_visit",
     "sex": "sex, gender, M/F, PTGENDER",
     "site": "site, site_id, centre, center, hospital",

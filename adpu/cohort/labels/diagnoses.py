@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from adpu.cohort.identity.matching import Entry, Person
-from adpu.cohort.identity.visits import first_visit, rows_for_visit, session_key
+from adpu.cohort.identity.sessions import DAYS_IN_A_YEAR, session_key
+from adpu.cohort.identity.visits import first_visit, rows_for_visit
 from adpu.cohort.labels.rows import LabelRow, LabelTable
 from adpu.cohort.labels.stages import StageScale, stage_key
 from adpu.cohort.participants import Diagnosed, Stage
@@ -120,6 +121,20 @@ class Labeller:
         status = Diagnosed.YES if diagnosed else Diagnosed.UNKNOWN
         unblinded = diagnosed and not beyond_doubt
         return Labels(status, stage, confirmed, covariates, frozenset(mismatches), unblinded)
+
+    def at_other_visit(
+        self, person: Person, chosen: Sequence[Entry], index: Covariates, days: float | None
+    ) -> Covariates:
+        """`days` counts from the index visit."""
+        own, header = self.label(person, chosen).covariates, chosen[0].scan.acquisition.age
+        if index.age is None or own.age not in (None, index.age):
+            return own
+        # An age that a table repeats at every visit is the index visit's.
+        if header not in (None, index.age):
+            return replace(own, age=header)
+        if days is None:
+            return own
+        return replace(own, age=round(index.age + days / DAYS_IN_A_YEAR, 2))
 
     def _rows(
         self, person: Person, chosen: Sequence[Entry]

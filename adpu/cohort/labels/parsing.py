@@ -70,6 +70,12 @@ def position(text: str) -> float:
     return value
 
 
+def days(text: str) -> float:
+    if (value := number(text)) is None:
+        raise ValueError("Write the number of days since the person entered the study.")
+    return value
+
+
 def age(text: str) -> float | None:
     """Years. A range such as 55-60 or 90+ is not an age."""
     value = number(re.sub(r"\s*(y|yrs?|years?)$", "", text.casefold()))

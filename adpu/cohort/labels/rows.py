@@ -39,6 +39,8 @@ class LabelRow:
     path: str | None = field(default=None, repr=False)
     session: str | None = None
     date: datetime.date | None = field(default=None, repr=False)
+    scan_date: datetime.date | None = field(default=None, repr=False)
+    days: float | None = None  # from entry to the study
     slice: float | None = None
     diagnosed: bool | None = None
     stage: str | None = None
@@ -105,6 +107,9 @@ def _read(path: Path, source: int, settings: LabelSettings) -> LabelTable:
             if name in unread and values[name] is None:
                 unread[name] += 1
         if values:
+            values.setdefault("date", values.get("scan_date"))
+            if "days" in found and values.get("participant", "").upper().endswith("_MR1"):
+                values.setdefault("days", 0.0)  # OASIS-1 gives a delay for rescans alone
             rows.append(_with_visit(LabelRow(source, row.line, **values)))
     names = {name: table.columns[column] for name, column in found.items()}
     return LabelTable(path, tuple(rows), names, _descriptions(path, names.get("stage")), unread)
@@ -175,7 +180,7 @@ def _parser(name: str, table: Table, column: int, settings: LabelSettings) -> Ca
     heading = column_key(table.columns[column])
     if name == "stage":
         return _stage_parser(heading, texts, columns.is_adni(table))
-    if name == "date":
+    if name in ("date", "scan_date"):
         order = parsing.date_order(texts) if settings.date_order == "auto" else settings.date_order
         return lambda text: parsing.date(text, order)
     if name == "sex" and heading == "ptgender":
@@ -188,6 +193,7 @@ def _parser(name: str, table: Table, column: int, settings: LabelSettings) -> Ca
         "verdict": parsing.verdict,
         "blinded": lambda text: parsing.is_yes_or_no(text) and parsing.yes_or_no(text),
         "slice": parsing.position,
+        "days": parsing.days,
         "age": parsing.age,
         "sex": parsing.sex,
     }

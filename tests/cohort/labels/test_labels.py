@@ -124,7 +124,7 @@ def test_oasis_2_is_the_same_as_text_and_as_a_workbook(real_data):
     rows = published(real_data, "oasis_longitudinal.csv").rows
     assert rows == published(real_data, "oasis_longitudinal_demographics.xlsx").rows
     assert (len(rows), len({row.participant for row in rows})) == (373, 150)
-    assert rows[1] == replace(rows[0], line=3, session="MR2", age=88)
+    assert rows[1] == replace(rows[0], line=3, session="MR2", days=457, age=88)
 
 
 def test_age_ranges_are_not_ages(real_data):

@@ -1,0 +1,35 @@
+"""Discovery and preprocessing are replaced, for tests in which only headers matter."""
+
+import zlib
+
+import pytest
+
+from adpu.cohort import build
+from adpu.cohort.settings import Sources
+from adpu.preprocess.stack import Stack
+from adpu.scans.scan import Inventory
+from tests.cohort.builders import head, settings, write
+
+
+def fake_stacks(groups, *_):
+    def stack(first):
+        if "truncated" in first.relative_path.name:
+            return {first.name: "truncated"}
+        seed = zlib.crc32(first.relative_path.name.removeprefix("copy-of-").encode())
+        return Stack(head(seed, slices=2), 0.1, fingerprint=f"{seed:010x}")
+
+    return [stack(group[0]) for group in groups]
+
+
+@pytest.fixture
+def join(tmp_path, monkeypatch):
+    def run(scans, *tables, purpose="inspect", split="participant", key=None, **labels):
+        monkeypatch.setattr(build, "find_scans", lambda *_: Inventory(tuple(scans), 0))
+        monkeypatch.setattr(build, "prepare_stacks", fake_stacks)
+        paths = [
+            write(tmp_path / f"{i}.csv", table) if isinstance(table, str) else table
+            for i, table in enumerate(tables)
+        ]
+        return build.build_cohort(Sources(tmp_path, paths, key), settings(split, **labels), purpose)
+
+    return run
