@@ -24,12 +24,12 @@ if __name__ == "__main__":
     print("| Charts |", " | ".join(f"{name} {truth:.2f}" for name, truth in truths.items()), "|")
     for size in (20, 40, 60, 90, 120):
         found = [
-            audit_estimates(draw_audit(people, size, seed), answers)["estimates"]
+            audit_estimates(draw_audit(people, size, seed), answers).estimates
             for seed in range(DRAWS)
         ]
         cells = []
         for name, truth in truths.items():
-            low, high = np.array([[one[name]["low"], one[name]["high"]] for one in found]).T
+            low, high = np.array([[one[name].low, one[name].high] for one in found]).T
             covered = np.mean((low <= truth + 1e-9) & (truth - 1e-9 <= high))
             cells.append(f"±{np.mean(high - low) / 2:.2f}, covers {covered:.0%}")
         print(f"| {size} |", " | ".join(cells), "|")

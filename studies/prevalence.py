@@ -49,7 +49,7 @@ def trial(features, severity, is_real, at_random, prevalence, start, seed):
     common["auc"] = roc_auc_score(severity[chosen] > 0, standard)
     claims = {"at random": True} if at_random else {"severe": False, "severe, misdeclared": True}
     return [
-        common | {"diagnosed": name} | estimate_prevalence(standard, diagnosed, claim).as_dict()
+        common | {"diagnosed": name} | estimate_prevalence(standard, diagnosed, claim).as_json()
         for name, claim in claims.items()
     ]
 

@@ -5,12 +5,12 @@ It needs no assumption about who gets diagnosed, so it works where the scores al
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from adpu.errors import UserError
+from adpu.evaluate.summary import Audit, Estimate
 
 SMALLEST_SAMPLE = 8
 _DRAWS = 4000
@@ -63,7 +63,7 @@ def draw_audit(people: pd.DataFrame, size: int, seed: int) -> AuditDesign:
     )
 
 
-def audit_estimates(design: AuditDesign, answers: Mapping[str, str]) -> dict[str, Any]:
+def audit_estimates(design: AuditDesign, answers: Mapping[str, str]) -> Audit:
     """`answers` maps IDs to "diseased", "healthy" or "unsure".
 
     Estimates weight each answer by its stratum's size. Intervals come from each stratum's
@@ -73,12 +73,8 @@ def audit_estimates(design: AuditDesign, answers: Mapping[str, str]) -> dict[str
     given = [[answers.get(name) for name in stratum.sampled] for stratum in design.strata]
     cases = np.array([verdicts.count("diseased") for verdicts in given])
     decided = cases + np.array([verdicts.count("healthy") for verdicts in given])
-    result: dict[str, Any] = {
-        "sampled": len(design.order),
-        "decided": int(decided.sum()),
-        "unsure": sum(verdicts.count("unsure") for verdicts in given),
-        "estimates": {},
-    }
+    unsure, answered = sum(verdicts.count("unsure") for verdicts in given), int(decided.sum())
+    result = Audit(sampled=len(design.order), decided=answered, unsure=unsure, estimates={})
     if not decided.all():
         return result
 
@@ -101,10 +97,6 @@ def audit_estimates(design: AuditDesign, answers: Mapping[str, str]) -> dict[str
     for name, values in quantities.items():
         if not np.isnan(values[0]):
             value, (low, high) = float(values[0]), np.nanquantile(values[1:], [0.025, 0.975])
-            result["estimates"][name] = {
-                "value": value,
-                "low": min(value, float(low)),
-                "high": max(value, float(high)),
-                "n": result["decided"],
-            }
+            low, high = min(value, low), max(value, high)
+            result.estimates[name] = Estimate(value=value, low=low, high=high, n=answered)
     return result

@@ -1,7 +1,5 @@
 """Could age, sex or the scanner explain the score?"""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from sklearn.linear_model import LinearRegression, LogisticRegression
@@ -11,13 +9,14 @@ from adpu.evaluate.intervals import rate
 from adpu.evaluate.metrics import auc, auc_difference
 from adpu.evaluate.participants import judged, tested
 from adpu.evaluate.scale import to_standard
+from adpu.evaluate.summary import Confounds, MetadataOnly, Subgroup
 
 NOT_RECORDED = "not recorded"
 _CATEGORIES = ("sex", "site", "scanner", "protocol", "year")
 _MOST_LEVELS = 20
 
 
-def check_confounds(people: pd.DataFrame) -> dict[str, Any] | None:
+def check_confounds(people: pd.DataFrame) -> Confounds | None:
     """`people` is the whole cohort, since the metadata model trains as the network did."""
     levels = _levels(people)
     if levels.empty:
@@ -26,35 +25,31 @@ def check_confounds(people: pd.DataFrame) -> dict[str, Any] | None:
     if positive.all() or not positive.any():
         return None
     design, scores = _design(people, levels), compared.score.to_numpy()
-    result: dict[str, Any] = {
-        "basis": basis,
-        "variables": list(levels),
-        "subgroups": {
-            variable: {
-                str(level): _subgroup(compared[members], positive[members])
-                for level in sorted(set(values))
-                for members in [(values == level).to_numpy()]
-            }
-            for variable, values in levels.loc[compared.index].items()
-        },
-        "metadata_only": None,
+    subgroups = {
+        str(variable): {
+            str(level): _subgroup(compared[members], positive[members])
+            for level in sorted(set(values))
+            for members in [(values == level).to_numpy()]
+        }
+        for variable, values in levels.loc[compared.index].items()
     }
 
     # What is left of the score once the covariates have explained all that they can. No label is
     # used, so real disease that goes with age is removed too: this errs on the low side.
     covariates, standard = design.loc[compared.index].to_numpy(), to_standard(scores)
     residual = standard - LinearRegression().fit(covariates, standard).predict(covariates)
-    result["adjusted_auc"] = auc(positive, residual)
 
-    metadata = _metadata_scores(people, design)[compared.index].to_numpy()
-    if not np.isnan(metadata).any():
-        advantage = auc_difference(positive, scores, metadata)
-        result["metadata_only"] = {
-            "auc": auc(positive, metadata),
-            "auc_advantage": advantage,
-            "matches_network": bool(advantage and advantage["low"] <= 0),
-        }
-    return result
+    metadata, alone = _metadata_scores(people, design)[compared.index].to_numpy(), None
+    if not np.isnan(metadata).any() and (lead := auc_difference(positive, scores, metadata)):
+        theirs = auc(positive, metadata)
+        alone = MetadataOnly(auc=theirs, auc_advantage=lead, matches_network=lead.low <= 0)
+    return Confounds(
+        basis=basis,
+        variables=list(levels),
+        subgroups=subgroups,
+        metadata_only=alone,
+        adjusted_auc=auc(positive, residual),
+    )
 
 
 def _levels(people: pd.DataFrame) -> pd.DataFrame:
@@ -91,12 +86,12 @@ def _metadata_scores(people: pd.DataFrame, design: pd.DataFrame) -> pd.Series:
     return scores
 
 
-def _subgroup(people: pd.DataFrame, positive: np.ndarray) -> dict[str, Any]:
+def _subgroup(people: pd.DataFrame, positive: np.ndarray) -> Subgroup:
     flagged = people.flagged.to_numpy()
-    return {
-        "n": len(people),
-        "positives": int(positive.sum()),
-        "auc": auc(positive, people.score.to_numpy()),
-        "flagged_positives": rate(flagged[positive]),
-        "flagged_others": rate(flagged[~positive]),
-    }
+    return Subgroup(
+        n=len(people),
+        positives=int(positive.sum()),
+        auc=auc(positive, people.score.to_numpy()),
+        flagged_positives=rate(flagged[positive]),
+        flagged_others=rate(flagged[~positive]),
+    )

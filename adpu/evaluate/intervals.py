@@ -5,9 +5,11 @@ They cover the sampling of people for the models that were trained, not the luck
 
 import math
 from collections.abc import Callable
-from typing import TypedDict
 
 import numpy as np
+from scipy.stats import binomtest
+
+from adpu.evaluate.summary import Estimate
 
 Z_95 = 1.959963984540054
 RESAMPLES = 1000
@@ -16,21 +18,11 @@ RESAMPLES = 1000
 Statistic = Callable[[np.ndarray], np.ndarray]
 
 
-class Estimate(TypedDict):
-    value: float
-    low: float
-    high: float
-    n: int
-
-
 def wilson(hits: int, n: int) -> Estimate | None:
     if n == 0:
         return None
-    share, spread = hits / n, Z_95**2 / n
-    centre = (share + spread / 2) / (1 + spread)
-    half = math.sqrt(spread * share * (1 - share) + spread**2 / 4) / (1 + spread)
-    low, high = (0.0 if hits == 0 else centre - half), (1.0 if hits == n else centre + half)
-    return Estimate(value=share, low=low, high=high, n=n)
+    low, high = binomtest(hits, n).proportion_ci(method="wilson")
+    return Estimate(value=hits / n, low=low, high=high, n=n)
 
 
 def rate(hits: np.ndarray) -> Estimate | None:
@@ -57,11 +49,11 @@ def bootstrap(statistic: Statistic, people: int) -> Estimate | None:
 
 def at_least_wilson(estimate: Estimate | None, group: int) -> Estimate | None:
     """Widen a share's interval to Wilson's for `group` people; the bootstrap's shrinks near 1."""
-    bounds = estimate and wilson(round(estimate["value"] * group), group)
+    bounds = estimate and wilson(round(estimate.value * group), group)
     if not estimate or not bounds:
         return estimate
-    low, high = min(estimate["low"], bounds["low"]), max(estimate["high"], bounds["high"])
-    return Estimate(value=estimate["value"], low=low, high=high, n=estimate["n"])
+    low, high = min(estimate.low, bounds.low), max(estimate.high, bounds.high)
+    return Estimate(value=estimate.value, low=low, high=high, n=estimate.n)
 
 
 def widen_if_degenerate(
@@ -71,8 +63,8 @@ def widen_if_degenerate(
 
     It gets the margin that Wilson's interval gives to none of `group`.
     """
-    if estimate is None or estimate["low"] < estimate["high"]:
+    if estimate is None or estimate.low < estimate.high:
         return estimate
-    value, margin = estimate["value"], Z_95**2 / (group + Z_95**2)
+    value, margin = estimate.value, Z_95**2 / (group + Z_95**2)
     low, high = max(lowest, value - margin), min(1.0, value + margin)
-    return Estimate(value=value, low=low, high=high, n=estimate["n"])
+    return Estimate(value=value, low=low, high=high, n=estimate.n)

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adpu.evaluate.intervals import Estimate, Statistic, bootstrap, rate, widen_if_degenerate
+from adpu.evaluate.intervals import Statistic, bootstrap, rate, widen_if_degenerate
 from adpu.evaluate.participants import rated
+from adpu.evaluate.summary import Estimate, Roc, StageRate
 
 
 def auc_statistic(positive: np.ndarray, scores: np.ndarray) -> Statistic:
@@ -74,16 +75,16 @@ def classification_metrics(
     return {name: estimate for name, estimate in found.items() if estimate}
 
 
-def roc_points(positive: np.ndarray, scores: np.ndarray) -> dict[str, list[float]]:
+def roc_points(positive: np.ndarray, scores: np.ndarray, **basis: Any) -> Roc:
     """The curve at each whole percent of false alarms, which gives no one's score away."""
     false_alarms = np.linspace(0, 1, 101)
     negatives = np.append(np.sort(scores[~positive])[::-1], -np.inf)
     cuts = negatives[np.floor(false_alarms * (len(negatives) - 1) + 1e-9).astype(int)]
     detected = (scores[positive] > cuts[:, None]).mean(axis=1)
-    return {"false_alarm_rate": false_alarms.round(2).tolist(), "detected": detected.tolist()}
+    return Roc(false_alarm_rate=false_alarms.round(2).tolist(), detected=detected.tolist(), **basis)
 
 
-def stage_rates(people: pd.DataFrame, flagged: pd.Series) -> dict[str, dict[str, Any]]:
+def stage_rates(people: pd.DataFrame, flagged: pd.Series) -> dict[str, StageRate]:
     """From the healthy to the most severe."""
     known = rated(people).sort_values(
         ["reference", "stage_rank", "stage"], ascending=[False, True, True]
@@ -93,12 +94,12 @@ def stage_rates(people: pd.DataFrame, flagged: pd.Series) -> dict[str, dict[str,
         hits = flagged[group.index].to_numpy()
         estimate = rate(hits)
         assert estimate
-        rates[str(name)] = {
-            "n": len(hits),
-            "detected": int(hits.sum()),
-            "rate": estimate["value"],
-            "low": estimate["low"],
-            "high": estimate["high"],
-            "healthy": bool(group.reference.iloc[0] == "healthy"),
-        }
+        rates[str(name)] = StageRate(
+            n=len(hits),
+            detected=int(hits.sum()),
+            rate=estimate.value,
+            low=estimate.low,
+            high=estimate.high,
+            healthy=group.reference.iloc[0] == "healthy",
+        )
     return rates

@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from adpu.evaluate.summary import Basis
+
 # Columns not listed are text. `reference` is "diseased", "healthy" or empty, from the stage.
 COLUMN_TYPES: dict[str, type] = {
     "score": float,
@@ -40,7 +42,7 @@ def rated(people: pd.DataFrame) -> pd.DataFrame:
     return people[people.reference != ""]
 
 
-def judged(people: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, str]:
+def judged(people: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, Basis]:
     """Whom an AUC compares: diseased and healthy by stage or, failing that, diagnosed and not."""
     known = rated(people)
     if known.reference.nunique() == 2:

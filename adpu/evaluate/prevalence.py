@@ -4,12 +4,10 @@ This is not the prior used in training, which rests on a handful of anchors and 
 good enough to train with.
 """
 
-from dataclasses import asdict, dataclass
-from typing import Any
-
 import numpy as np
 from scipy.special import expit
 
+from adpu.evaluate.summary import Prevalence
 from adpu.learn.priors.bbe import best_bin_share, share_at_least
 from adpu.learn.priors.mixture import Mixture
 
@@ -31,25 +29,6 @@ _ASSUMPTIONS = {
         "undiagnosed cases may look unlike the diagnosed."
     ),
 }
-
-
-@dataclass(frozen=True)
-class Prevalence:
-    """Shares of the whole cohort, the diagnosed included."""
-
-    estimate: float | None  # None unless identified
-    low: float
-    high: float
-    identified: bool
-    assumption: str
-    why_not: tuple[str, ...]
-    high_if_random: float
-    cross_check: float | None  # BBE, which overlap inflates
-    separation: float | None
-    mixture: Mixture | None  # of the undiagnosed people's standardised scores
-
-    def as_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"why_not": list(self.why_not)}
 
 
 def estimate_prevalence(
@@ -100,7 +79,7 @@ def estimate_prevalence(
         high=high,
         identified=estimate is not None,
         assumption=assumption,
-        why_not=tuple(why_not),
+        why_not=why_not,
         high_if_random=high_if_random,
         cross_check=cross_check,
         separation=separation,

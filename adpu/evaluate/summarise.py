@@ -13,17 +13,22 @@ import pandas as pd
 from adpu.cohort.checks import count_by_kind
 from adpu.cohort.participants import Cohort
 from adpu.evaluate.cautions import performance_cautions, prevalence_caution
-from adpu.evaluate.confounds import check_confounds
 from adpu.evaluate.metrics import auc
 from adpu.evaluate.participants import judged, tested
 from adpu.evaluate.results import SCORE_MEANING, image_level, performance, prior_summary
-from adpu.evaluate.rivals import compare_with_rivals
 from adpu.evaluate.scores import Pooled
+from adpu.evaluate.summary import (
+    FORMAT_VERSION,
+    CohortCounts,
+    Description,
+    Evaluation,
+    Repeat,
+    Summary,
+)
 from adpu.learn.cross_fit import Job, Outcome
 from adpu.learn.hardware import Hardware
 from adpu.settings import Settings
 
-FORMAT_VERSION = 1
 _LIBRARIES = ("adpu", "torch", "timm", "monai", "numpy", "scikit-learn", "SimpleITK", "pydicom")
 # A new scan is unusual if it lies this much further out than 99% of the held-out people did.
 _UNUSUAL_MARGIN = 1.25
@@ -33,35 +38,44 @@ def fingerprint(facts: Iterable[Any]) -> str:
     return hashlib.sha256(json.dumps(list(facts)).encode()).hexdigest()
 
 
-def describe_cohort(cohort: Cohort, people: pd.DataFrame) -> dict[str, Any]:
-    """What any summary says of its data and software."""
+def describe_cohort(
+    cohort: Cohort, people: pd.DataFrame, threshold: float, warnings: Sequence[str]
+) -> Description:
     excluded = cohort.table.reason[cohort.table.status == "excluded"]
     labels = people.sort_values("participant")[["participant", "diagnosed", "stage"]]
-    return {
-        "format_version": FORMAT_VERSION,
-        "score_meaning": SCORE_MEANING,
-        "cohort": {
-            "scans_found": len(cohort.table),
-            "scans_included": len(cohort.table) - len(excluded),
-            "exclusions": dict(count_by_kind(excluded).most_common()),
-            "label_mismatches": {kind: len(ids) for kind, ids in cohort.mismatches.items()},
-            "kind": cohort.participants[0].sample.kind,
-            "participants": len(people),
-            "diagnosed": int(people.diagnosed.sum()),
-            "undiagnosed": int((~people.diagnosed).sum()),
-            "with_stage": int((people.stage != "").sum()),
-            "tested": len(tested(people)),
-            "people_known": cohort.people_known,
-        },
-        "shared_participants": cohort.shared_participants,
-        "notes": list(cohort.notes),
-        "fingerprints": {
+    return Description(
+        format_version=FORMAT_VERSION,
+        score_meaning=SCORE_MEANING,
+        cohort=CohortCounts(
+            scans_found=len(cohort.table),
+            scans_included=len(cohort.table) - len(excluded),
+            exclusions=dict(count_by_kind(excluded).most_common()),
+            label_mismatches={kind: len(ids) for kind, ids in cohort.mismatches.items()},
+            kind=cohort.participants[0].sample.kind,
+            participants=len(people),
+            diagnosed=int(people.diagnosed.sum()),
+            undiagnosed=int((~people.diagnosed).sum()),
+            with_stage=int((people.stage != "").sum()),
+            tested=len(tested(people)),
+            people_known=cohort.people_known,
+        ),
+        shared_participants=cohort.shared_participants,
+        notes=cohort.notes,
+        fingerprints={
             "scans": fingerprint(sorted(sample.stack.fingerprint for sample in cohort.samples)),
             "labels": fingerprint(labels.astype(str).to_numpy().tolist()),
         },
-        "versions": {"python": platform.python_version()}
-        | {name: version(name) for name in _LIBRARIES},
-    }
+        versions={"python": platform.python_version()} | {one: version(one) for one in _LIBRARIES},
+        threshold=threshold,
+        warnings=list(warnings),
+    )
+
+
+def external_summary(about: Description, people: pd.DataFrame, scans: pd.DataFrame) -> Evaluation:
+    figures = dict(about) | dict(performance(people))
+    summary = Evaluation(**figures, split="external", image_level=image_level(scans, len(people)))
+    summary.warnings.extend(performance_cautions(summary))
+    return summary
 
 
 def training_summary(
@@ -70,7 +84,7 @@ def training_summary(
     outcomes: Mapping[Job, Outcome],
     settings: Settings,
     hardware: Hardware,
-) -> dict[str, Any]:
+) -> Summary:
     main = repeats[0]
     people, held_out = main.people, tested(main.people)
     seen_before = not held_out.held_out.all()
@@ -80,50 +94,39 @@ def training_summary(
         settings.labels.verdicts_as_diagnosed
     )
     priors = [card.prior for card in main.cards]
-    prior = prior_summary(people, settings.diagnosed_at_random, doubts) | {
-        "used_in_training": float(np.mean(priors)),
-        "used_by_fold": priors,
-        "given": settings.prior,
-    }
     # The correction needs hidden cases to score like diagnosed ones, and a prevalence that does
     # not come from these same scores.
     known_prevalence = settings.prior if settings.diagnosed_at_random and not doubts else None
-    summary = describe_cohort(cohort, people) | {
-        "split": settings.split,
-        "folds": len(main.cards),
-        "threshold": main.threshold,
-        "prior": prior,
-        **performance(held_out, main.threshold, known_prevalence),
-        "image_level": image_level(tested(main.scans), len(held_out)),
-        "rivals": compare_with_rivals(held_out),
-        "confounds": check_confounds(people),
-        "repeats": [_repeat(pooled) for pooled in repeats] if len(repeats) > 1 else [],
-        "unusual_distance": _UNUSUAL_MARGIN * float(np.quantile(main.distances, 0.99)),
-        "rows": {
+    warnings = [*cohort.warnings, *_design_cautions(cohort, settings, seen_before)]
+    warnings += _prior_failures(outcomes, settings)
+    summary = Summary(
+        **dict(describe_cohort(cohort, people, main.threshold, warnings)),
+        **dict(performance(people, known_prevalence)),
+        split=settings.split,
+        folds=len(main.cards),
+        prior=prior_summary(people, priors, settings.prior, settings.diagnosed_at_random, doubts),
+        image_level=image_level(tested(main.scans), len(held_out)),
+        repeats=[_repeat(pooled) for pooled in repeats] if len(repeats) > 1 else [],
+        unusual_distance=_UNUSUAL_MARGIN * float(np.quantile(main.distances, 0.99)),
+        rows={
             "participants.csv": len(people),
             "scans.csv": len(main.scans),
             "cohort.csv": len(cohort.table),
         },
-        "hardware": hardware.describe(),
-    }
-    summary["warnings"] = [
-        *cohort.warnings,
-        *_design_cautions(cohort, settings, seen_before),
-        *_prior_failures(outcomes, settings),
-        *prevalence_caution(prior),
-        *performance_cautions(summary),
-    ]
+        hardware=hardware.describe(),
+    )
+    summary.warnings.extend(prevalence_caution(summary.prior) + performance_cautions(summary))
     return summary
 
 
-def _repeat(pooled: Pooled) -> dict[str, Any]:
+def _repeat(pooled: Pooled) -> Repeat:
     compared, positive, basis = judged(tested(pooled.people))
-    return {
-        "basis": basis,
-        "auc": auc(positive, compared.score.to_numpy()),
-        "prior_used_in_training": float(np.mean([card.prior for card in pooled.cards])),
-        "share_flagged": float(tested(pooled.people).flagged.mean()),
-    }
+    return Repeat(
+        basis=basis,
+        auc=auc(positive, compared.score.to_numpy()),
+        prior_used_in_training=np.mean([card.prior for card in pooled.cards]),
+        share_flagged=tested(pooled.people).flagged.mean(),
+    )
 
 
 def _design_cautions(cohort: Cohort, settings: Settings, seen_before: bool) -> list[str]:

@@ -13,7 +13,7 @@ from adpu.explain.cam import CamExtractor, matching_slices
 from adpu.learn.networks import ImageClassifier
 from adpu.preprocess.stack import Stack
 from adpu.present.maps import MapChoice, ScanMap
-from adpu.runs.folder import RunFolder, settings_of
+from adpu.runs.folder import RunFolder, settings_of, summary_of
 from adpu.runs.models import load_classifier
 from adpu.runs.run_scans import MissingScan, RunScans
 
@@ -108,7 +108,7 @@ class Explainer:
 
     def _groups(self) -> list[tuple[str, pd.DataFrame]]:
         people = tested(self._run.participants)
-        if stages := self._run.summary["stages"]:
+        if stages := summary_of(self._run).stages:
             return [(name, people[people.stage == name]) for name in stages]
         return [
             ("Undiagnosed, not flagged", people[~people.diagnosed & ~people.flagged]),

@@ -1,7 +1,6 @@
 """The figures of the report and the app, drawn from a run's aggregates alone."""
 
 import io
-from typing import Any
 
 import matplotlib
 import numpy as np
@@ -11,33 +10,32 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from adpu.evaluate.scale import to_score, to_standard
-from adpu.learn.priors.mixture import Mixture
+from adpu.evaluate.summary import Performance, Summary
+from adpu.present.format import RIVAL_TITLES
 
 # The Okabe-Ito colours, with a line style each so that a grey print still reads.
 _METHODS = {
-    "adpu": ("adpu", "#0072B2", "-"),
-    "unlabelled_as_healthy": ("Unlabelled means healthy", "#E69F00", "--"),
-    "tissue_volume": ("Tissue volume", "#7F7F7F", ":"),
+    "adpu": ("#0072B2", "-"),
+    "unlabelled_as_healthy": ("#E69F00", "--"),
+    "tissue_volume": ("#7F7F7F", ":"),
 }
 
 
-def stage_figure(summary: dict[str, Any]) -> Figure | None:
-    stages = summary["stages"]
+def stage_figure(summary: Performance) -> Figure | None:
+    stages = summary.stages
     if not stages:
         return None
-    methods = {"adpu": stages} | {name: one["stages"] for name, one in summary["rivals"].items()}
+    methods = {"adpu": stages} | {name: one.stages for name, one in summary.rivals.items()}
     figure, axes = _figure(width=max(6.4, 1.5 * len(stages)))
     width = 0.8 / len(methods)
     for place, (method, rates) in enumerate(methods.items()):
-        title, colour, _ = _METHODS[method]
-        rate, low, high = (
-            np.array([rates[name][key] for name in stages]) for key in ("rate", "low", "high")
-        )
+        title, colour = RIVAL_TITLES.get(method, method), _METHODS[method][0]
+        rate, low, high = np.array([(s.rate, s.low, s.high) for s in rates.values()]).T
         centres = np.arange(len(stages)) - 0.4 + width * (place + 0.5)
         axes.bar(centres, rate, width * 0.92, color=colour, label=title)
         axes.errorbar(centres, rate, [rate - low, high - rate], fmt="none", color="0.15", lw=1)
     labels = [
-        f"{name}\nn = {stage['n']}" + ("\n(false alarms)" if stage["healthy"] else "")
+        f"{name}\nn = {stage.n}" + ("\n(false alarms)" if stage.healthy else "")
         for name, stage in stages.items()
     ]
     axes.set_xticks(range(len(stages)), labels, parse_math=False, fontsize=9)
@@ -47,17 +45,17 @@ def stage_figure(summary: dict[str, Any]) -> Figure | None:
     return figure
 
 
-def roc_figure(summary: dict[str, Any]) -> Figure | None:
-    if not summary["roc"]:
+def roc_figure(summary: Performance) -> Figure | None:
+    if not summary.roc:
         return None
-    curves = {"adpu": summary["roc"]} | {n: one["roc"] for n, one in summary["rivals"].items()}
+    curves = {"adpu": summary.roc} | {n: one.roc for n, one in summary.rivals.items()}
     figure, axes = _figure(width=4.8, height=4.4)
     axes.plot([0, 1], [0, 1], color="0.85", lw=1)
     for method, curve in curves.items():
-        title, colour, style = _METHODS[method]
-        points = [0, *curve["false_alarm_rate"]], [0, *curve["detected"]]
+        title, (colour, style) = RIVAL_TITLES.get(method, method), _METHODS[method]
+        points = [0, *curve.false_alarm_rate], [0, *curve.detected]
         axes.step(*points, style, where="post", color=colour, label=title)
-    by_stage = summary["roc"]["basis"] == "stage"
+    by_stage = summary.roc.basis == "stage"
     axes.set_xlabel("False alarm rate" if by_stage else "Share of the undiagnosed flagged")
     axes.set_ylabel("Sensitivity" if by_stage else "Recall on held-out diagnosed")
     axes.set(xlim=(-0.01, 1), ylim=(0, 1.01), aspect="equal")
@@ -65,19 +63,19 @@ def roc_figure(summary: dict[str, Any]) -> Figure | None:
     return figure
 
 
-def histogram_figure(summary: dict[str, Any]) -> Figure | None:
-    counts = summary["histogram"]
-    edges = np.array(counts["standard_score_edges"])
+def histogram_figure(summary: Summary) -> Figure | None:
+    counts = summary.histogram
+    edges = np.array(counts.standard_score_edges)
     figure, axes = _figure()
-    axes.stairs(counts["undiagnosed"], edges, fill=True, color="0.8", label="Undiagnosed")
-    axes.stairs(counts["diagnosed"], edges, color="#D55E00", lw=1.8, label="Diagnosed")
-    if fitted := summary.get("prior", {}).get("mixture"):
+    axes.stairs(counts.undiagnosed, edges, fill=True, color="0.8", label="Undiagnosed")
+    axes.stairs(counts.diagnosed, edges, color="#D55E00", lw=1.8, label="Diagnosed")
+    if fitted := summary.prior.mixture:
         grid = np.linspace(edges[0], edges[-1], 200)
-        people_per_density = sum(counts["undiagnosed"]) * (edges[1] - edges[0])
-        lower, upper = np.exp(Mixture(**fitted).log_densities(grid)) * people_per_density
+        people_per_density = sum(counts.undiagnosed) * (edges[1] - edges[0])
+        lower, upper = np.exp(fitted.log_densities(grid)) * people_per_density
         axes.plot(grid, lower, color="#009E73", label="Mixture: lower part")
         axes.plot(grid, upper, color="#0072B2", label="Mixture: upper part")
-    threshold = float(to_standard(summary["threshold"]))
+    threshold = float(to_standard(np.array(summary.threshold)))
     axes.axvline(threshold, color="0.1", ls="--", lw=1, label="Threshold")
     axes.xaxis.set_major_formatter(lambda standard, _: f"{to_score(np.array(standard)):.2f}")
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))

@@ -1,7 +1,6 @@
 """The methods paragraph and the CLAIM items, written from what a run really did."""
 
-from typing import Any
-
+from adpu.evaluate.summary import Summary
 from adpu.settings import Settings
 
 _RISKS = {
@@ -24,19 +23,19 @@ _ESTIMATORS = {
 }
 
 
-def methods_sentences(settings: Settings, summary: dict[str, Any]) -> dict[str, str]:
+def methods_sentences(settings: Settings, summary: Summary) -> dict[str, str]:
     """In reading order, named by topic."""
-    cohort = summary["cohort"]
+    cohort = summary.cohort
     return {
         "cohort": (
-            f"We analysed {'synthetic ' if summary['synthetic'] else ''}brain MRI of "
-            f"{cohort['participants']} {'participants' if cohort['people_known'] else 'pictures'} "
-            f"({cohort['diagnosed']} diagnosed, {cohort['undiagnosed']} undiagnosed) with adpu "
-            f"{summary['versions']['adpu']}, which builds on the iterative positive-unlabelled "
+            f"We analysed {'synthetic ' if summary.synthetic else ''}brain MRI of "
+            f"{cohort.participants} {'participants' if cohort.people_known else 'pictures'} "
+            f"({cohort.diagnosed} diagnosed, {cohort.undiagnosed} undiagnosed) with adpu "
+            f"{summary.versions['adpu']}, which builds on the iterative positive-unlabelled "
             "(PU) framework of Zhao et al. (2022)."
         ),
         "reference": _reference(settings, summary),
-        "preprocessing": _preprocessing(settings, cohort["kind"]),
+        "preprocessing": _preprocessing(settings, cohort.kind),
         "model": _model(settings),
         "training": _training(settings),
         "prior": _prior(settings, summary),
@@ -46,7 +45,7 @@ def methods_sentences(settings: Settings, summary: dict[str, Any]) -> dict[str, 
             "scored each slice, and slice logits were averaged per participant and standardised "
             "on that fold's undiagnosed training participants. Each fold's threshold flagged the "
             "share of its training participants that its prior implied, and the thresholds were "
-            f"averaged ({summary['threshold']:.3f}). No reference stage was used for either."
+            f"averaged ({summary.threshold:.3f}). No reference stage was used for either."
         ),
         "statistics": (
             "Rates have 95% Wilson intervals; other metrics and paired differences have "
@@ -56,19 +55,19 @@ def methods_sentences(settings: Settings, summary: dict[str, Any]) -> dict[str, 
     }
 
 
-def claim_items(settings: Settings, summary: dict[str, Any]) -> dict[str, str]:
+def claim_items(settings: Settings, summary: Summary) -> dict[str, str]:
     """Topics of the Checklist for Artificial Intelligence in Medical Imaging that a run answers."""
-    said, cohort = methods_sentences(settings, summary), summary["cohort"]
-    excluded = cohort["scans_found"] - cohort["scans_included"]
-    repeats = len(summary["repeats"])
+    said, cohort = methods_sentences(settings, summary), summary.cohort
+    excluded = cohort.scans_found - cohort.scans_included
+    repeats = len(summary.repeats)
     return {
         "Flow of cases, with exclusions": (
-            f"{cohort['scans_found']} scans found and {excluded} left out; see Cohort."
+            f"{cohort.scans_found} scans found and {excluded} left out; see Cohort."
         ),
         "Preprocessing": said["preprocessing"],
         "Reference standard": said["reference"],
         "Missing data": (
-            f"{cohort['participants'] - cohort['with_stage']} participants have no stage and "
+            f"{cohort.participants - cohort.with_stage} participants have no stage and "
             "count in no metric that needs one. A missing covariate is a subgroup of its own."
         ),
         "Partitions, and the level at which they are disjoint": said["partitions"],
@@ -79,18 +78,18 @@ def claim_items(settings: Settings, summary: dict[str, Any]) -> dict[str, str]:
         "Robustness": (
             f"{repeats} different splits were trained." if repeats else "One split was trained."
         )
-        + (" Subgroups are under Confounds." if summary["confounds"] else ""),
-        "Software": ", ".join(f"{name} {one}" for name, one in summary["versions"].items()) + ".",
+        + (" Subgroups are under Confounds." if summary.confounds else ""),
+        "Software": ", ".join(f"{name} {one}" for name, one in summary.versions.items()) + ".",
         "External testing": "None in this run; adpu evaluate does it on another cohort.",
     }
 
 
-def _reference(settings: Settings, summary: dict[str, Any]) -> str:
+def _reference(settings: Settings, summary: Summary) -> str:
     labels = settings.labels
     text = "Training saw only whether a participant was diagnosed"
     text += f" ({', '.join(labels.positive)})" if labels.positive else ""
     text += " or confirmed healthy." if labels.confirmed_healthy_column else "."
-    if healthy := [name for name, stage in summary["stages"].items() if stage["healthy"]]:
+    if healthy := [name for name, stage in summary.stages.items() if stage.healthy]:
         text += (
             f" For evaluation, {', '.join(healthy)} counted as healthy and every other known "
             "stage as diseased."
@@ -167,8 +166,8 @@ def _training(settings: Settings) -> str:
     return f"{text} Training slices were augmented ({used}) {when}."
 
 
-def _prior(settings: Settings, summary: dict[str, Any]) -> str:
-    used, learner = summary["prior"]["used_in_training"], settings.learner
+def _prior(settings: Settings, summary: Summary) -> str:
+    used, learner = summary.prior.used_in_training, settings.learner
     if settings.prior is not None:
         return f"The class prior was given as {settings.prior:g}."
     if settings.prior_from != "teacher":
@@ -180,19 +179,19 @@ def _prior(settings: Settings, summary: dict[str, Any]) -> str:
     return f"The class prior used in training was {how}, and ended at {used:.2f} on average."
 
 
-def _partitions(settings: Settings, summary: dict[str, Any]) -> str:
+def _partitions(settings: Settings, summary: Summary) -> str:
     if settings.split == "given":
         text = "The given training and test folders were followed"
-        if shared := summary["shared_participants"]:
+        if shared := summary.shared_participants:
             return f"{text}; {shared} participants were on both sides."
-        if not summary["cohort"]["people_known"]:
+        if not summary.cohort.people_known:
             return f"{text}; participants could not be told apart, and may be on both sides."
         return f"{text}; no participant was found on both sides."
     if settings.split == "site":
-        return f"Each of {summary['folds']} sites was held out in turn."
-    if summary["folds"] == 1:
+        return f"Each of {summary.folds} sites was held out in turn."
+    if summary.folds == 1:
         return "A fifth of the participants were held out for testing."
     return (
-        f"Participants were cross-fitted in {summary['folds']} folds, so that each was scored by "
+        f"Participants were cross-fitted in {summary.folds} folds, so that each was scored by "
         "a model that never saw them."
     )

@@ -2,18 +2,17 @@
 
 import base64
 from pathlib import Path
-from typing import Any
 
-from adpu.present import figures
+from adpu.present import figures, format
 from adpu.present.methods import claim_items, methods_sentences
 from adpu.present.pages import page_template
 from adpu.runs.files import make_private_folder, write_bytes, write_text
-from adpu.runs.folder import RunFolder, settings_of
+from adpu.runs.folder import RunFolder, settings_of, summary_of
 from adpu.runs.verdicts import audit_results
 
 
 def write_report(run: RunFolder) -> Path:
-    summary, settings = run.summary, settings_of(run)
+    summary, settings = summary_of(run), settings_of(run)
     drawn = {
         "stages": figures.stage_figure(summary),
         "roc": figures.roc_figure(summary),
@@ -29,25 +28,14 @@ def write_report(run: RunFolder) -> Path:
             write_bytes(run.path / "figures" / f"{name}.svg", svg)
             images[name] = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
 
-    page = page_template("report.html", {"interval": _interval, "share": _share}).render(
-        summary
-        | {
-            "images": images,
-            "audit": summary.get("audit") or audit_results(run.path),
-            "methods": " ".join(methods_sentences(settings, summary).values()),
-            "claim": claim_items(settings, summary),
-        }
+    page = page_template("report.html", {"interval": format.interval}).render(
+        dict(summary),
+        format=format,
+        summary=summary,
+        images=images,
+        audit=summary.audit or audit_results(run.path),
+        methods=" ".join(methods_sentences(settings, summary).values()),
+        claim=claim_items(settings, summary),
     )
     write_text(run.path / "report.html", page)
     return run.path / "report.html"
-
-
-def _interval(figure: dict[str, Any] | None, form: str = ".2f") -> str:
-    if not figure:
-        return "–"
-    value = figure["value"] if "value" in figure else figure["rate"]
-    return f"{value:{form}} ({figure['low']:{form}} to {figure['high']:{form}})"
-
-
-def _share(value: float) -> str:
-    return f"{value:.0%}"

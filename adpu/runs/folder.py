@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
+from pydantic import ValidationError
 
 from adpu.errors import UserError
 from adpu.evaluate.participants import COLUMN_TYPES
+from adpu.evaluate.summary import FORMAT_VERSION, Summary
 from adpu.runs.files import read_csv
 
 if TYPE_CHECKING:
     from adpu.settings import Settings
 
-FORMAT_VERSION = 1
 DEMO_COHORT = "synthetic-cohort"
 SOURCE_INDEX = Path("private", "sources.json")
 SIGNATURES = Path("private", "signatures.safetensors")
 
-_SUMMARY_KEYS = {"split", "threshold", "prior", "metrics", "stages", "warnings", "folds"}
 _SCORED = {"participant", "score", "flagged", "diagnosed", "stage", "fold", "held_out"}
 
 
@@ -42,8 +42,10 @@ class RunFolder:
         version = self.summary.get("format_version")
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise UserError(f"{self.path} was written by a newer adpu. Upgrade adpu to open it.")
-        if version != FORMAT_VERSION or not self.summary.keys() >= _SUMMARY_KEYS:
-            raise damaged(self.path / "summary.json")
+        try:
+            self._summary = Summary.model_validate(self.summary)
+        except ValidationError as error:
+            raise damaged(self.path / "summary.json") from error
 
     @cached_property
     def participants(self) -> pd.DataFrame:
@@ -73,7 +75,7 @@ class RunFolder:
         except (OSError, ValueError, AttributeError) as error:
             raise damaged(self.path / name) from error
         # A file cut short between two rows would otherwise give other figures without a word.
-        if not needed <= set(table) or len(table) != self.summary["rows"][name]:
+        if not needed <= set(table) or len(table) != self._summary.rows.get(name):
             raise damaged(self.path / name)
         return table
 
@@ -94,6 +96,10 @@ def damaged(path: Path) -> UserError:
 # These are functions so that they stay out of the public `Run`, whose names are kept for ever.
 
 
+def summary_of(run: RunFolder) -> Summary:
+    return run._summary
+
+
 def settings_of(run: RunFolder) -> "Settings":
     from adpu.settings import read_settings  # here, so that reading results needs no torch
 
@@ -106,7 +112,7 @@ def source_index(run: RunFolder) -> dict[str, Any]:
 
 
 def require_private_part(run: RunFolder) -> None:
-    if run.summary.get("exported"):
+    if summary_of(run).exported:
         raise UserError(
             f"{run.path} is an export, which holds nothing about individual people. "
             "Give the run folder that it was made from."

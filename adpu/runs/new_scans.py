@@ -18,6 +18,7 @@ from adpu.console import announce, progress
 from adpu.errors import UserError
 from adpu.evaluate.participants import in_review_order
 from adpu.evaluate.scores import people_table, scans_table
+from adpu.evaluate.summary import Description
 from adpu.learn.bags import bag_means
 from adpu.learn.cross_fit import score_bags
 from adpu.learn.data import training_bags
@@ -25,7 +26,7 @@ from adpu.learn.hardware import running_on
 from adpu.preprocess.augment import AugmentationSettings
 from adpu.preprocess.stack import PREPROCESSING_VERSION
 from adpu.runs.files import claim_output_folder, write_csv, write_json
-from adpu.runs.folder import SIGNATURES, RunFolder, damaged, settings_of, source_index
+from adpu.runs.folder import SIGNATURES, RunFolder, damaged, settings_of, source_index, summary_of
 from adpu.runs.models import load_card, load_classifier
 from adpu.runs.records import write_cohort
 
@@ -41,7 +42,7 @@ class NewScans:
     def __init__(
         self, run: RunFolder, sources: Sources, changes: Mapping[str, Any], purpose: Purpose
     ) -> None:
-        cards = [load_card(run.path, fold) for fold in range(1, run.summary["folds"] + 1)]
+        cards = [load_card(run.path, fold) for fold in range(1, summary_of(run).folds + 1)]
         if any(card.preprocessing_version > PREPROCESSING_VERSION for card in cards):
             raise UserError(f"{run.path} needs the preprocessing of a newer adpu. Upgrade adpu.")
         # The pixels must be made as in training, but the tables and the machine are the new site's.
@@ -60,7 +61,7 @@ class NewScans:
         trained_on = {name for card in cards for name in card.training_participants}
         keys = {id_key(name) for name in trained_on}
         by_id = np.array([id_key(person.id) in keys for person in cohort.participants])
-        if run.summary.get("exported"):
+        if summary_of(run).exported:
             return np.zeros_like(by_id), by_id
         index = source_index(run)["participants"]
         rows = [row for row, person in enumerate(index) if person["id"] in trained_on]
@@ -90,14 +91,14 @@ class NewScans:
                 distances.append(classifier.novelty.cpu()(features).numpy())
                 advance(card.fold, len(cards))
         assert bags
-        per_slice, threshold = np.mean(slice_standard, axis=0), run.summary["threshold"]
+        per_slice, threshold = np.mean(slice_standard, axis=0), summary_of(run).threshold
         standard = bag_means(per_slice, bags.spread()[1])
         no_folds = np.zeros(len(standard), dtype=int)
         people = people_table(cohort, standard, threshold, no_folds, held_out & cohort.people_known)
         kinds = [sample.kind for sample in cohort.samples]
         people["distance"] = np.mean(distances, axis=0)
-        people["unusual"] = (people.distance > run.summary["unusual_distance"]) | (
-            np.array(kinds) != run.summary["cohort"]["kind"]
+        people["unusual"] = (people.distance > summary_of(run).unusual_distance) | (
+            np.array(kinds) != summary_of(run).cohort.kind
         )
         scans = scans_table(cohort, people, per_slice, threshold)
         scans["unusual"] = scans.participant.isin(people.participant[people.unusual])
@@ -108,21 +109,21 @@ class NewScans:
                 f"{people.unusual.sum()} of {len(people)} people's scans are unlike the training "
                 "cohort's (unusual = true). Don't rely on their scores."
             )
-        if run.summary.get("exported"):
+        if summary_of(run).exported:
             warnings.append(
                 "An export does not say whom it trained on, so make sure yourself that none of "
                 "these people were in its cohort."
             )
-        if settings.shuffle_labels or run.summary.get("synthetic"):
+        if settings.shuffle_labels or summary_of(run).synthetic:
             warnings.append(
                 "The model learned from shuffled labels or synthetic scans, not disease."
             )
         return Scored(in_review_order(people), scans, warnings)
 
-    def write(self, out: Path, scored: Scored, summary: dict[str, Any]) -> None:
+    def write(self, out: Path, scored: Scored, summary: Description) -> None:
         claim_output_folder(out)
         write_cohort(out, self.cohort, np.zeros(len(self.cohort.participants), int), self._sources)
         write_csv(out / "participants.csv", scored.people.drop(columns="hidden"))
         write_csv(out / "scans.csv", scored.scans)
-        write_json(out / "summary.json", summary)
-        announce((), summary["warnings"])
+        write_json(out / "summary.json", summary.as_json())
+        announce((), summary.warnings)

@@ -15,6 +15,7 @@ from adpu.runs.folder import (
     damaged,
     settings_of,
     source_index,
+    summary_of,
 )
 from adpu.scans.scan import Scan, Volume
 
@@ -39,7 +40,7 @@ class RunScans:
             raise damaged(run.path / SOURCE_INDEX) from error
         if not self._entries.keys() >= set(run.participants.participant):
             raise damaged(run.path / SOURCE_INDEX)
-        own = [run.path / DEMO_COHORT / "scans"] if run.summary.get("synthetic") else []
+        own = [run.path / DEMO_COHORT / "scans"] if summary_of(run).synthetic else []
         self._folders = [*([mri_dir] if mri_dir else []), self._trained_from, *own]
 
     def stack(self, participant: str) -> Stack:

@@ -11,12 +11,12 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, astuple, dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from adpu.errors import UserError
 from adpu.evaluate.audit import AuditDesign, Stratum, audit_estimates
+from adpu.evaluate.summary import Audit
 from adpu.runs.files import make_private_folder, write_csv, write_json
 from adpu.runs.folder import RunFolder, settings_of
 
@@ -149,7 +149,7 @@ def load_design(run: Path) -> AuditDesign | None:
         raise UserError(f"{path} is damaged. Restore it from a copy.") from error
 
 
-def audit_results(run: Path) -> dict[str, Any] | None:
+def audit_results(run: Path) -> Audit | None:
     """None until a sample is drawn. Only blinded verdicts count as truth."""
     design = load_design(run)
     if design is None:

@@ -1,7 +1,6 @@
 """`adpu audit`: draw a sample for chart review, take the answers back, and estimate."""
 
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -10,6 +9,7 @@ from adpu.cohort.labels.tables import read_table
 from adpu.console import say, warn
 from adpu.errors import UserError
 from adpu.evaluate.audit import AuditDesign, draw_audit
+from adpu.evaluate.summary import Audit
 from adpu.present.terminal import audit_lines
 from adpu.runs import verdicts
 from adpu.runs.files import write_csv
@@ -44,7 +44,7 @@ def draw_sample(run: RunFolder, size: int | None = None) -> AuditDesign:
     return design
 
 
-def audit(run: RunFolder, size: int | None = None, answers: Path | None = None) -> dict[str, Any]:
+def audit(run: RunFolder, size: int | None = None, answers: Path | None = None) -> Audit:
     require_private_part(run)
     if answers and not verdicts.load_design(run.path):
         raise UserError(f"{run.path} has no audit sample yet. Run `adpu audit` without --answers.")
@@ -58,7 +58,7 @@ def audit(run: RunFolder, size: int | None = None, answers: Path | None = None) 
     assert results
     for line in audit_lines(results):
         say(line)
-    if results["decided"] + results["unsure"] < results["sampled"]:
+    if results.decided + results.unsure < results.sampled:
         say(
             f"Have someone who has not seen the scores fill in {run.path / SAMPLE} with diseased, "
             "healthy or unsure, and give it back with --answers; or use the Audit page of "

@@ -10,15 +10,11 @@ from adpu.cohort.participants import Cohort
 from adpu.cohort.settings import Sources
 from adpu.console import say
 from adpu.errors import UserError
-from adpu.evaluate.cautions import performance_cautions
-from adpu.evaluate.confounds import check_confounds
 from adpu.evaluate.participants import tested
-from adpu.evaluate.results import image_level, performance
-from adpu.evaluate.rivals import compare_with_rivals
-from adpu.evaluate.summarise import describe_cohort
+from adpu.evaluate.summarise import describe_cohort, external_summary
 from adpu.present.terminal import result_lines
 from adpu.runs.files import require_unused
-from adpu.runs.folder import RunFolder
+from adpu.runs.folder import RunFolder, summary_of
 from adpu.runs.new_scans import NewScans
 
 _MOST_IDS_NAMED = 10
@@ -39,26 +35,19 @@ def evaluate(
         remedy = "Remove them or, if the cohorts only number people alike, add --ids-unrelated."
         _refuse(new.cohort, by_id, "the ID of", remedy)
     scored = new.score(held_out=np.ones(len(by_id), dtype=bool))
-    people, threshold = tested(scored.people.assign(fold=1)), run.summary["threshold"]
+    people, threshold = tested(scored.people.assign(fold=1)), summary_of(run).threshold
     if not people.diagnosed.any() and (people.stage == "").all():
         raise UserError(
             f"Nobody in {sources.mri_dir} has a stage or a diagnosis to validate against. "
             "Give a table with --labels, or use `adpu predict`."
         )
-    summary = describe_cohort(new.cohort, people) | {
-        "split": "external",
-        "threshold": threshold,
-        **performance(people, threshold),
-        "image_level": image_level(scored.scans, len(people)),
-        "rivals": compare_with_rivals(people),
-        "confounds": check_confounds(people),
-    }
-    summary["warnings"] = scored.warnings + performance_cautions(summary)
+    about = describe_cohort(new.cohort, people, threshold, scored.warnings)
+    summary = external_summary(about, people, scored.scans)
     new.write(out, scored, summary)
     for line in result_lines(summary):
         say(line)
     say(f"The figures are in {out / 'summary.json'}.")
-    return summary
+    return summary.as_json()
 
 
 def _refuse(cohort: Cohort, seen: np.ndarray, how: str, remedy: str) -> None:

@@ -15,7 +15,7 @@ from adpu.explain.maps import Explainer
 from adpu.preprocess.geometry import resample, to_itk
 from adpu.present.maps import MAP_LIMITS, MapChoice, ScanMap, groups_sheet, person_sheet, png
 from adpu.runs.files import make_private_folder, require_unused, write_bytes, write_csv
-from adpu.runs.folder import RunFolder
+from adpu.runs.folder import RunFolder, summary_of
 from adpu.runs.run_scans import MissingScan, RunScans
 from adpu.scans.scan import Volume, opaque_digest
 
@@ -43,7 +43,7 @@ def explain(
         out = run.path / "maps" / f"{choice.method}-layer{choice.layer}"
     make_private_folder(out)
     chosen = people[people.participant.isin(participants)] if participants else people
-    source = "SYNTHETIC. " if run.summary.get("synthetic") else ""
+    source = "SYNTHETIC. " if summary_of(run).synthetic else ""
     footing = f"{source}{choice}. Shows what the network reacted to, not where disease is."
     missing = []
     with progress("Making maps") as advance:

@@ -1,14 +1,13 @@
 """`adpu export`: the weights and aggregates, which may leave the hospital."""
 
-import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from adpu.console import say
+from adpu.evaluate.summary import Summary
 from adpu.present.report import write_report
 from adpu.runs.files import claim_output_folder, require_unused, write_csv, write_json, write_text
-from adpu.runs.folder import RunFolder, settings_of
+from adpu.runs.folder import RunFolder, settings_of, summary_of
 from adpu.runs.models import load_card, load_classifier, save_card, save_weights
 from adpu.runs.verdicts import audit_results
 
@@ -19,7 +18,7 @@ _NAMED_BY_THE_HOSPITAL = ("site", "scanner", "protocol", "year")
 def export(run: RunFolder, out: Path) -> Path:
     require_unused(out)
     settings, history = settings_of(run), run.history
-    folds = range(1, run.summary["folds"] + 1)
+    folds = range(1, summary_of(run).folds + 1)
     models = [(load_card(run.path, n), load_classifier(run.path, n, settings)) for n in folds]
     claim_output_folder(out)
     for card, classifier in models:
@@ -29,8 +28,9 @@ def export(run: RunFolder, out: Path) -> Path:
     local = {"network": {"weights": ""}, "scans": {"series": (), "exclude_series": ()}}
     write_text(out / "config.toml", settings.changed(local | {"labels": {"sheet": ""}}).to_toml())
     write_csv(out / "history.csv", history)
-    audit = run.summary.get("audit") or audit_results(run.path)
-    write_json(out / "summary.json", _shareable(run.summary) | {"exported": True, "audit": audit})
+    audit = summary_of(run).audit or audit_results(run.path)
+    marks = {"exported": True, "audit": audit}
+    write_json(out / "summary.json", _shareable(summary_of(run)).model_copy(update=marks).as_json())
     write_report(RunFolder(out))
     say(
         f"Wrote {out}: weights and aggregates, with no ID, path, date or image. Weights were "
@@ -39,12 +39,12 @@ def export(run: RunFolder, out: Path) -> Path:
     return out
 
 
-def _shareable(summary: dict[str, Any]) -> dict[str, Any]:
+def _shareable(summary: Summary) -> Summary:
     """Sites, scanners and years become numbers, and the smallest subgroups are dropped."""
-    summary = copy.deepcopy(summary)
-    subgroups = (summary["confounds"] or {}).get("subgroups", {})
+    summary = summary.model_copy(deep=True)
+    subgroups = summary.confounds.subgroups if summary.confounds else {}
     for variable, levels in subgroups.items():
-        kept = [(name, one) for name, one in levels.items() if one["n"] >= SMALLEST_SUBGROUP]
+        kept = [(name, one) for name, one in levels.items() if one.n >= SMALLEST_SUBGROUP]
         subgroups[variable] = {
             f"{variable} {number}" if variable in _NAMED_BY_THE_HOSPITAL else name: one
             for number, (name, one) in enumerate(kept, start=1)

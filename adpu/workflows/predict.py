@@ -10,8 +10,9 @@ from adpu.cohort.settings import Sources
 from adpu.console import say
 from adpu.evaluate.results import SCORE_MEANING
 from adpu.evaluate.summarise import describe_cohort
+from adpu.evaluate.summary import Prediction
 from adpu.runs.files import require_unused
-from adpu.runs.folder import RunFolder
+from adpu.runs.folder import RunFolder, summary_of
 from adpu.runs.new_scans import NewScans
 
 
@@ -33,12 +34,9 @@ def predict(
             f"{by_id_alone} of these people have the ID of someone in training. Unless the cohorts "
             "only number people alike, their scores may be flattering; they have held_out = false."
         )
-    summary = describe_cohort(new.cohort, scored.people) | {
-        "threshold": run.summary["threshold"],
-        "flagged": int(scored.people.flagged.sum()),
-        "warnings": scored.warnings,
-    }
+    about = describe_cohort(new.cohort, scored.people, summary_of(run).threshold, scored.warnings)
+    summary = Prediction(**dict(about), flagged=int(scored.people.flagged.sum()))
     new.write(out, scored, summary)
-    say(f"Flagged {summary['flagged']} of {len(scored.people)} people; see {out}/participants.csv.")
+    say(f"Flagged {summary.flagged} of {len(scored.people)} people; see {out}/participants.csv.")
     say(SCORE_MEANING)
     return scored.people

@@ -27,7 +27,7 @@ from adpu.present.report import write_report
 from adpu.present.terminal import cohort_lines, result_lines
 from adpu.runs import checkpoints
 from adpu.runs.files import unused_name, write_csv, write_json, write_text
-from adpu.runs.folder import SOURCE_INDEX, RunFolder
+from adpu.runs.folder import SOURCE_INDEX, RunFolder, summary_of
 from adpu.runs.models import pretrained_classifier, save_card
 from adpu.runs.records import recorded_sources, write_cohort
 from adpu.runs.start import (
@@ -92,9 +92,8 @@ def train(
             write_csv(out / "participants.csv", repeats[0].people)
             write_csv(out / "scans.csv", repeats[0].scans)
             summary = training_summary(cohort, repeats, outcomes, settings, hardware)
-            summary["synthetic"] = start.synthetic
-            summary["seconds"] = round(time.monotonic() - began, 1)
-            write_json(out / "summary.json", summary)  # its presence marks the run as finished
+            facts = {"synthetic": start.synthetic, "seconds": round(time.monotonic() - began, 1)}
+            write_json(out / "summary.json", summary.as_json() | facts)  # marks the run finished
             _finish(out)
         hardware.processes.wait()
     return out
@@ -146,7 +145,7 @@ def _finish(out: Path) -> Path:
     run = RunFolder(out)
     report = write_report(run)
     checkpoints.finish(out)
-    announce(result_lines(run.summary), run.summary["warnings"])
+    announce(result_lines(summary_of(run)), summary_of(run).warnings)
     say(f"\nThe run is in {out}. Read {report}, or open it with:")
     say(f"  adpu review {shlex.quote(str(out))}")
     return out

@@ -1,18 +1,15 @@
 """The Compare page: the open runs side by side, and paired tests on the people that they share."""
 
 from functools import cache
-from typing import Any
 
 import streamlit as st
 from adpu_review import display
-from adpu_review.display import interval
-from adpu_review.overview import SHARES, aucs
 from adpu_review.session import ReviewSession
 
-from adpu.evaluate.rivals import compare_runs
-from adpu.runs.folder import RunFolder, settings_of
-
-_BASES = {"stage": "diseased against healthy", "diagnosed": "diagnosed against undiagnosed"}
+from adpu.evaluate.rivals import RunComparison, compare_runs
+from adpu.evaluate.summary import Summary
+from adpu.present.format import BASES, auc_rows, interval, share_rows, stage_title
+from adpu.runs.folder import RunFolder, settings_of, summary_of
 
 
 def show(session: ReviewSession) -> None:
@@ -20,7 +17,7 @@ def show(session: ReviewSession) -> None:
     if len(runs) == 1:
         display.text("To compare runs, name them all: `adpu review RUN1 RUN2`", "info")
         return
-    columns = [_figures(run.summary) for run in runs.values()]
+    columns = [_figures(summary_of(run)) for run in runs.values()]
     titles = dict.fromkeys(title for column in columns for title in column)
     rows = [[title, *(column.get(title, "–") for column in columns)] for title in titles]
     display.table("Runs", ["With 95% intervals", *runs], rows)
@@ -32,19 +29,18 @@ def show(session: ReviewSession) -> None:
                 _pair(session.run_name, session.run, name, other)
 
 
-def _figures(summary: dict[str, Any]) -> dict[str, object]:
-    cohort, plain = summary["cohort"], summary["without_reference"]
+def _figures(summary: Summary) -> dict[str, object]:
+    cohort = summary.cohort
     return {
-        "People": f"{cohort['participants']:,} ({cohort['diagnosed']:,} diagnosed)",
-        "Tested": f"{cohort['tested']:,}",
-        "Split": summary["split"],
-        "Warnings": len(summary["warnings"]),
-        "Prior used in training": f"{summary['prior']['used_in_training']:.0%}",
-        **{title: interval(one, ".2f") for title, one in aucs(summary).items() if one},
-        **{title: interval(plain[name]) for name, title in SHARES.items() if plain[name]},
+        "People": f"{cohort.participants:,} ({cohort.diagnosed:,} diagnosed)",
+        "Tested": f"{cohort.tested:,}",
+        "Split": summary.split,
+        "Warnings": len(summary.warnings),
+        "Prior used in training": f"{summary.prior.used_in_training:.0%}",
+        **{title: text for title, text, _ in auc_rows(summary) + share_rows(summary)},
         **{
-            display.stage_title(name, stage): f"{interval(stage)}, n={stage['n']}"
-            for name, stage in summary["stages"].items()
+            stage_title(name, stage): f"{interval(stage)}, n={stage.n}"
+            for name, stage in summary.stages.items()
         },
     }
 
@@ -54,7 +50,7 @@ def _pair(first_name: str, first: RunFolder, second_name: str, second: RunFolder
     display.text(f"Settings that differ: {', '.join(differing) or 'none'}.", "note")
     with st.spinner("Comparing"):
         result = _compared(first, second)
-    if not result or not result["auc_difference"]:
+    if not result:
         display.text(
             "No paired test: they share too few tested people with the same labels.", "info"
         )
@@ -64,25 +60,25 @@ def _pair(first_name: str, first: RunFolder, second_name: str, second: RunFolder
         for name, run in ((first_name, first), (second_name, second))
         if not run.participants.dropna(subset="fold").held_out.all()
     ]
-    if first.summary["fingerprints"]["scans"] != second.summary["fingerprints"]["scans"]:
+    if summary_of(first).fingerprints["scans"] != summary_of(second).fingerprints["scans"]:
         cautions.append("The runs' scans differ. The test takes the same ID for the same person.")
     display.warnings(cautions)
-    difference = result["auc_difference"]
+    difference = result.auc_difference
     row = (
-        f"{result['n']:,}",
-        interval(result["first"], ".3f"),
-        interval(result["second"], ".3f"),
+        f"{result.first.n:,}",
+        interval(result.first, ".3f"),
+        interval(result.second, ".3f"),
         interval(difference, "+.3f"),
     )
     display.table("Paired test", ("Shared people", first_name, second_name, "Difference"), [row])
-    leader = first_name if difference["low"] > 0 else second_name if difference["high"] < 0 else ""
+    leader = first_name if difference.low > 0 else second_name if difference.high < 0 else ""
     finding = f"{leader} ranks these people better" if leader else "Neither is shown to be better"
     display.text(
-        f"AUC, {_BASES[result['basis']]}. {finding}. The interval allows for which people were "
+        f"AUC, {BASES[result.basis]}. {finding}. The interval allows for which people were "
         "sampled, not for the luck of training, nor for trying many runs."
     )
 
 
 @cache
-def _compared(first: RunFolder, second: RunFolder) -> dict[str, Any] | None:
+def _compared(first: RunFolder, second: RunFolder) -> RunComparison | None:
     return compare_runs(first.participants, second.participants)

@@ -6,10 +6,10 @@ Whatever holds a user's text therefore goes through these functions, which escap
 
 import re
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from html import escape
-from typing import Any, Literal
+from typing import Literal
 
 import streamlit as st
 from matplotlib.figure import Figure
@@ -66,18 +66,6 @@ def figure(drawn: Figure | None) -> None:
     if drawn is not None:
         with _drawing:
             st.image(as_svg(drawn).decode(), width=round(drawn.get_figwidth() * 90))
-
-
-def interval(estimate: Mapping[str, Any] | None, style: str = ".0%") -> str:
-    """An estimate, or a stage's rate, with its 95% interval."""
-    if not estimate:
-        return "–"
-    value = estimate["value" if "value" in estimate else "rate"]
-    return f"{value:{style}} ({estimate['low']:{style}} to {estimate['high']:{style}})"
-
-
-def stage_title(name: str, stage: Mapping[str, Any]) -> str:
-    return f"{name}: {'false alarm' if stage['healthy'] else 'detection'} rate"
 
 
 @contextmanager

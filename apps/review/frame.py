@@ -8,6 +8,8 @@ from adpu_review import audit, cases, compare, display, overview, stages, traini
 from adpu_review.session import ReviewSession
 from adpu_review.store import RunStore
 
+from adpu.runs.folder import summary_of
+
 PAGES = {
     "Overview": overview.show,
     "Cases": cases.show,
@@ -38,7 +40,7 @@ def show_app(store: RunStore) -> None:
 
 def show_page(title: str, session: ReviewSession) -> None:
     st.header(title, anchor=False)
-    if session.run.summary.get("synthetic"):
+    if summary_of(session.run).synthetic:
         display.text("This cohort is synthetic. It holds no real person.", "note")
     try:
         with display.messages():

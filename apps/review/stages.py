@@ -5,14 +5,14 @@ from adpu_review import display, viewer
 from adpu_review.session import ReviewSession
 
 from adpu.present import maps
-from adpu.runs.folder import require_private_part
+from adpu.runs.folder import require_private_part, summary_of
 
 _ACROSS = 5
 
 
 def show(session: ReviewSession) -> None:
     require_private_part(session.run)
-    grouping = "stage" if session.run.summary["stages"] else "group, since this run has no stages"
+    grouping = "stage" if summary_of(session.run).stages else "group, since this run has no stages"
     display.text(
         f"The mean scan and map of a random sample from each {grouping}. If the network follows "
         "changes in particular places, colour gathers there and grows with severity. Little "

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from adpu.errors import UserError
 from adpu.present.maps import MapChoice
 from adpu.runs import verdicts
-from adpu.runs.folder import RunFolder
+from adpu.runs.folder import RunFolder, summary_of
 from adpu.workflows.audit import draw_sample
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ class RunStore:
             name if names[name := run.path.resolve().name] == 1 else str(run.path): run
             for run in runs
         }
-        self._with_people = [run for run in runs if not run.summary.get("exported")]
+        self._with_people = [run for run in runs if not summary_of(run).exported]
         self._mri_dir = mri_dir
         self._scans: dict[RunFolder, RunScans] = {}
         self._explainers: dict[RunFolder, Explainer] = {}

@@ -5,6 +5,7 @@ from adpu_review import display
 from adpu_review.session import ReviewSession
 
 from adpu.present.figures import histogram_figure, loss_figure, prior_figure, roc_figure
+from adpu.runs.folder import summary_of
 
 
 def show(session: ReviewSession) -> None:
@@ -19,7 +20,7 @@ def show(session: ReviewSession) -> None:
         ),
         (
             "Scores",
-            lambda: histogram_figure(run.summary),
+            lambda: histogram_figure(summary_of(run)),
             "The curves split the scores into a lower and an upper group. Only if the two stand "
             "clearly apart can the scores say how many people are diseased.",
         ),
@@ -31,7 +32,7 @@ def show(session: ReviewSession) -> None:
         ),
         (
             "Every threshold",
-            lambda: roc_figure(run.summary),
+            lambda: roc_figure(summary_of(run)),
             "What is found against what it costs, as the threshold falls. Guessing is diagonal.",
         ),
     ]

@@ -78,7 +78,7 @@ def test_moving_a_control_recounts_the_rates_and_marks_them(run):
     assert words(press(page, "Reset")) == original
     page.radio[0].set_value("Assumed prevalence").run()
     page.slider[0].set_value(70).run()  # 28 of 40 people, so 18 of the 30 undiagnosed
-    assert "Undiagnosed people flagged 30 60%" in words(page) and "Exploratory" in words(page)
+    assert "Undiagnosed people flagged 60%" in words(page) and "Exploratory" in words(page)
 
 
 def test_the_worklist_sorts_and_filters_and_records_just_what_it_shows(run):
@@ -115,7 +115,7 @@ def test_the_audit_is_blind_and_feeds_the_overview(run):
     given = verdicts.read_verdicts(run)[1:]
     assert [(one.participant, one.blinded) for one in given] == [(name, True) for name in order]
     overview = words(open_page("Overview", run))
-    assert re.search(r"Prevalence, the diagnosed included 25% .* 8 of 8 decided", overview, re.S)
+    assert re.search(r"Prevalence, the diagnosed included 25% .* 8 of 8 sampled", overview, re.S)
 
 
 def test_a_score_seen_in_any_open_run_ends_the_blinding_and_the_reviewer_is_told(run, tmp_path):
@@ -127,7 +127,7 @@ def test_a_score_seen_in_any_open_run_ends_the_blinding_and_the_reviewer_is_told
     # The audit's form was drawn before the score was seen.
     assert f"{first} is healthy (unblinded)" in words(answer(audit, "healthy"))
     assert "only another reviewer's verdicts on them can count" in words(audit)
-    assert verdicts.audit_results(run)["decided"] == 0
+    assert verdicts.audit_results(run).decided == 0
     assert "(blinded)" in words(answer(open_page("Audit", run, reviewer="B"), "healthy"))
 
 
@@ -139,7 +139,7 @@ def test_a_holdout_run_without_stages_has_every_page(run, small_cohort, quick_co
     plain = train_briefly(small_cohort, tmp_path / "plain", quick_config, **options)
     pages = {title: open_page(title, plain, run) for title in PAGES}
     assert not any("adpu error" in markup(page) for page in pages.values())
-    assert "Diagnosed people flagged 2 " in words(pages["Overview"])
+    assert re.search(r"Diagnosed people flagged [^)]*\) 2 ", words(pages["Overview"]))
     assert "Diagnosed (n=2)" in words(pages["Stages"])
     people = pd.read_csv(plain / "participants.csv").query("not diagnosed")
     for untested, remark in ((True, "trained on this very scan"), (False, "never saw")):

@@ -4,7 +4,6 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from adpu.evaluate import participants as layer
 from adpu.evaluate.confounds import check_confounds
 from adpu.evaluate.results import performance
 from adpu.evaluate.rivals import compare_runs, compare_with_rivals
@@ -42,24 +41,24 @@ def noise(seed):
 def test_a_score_that_only_reads_the_scanner_is_exposed():
     at_clinic = noise(1) + 2 * DISEASED > 1
     found = check_confounds(cohort(3.0 * at_clinic, scanner=np.where(at_clinic, "A", "B")))
-    assert found["metadata_only"]["matches_network"]
-    assert found["metadata_only"]["auc"]["value"] > 0.75
-    assert found["adjusted_auc"]["value"] == pytest.approx(0.5, abs=0.06)
-    for scanner in found["subgroups"]["scanner"].values():
-        assert scanner["auc"]["value"] == pytest.approx(0.5, abs=0.15)  # 3 standard errors
+    assert found.metadata_only.matches_network
+    assert found.metadata_only.auc.value > 0.75
+    assert found.adjusted_auc.value == pytest.approx(0.5, abs=0.06)
+    for scanner in found.subgroups["scanner"].values():
+        assert scanner.auc.value == pytest.approx(0.5, abs=0.15)  # 3 standard errors
 
 
 def test_a_true_score_survives_unrelated_metadata():
     found = check_confounds(cohort(2.0 * DISEASED, age=70 + 5 * noise(1)))
-    assert not found["metadata_only"]["matches_network"]
-    assert found["adjusted_auc"]["value"] > 0.88
+    assert not found.metadata_only.matches_network
+    assert found.adjusted_auc.value > 0.88
 
 
 def test_gaps_that_leak_the_label_count_as_metadata():
     age = np.where(~DISEASED & (noise(1) > 0), np.nan, 70 + noise(2))
     found = check_confounds(cohort(0.0 * DISEASED, age=age))
-    assert found["metadata_only"]["auc"]["value"] == pytest.approx(0.75, abs=0.05)
-    assert found["subgroups"]["age"]["not recorded"]["positives"] == 0
+    assert found.metadata_only.auc.value == pytest.approx(0.75, abs=0.05)
+    assert found.subgroups["age"]["not recorded"].positives == 0
 
 
 def test_flagging_more_is_no_advantage_at_equal_false_alarms():
@@ -67,29 +66,29 @@ def test_flagging_more_is_no_advantage_at_equal_false_alarms():
     people = people.assign(naive_score=people.score / 2, naive_flagged=people.score > 0.95)
     rivals = compare_with_rivals(people)
     naive = rivals["unlabelled_as_healthy"]
-    assert naive["stages"]["AD"]["rate"] < people.flagged[DISEASED].mean() - 0.3
-    assert naive["at_equal_false_alarms"]["advantage"]["value"] == 0
-    assert naive["at_equal_false_alarms"]["advantage"]["high"] == pytest.approx(3.84 / 303.84, 1e-3)
-    assert not naive["beaten"]
-    assert rivals["tissue_volume"]["beaten"]
-    assert rivals["tissue_volume"]["share_flagged"] == people.flagged.mean()
+    assert naive.stages["AD"].rate < people.flagged[DISEASED].mean() - 0.3
+    assert naive.at_equal_false_alarms.advantage.value == 0
+    assert naive.at_equal_false_alarms.advantage.high == pytest.approx(3.84 / 303.84, 1e-3)
+    assert not naive.beaten
+    assert rivals["tissue_volume"].beaten
+    assert rivals["tissue_volume"].share_flagged == people.flagged.mean()
 
 
 def test_with_no_stages_only_what_pu_data_permits_is_reported():
     people = cohort(1.5 * DISEASED, staged=False)
-    found = performance(people, 0.7)
-    assert (found["metrics"], found["stages"]) == ({}, {})
-    assert found["without_reference"]["corrected_auc"] is None
-    corrected = performance(people, 0.7, known_prevalence=0.5)["without_reference"]["corrected_auc"]
-    assert corrected["value"] == pytest.approx(roc_auc_score(DISEASED, people.score), abs=0.04)
+    found = performance(people)
+    assert (found.metrics, found.stages) == ({}, {})
+    assert found.without_reference.corrected_auc is None
+    corrected = performance(people, known_prevalence=0.5).without_reference.corrected_auc
+    assert corrected.value == pytest.approx(roc_auc_score(DISEASED, people.score), abs=0.04)
 
 
 def test_runs_are_compared_on_the_people_they_share():
     better, worse = cohort(2.0 * DISEASED), cohort(0.5 * DISEASED)[:200]
     found = compare_runs(better, worse)
     expected = [roc_auc_score(DISEASED[:200], run.score[:200]) for run in (better, worse)]
-    assert found["n"] == 200
-    assert found["auc_difference"]["value"] == pytest.approx(expected[0] - expected[1])
+    assert found.first.n == 200
+    assert found.auc_difference.value == pytest.approx(expected[0] - expected[1])
     assert compare_runs(better[300:], worse) is None
 
 
@@ -97,4 +96,4 @@ def test_unblinded_verdicts_do_not_raise_recall():
     before = cohort(1.0 * DISEASED, staged=False)
     rubber_stamped = before.flagged & ~before.diagnosed
     after = before.assign(diagnosed=before.diagnosed | rubber_stamped, unblinded=rubber_stamped)
-    assert performance(layer.tested(after), 0.7) == performance(before, 0.7)
+    assert performance(after) == performance(before)

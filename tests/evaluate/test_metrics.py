@@ -1,9 +1,8 @@
 import numpy as np
 import pytest
-from scipy.stats import binomtest, norm
+from scipy.stats import norm
 from sklearn import metrics
 
-from adpu.evaluate.intervals import wilson
 from adpu.evaluate.metrics import (
     auc,
     auc_difference,
@@ -15,12 +14,6 @@ from adpu.evaluate.metrics import (
 from adpu.evaluate.scale import threshold_for
 
 
-@pytest.mark.parametrize(("hits", "n"), [(0, 7), (2, 2), (13, 40), (199, 200)])
-def test_wilson_matches_scipy(hits, n):
-    ours, theirs = wilson(hits, n), binomtest(hits, n).proportion_ci(method="wilson")
-    assert (ours["low"], ours["high"]) == pytest.approx(tuple(theirs))
-
-
 @pytest.mark.parametrize("seed", range(5))
 def test_metrics_match_scikit_learn_ties_included(seed):
     generator = np.random.default_rng(seed)
@@ -28,7 +21,7 @@ def test_metrics_match_scikit_learn_ties_included(seed):
     scores = generator.normal(diseased).round(1)
     flagged, drawn = scores > 0.4, generator.integers(0, 3, size=90)
     ours = classification_metrics(diseased, scores, flagged)
-    assert {name: one["value"] for name, one in ours.items()} == pytest.approx(
+    assert {name: one.value for name, one in ours.items()} == pytest.approx(
         {
             "auc": metrics.roc_auc_score(diseased, scores),
             "accuracy": metrics.accuracy_score(diseased, flagged),
@@ -43,27 +36,27 @@ def test_metrics_match_scikit_learn_ties_included(seed):
     )
     false_alarms, detected, _ = metrics.roc_curve(diseased, scores, drop_intermediate=False)
     curve = roc_points(diseased, scores)
-    expected = [detected[false_alarms <= rate + 1e-9].max() for rate in curve["false_alarm_rate"]]
-    assert curve["detected"] == pytest.approx(expected)
+    expected = [detected[false_alarms <= rate + 1e-9].max() for rate in curve.false_alarm_rate]
+    assert curve.detected == pytest.approx(expected)
 
 
 def test_the_auc_interval_covers_the_planted_value():
     generator, diseased = np.random.default_rng(0), np.arange(100) < 40
     intervals = [auc(diseased, generator.normal(diseased)) for _ in range(150)]
-    covered = [one["low"] <= norm.cdf(1 / np.sqrt(2)) <= one["high"] for one in intervals]
+    covered = [one.low <= norm.cdf(1 / np.sqrt(2)) <= one.high for one in intervals]
     assert 0.89 <= np.mean(covered) <= 0.99
 
 
 def test_a_perfect_auc_from_few_people_is_not_certain():
     estimate = auc(np.arange(12) < 4, -np.arange(12.0))
-    assert (estimate["value"], estimate["low"]) == pytest.approx((1, 4 / (4 + 1.96**2)), abs=1e-3)
+    assert (estimate.value, estimate.low) == pytest.approx((1, 4 / (4 + 1.96**2)), abs=1e-3)
 
 
 def test_a_paired_difference_is_tighter_than_either_score():
     generator, diseased = np.random.default_rng(0), np.arange(100) < 40
     theirs = generator.normal(diseased)
     lead, alone = auc_difference(diseased, theirs + 0.1 * diseased, theirs), auc(diseased, theirs)
-    assert 0 < lead["low"] < lead["high"] < (alone["high"] - alone["low"]) / 2
+    assert 0 < lead.low < lead.high < (alone.high - alone.low) / 2
 
 
 def test_detection_at_an_equal_number_of_false_alarms():

@@ -1,4 +1,7 @@
+import json
 import shutil
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
@@ -7,7 +10,7 @@ from scipy.special import logit
 
 import adpu
 from adpu.cli import main
-from adpu.runs.folder import settings_of
+from adpu.runs.folder import settings_of, summary_of
 from adpu.runs.verdicts import audit_results
 from adpu.settings import Settings, read_settings
 from tests.cohorts import write_pictures
@@ -26,9 +29,20 @@ def test_format_1_opens_whole(old, tmp_path):
     assert [len(table) for table in tables] == [20, 80, 80, 5]
     assert (run.participants.held_out.sum(), run.participants.diagnosed.sum()) == (4, 5)
     assert settings_of(run).network.backbone == "test_resnet"
-    assert audit_results(old)["estimates"]["prevalence"]["value"] == 0.25
+    assert audit_results(old).estimates["prevalence"].value == 0.25
     assert main(["report", str(old)]) == 0
     assert adpu.load_run(run.export(tmp_path / "export")).summary["stages"] == run.summary["stages"]
+
+
+def test_the_typed_summary_writes_what_it_read(old):
+    stored, run = json.loads((old / "summary.json").read_text()), adpu.load_run(old)
+    assert summary_of(run).as_json() == run.summary == stored
+
+
+def test_opening_a_run_needs_no_torch(old):
+    script = "import sys; from adpu.runs.folder import RunFolder; "
+    script += "RunFolder(sys.argv[1]).participants; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script, old], check=True)
 
 
 def test_format_1_still_gives_its_own_scores(old, tmp_path):
@@ -53,6 +67,7 @@ def test_a_setting_missing_from_a_version_1_config_takes_its_default_of_then():
     [
         ("summary.json", lambda text: text[:50], "summary.json is missing, edited or damaged"),
         ("summary.json", lambda text: text.replace(b'version": 1', b'version": 2'), "newer adpu"),
+        ("summary.json", lambda text: text.replace(b'"low"', b'"lo"'), "summary.json is missing"),
         ("participants.csv", lambda text: text[: text.rindex(b"sub-")], "participants.csv is"),
         ("history.csv", lambda text: b"", "history.csv is"),
         ("models/fold-1.json", lambda text: b"[]", "fold-1.json is missing or damaged"),

@@ -44,9 +44,9 @@ def test_only_verdicts_given_before_seeing_the_score_count_in_the_audit(run):
     later = [Verdict(name, "unsure", "Reviewer A", True) for name in (first, second)]
     assert [one.blinded for one in record_verdicts(run.path, later)] == [False, False]
     results = verdicts.audit_results(run.path)
-    assert (results["decided"], results["unsure"]) == (1, 0)
+    assert (results.decided, results.unsure) == (1, 0)
     record_verdicts(run.path, [Verdict(second, "healthy", "Reviewer B", True)])
-    assert verdicts.audit_results(run.path)["decided"] == 2
+    assert verdicts.audit_results(run.path).decided == 2
 
 
 def test_a_damaged_store_gives_a_message_and_is_left_as_it_is(tmp_path):
