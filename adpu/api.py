@@ -143,6 +143,8 @@ def train(
     folds: int | None = None,
     prior: float | None = None,
     diagnosed_at_random: bool | None = None,
+    flag_top: int | None = None,
+    recall: float | None = None,
     epochs: int | None = None,
     seed: int | None = None,
     device: str | None = None,
@@ -164,6 +166,8 @@ def train(
         folds: How many; 1 is a single 20% holdout.
         prior: A known prevalence, the diagnosed included.
         diagnosed_at_random: Declare the diagnosed a random draw from the diseased.
+        flag_top: Flag this many undiagnosed people, from the highest score down.
+        recall: Or flag enough to catch this share of the held-out diagnosed.
         epochs: Passes over the cohort.
         seed: Decides the folds and all else that is random.
         device: "auto", "cpu", "cuda" or "cuda:N".
@@ -179,6 +183,8 @@ def train(
         "folds": folds,
         "prior": prior,
         "diagnosed_at_random": diagnosed_at_random,
+        "flag_top": flag_top,
+        "recall": recall,
         "seed": seed,
         "device": device,
         "labels": _stages(positive, healthy),

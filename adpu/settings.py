@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tomli_w
-from pydantic import ConfigDict, ValidationError
+from pydantic import ConfigDict, Field, ValidationError
 
 from adpu.cohort.settings import CohortSettings
 from adpu.errors import UserError
@@ -24,6 +24,8 @@ class Settings(CohortSettings, CrossFitSettings):
 
     format_version: Literal[1] = 1
     diagnosed_at_random: bool = False
+    flag_top: int | None = Field(None, ge=1)
+    recall: float | None = Field(None, gt=0, lt=1)
     augmentation: AugmentationSettings = AugmentationSettings()
 
     def to_toml(self) -> str:

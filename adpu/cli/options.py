@@ -23,6 +23,8 @@ Device = Annotated[str | None, _text("auto (the default), cpu, cuda or cuda:N.")
 Seed = Annotated[int | None, _text("Decides the folds and all else that is random.", "N")]
 Epochs = Annotated[int | None, _text("Passes over the cohort, warm-up included.", "N")]
 Weights = Annotated[str | None, _text("The backbone's pretrained .safetensors file.", "FILE")]
+FlagTop = Annotated[int | None, _text("Flag the N highest-scoring undiagnosed people.", "N")]
+Recall = Annotated[float | None, _text("Flag enough to catch this share of known cases.", "R")]
 
 _Names = list[str] | None
 _COHORT_OPTIONS = {
@@ -64,7 +66,7 @@ _SECTIONS = {
 }
 _TOP_LEVEL = (
     *("split", "folds", "repeats", "prior", "prior_from", "diagnosed_at_random"),
-    *("hide_diagnosed", "shuffle_labels", "seed", "device"),
+    *("hide_diagnosed", "shuffle_labels", "seed", "device", "flag_top", "recall"),
 )
 
 

@@ -59,6 +59,8 @@ def train(
             "--diagnosed-at-random", help="Declare the diagnosed a random draw of the diseased."
         ),
     ] = None,
+    flag_top: shared.FlagTop = None,
+    recall: shared.Recall = None,
     initial_prior: Annotated[float | None, Option(help="The prior during warm-up.")] = None,
     prior_from: Annotated[
         str | None, Option(help="teacher (the default), pe, km1, km2, tice or cdmm.")

@@ -1,6 +1,6 @@
 """What a reader must know before believing a summary's figures, in plain words."""
 
-from adpu.evaluate.summary import Evaluation, Prior
+from adpu.evaluate.summary import Evaluation, Prior, Summary
 
 _FEW_IN_A_STAGE = 10
 _FEW_DIAGNOSED = 20
@@ -42,6 +42,12 @@ def performance_cautions(summary: Evaluation) -> list[str]:
             "change a lot with a few more or fewer."
         )
     return cautions
+
+
+def flagging_cautions(summary: Summary) -> list[str]:
+    """Also for whoever uses the run on new scans."""
+    point = summary.operating_point
+    return [f"Nobody is flagged, because {point.withheld}."] if point and point.withheld else []
 
 
 def prevalence_caution(prior: Prior) -> list[str]:

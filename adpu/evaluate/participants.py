@@ -23,6 +23,11 @@ COLUMN_TYPES: dict[str, type] = {
     "age": float,
     "unusual": bool,
     "distance": float,
+    "threshold": float,
+    "probability": float,
+    "outside_age_range": bool,
+    "age_weight": float,
+    "medial_temporal_score": float,
 }
 
 
@@ -36,6 +41,20 @@ def without_unblinded(people: pd.DataFrame) -> pd.DataFrame:
     if "unblinded" not in people:
         return people
     return people.assign(diagnosed=people.diagnosed & ~people.unblinded)
+
+
+def waiting(people: pd.DataFrame) -> pd.Series:
+    """Who may be a case that nobody knows of."""
+    return ~people.diagnosed & ~people.confirmed_healthy
+
+
+def in_age_range(people: pd.DataFrame) -> np.ndarray:
+    """The others are never flagged, and take no part in setting a cut."""
+    return ~np.broadcast_to(people.get("outside_age_range", False), len(people))
+
+
+def age_weights(people: pd.DataFrame) -> np.ndarray:
+    return np.asarray(people.get("age_weight", 1.0)) * in_age_range(people)
 
 
 def rated(people: pd.DataFrame) -> pd.DataFrame:
@@ -52,7 +71,6 @@ def judged(people: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, Basis]:
 
 def in_review_order(people: pd.DataFrame) -> pd.DataFrame:
     """The undiagnosed first, from the highest score down, numbered in `review_rank`."""
-    waiting = ~people.diagnosed & ~people.confirmed_healthy
-    rank = people.score[waiting].rank(method="first", ascending=False)
+    rank = people.score[waiting(people)].rank(method="first", ascending=False)
     ranked = people.assign(review_rank=rank.reindex(people.index).astype("Int64"))
     return ranked.sort_values(["review_rank", "score"], ascending=[True, False], kind="stable")

@@ -7,10 +7,18 @@ import numpy as np
 import pandas as pd
 
 from adpu.cohort.participants import Cohort, Participant
-from adpu.evaluate.participants import in_review_order
-from adpu.evaluate.scale import ScoreScale, threshold_for, to_score
+from adpu.evaluate.operating_point import (
+    choose_operating_point,
+    fold_cut,
+    with_flags,
+    with_owners_flags,
+)
+from adpu.evaluate.participants import age_weights, in_review_order
+from adpu.evaluate.scale import ScoreScale, to_score
+from adpu.evaluate.summary import OperatingPoint
 from adpu.learn.cross_fit import Job, Outcome
 from adpu.preprocess.stack import PREPROCESSING_VERSION
+from adpu.settings import Settings
 
 LEADING_COLUMNS = ["participant", "score", "flagged", "diagnosed", "stage", "fold", "held_out"]
 
@@ -21,7 +29,7 @@ class FoldCard:
 
     fold: int
     scale: ScoreScale
-    threshold: float
+    threshold: float  # by its prior; --flag-top and --recall leave it as it is
     prior: float
     training_participants: tuple[str, ...]  # empty in an export
     preprocessing_version: int = PREPROCESSING_VERSION
@@ -32,7 +40,7 @@ class Pooled:
     people: pd.DataFrame
     scans: pd.DataFrame
     cards: tuple[FoldCard, ...]
-    threshold: float
+    operating_point: OperatingPoint
     distances: np.ndarray  # of the tested people
 
 
@@ -41,6 +49,7 @@ def pool_folds(
     folds: np.ndarray,
     outcomes: Mapping[Job, Outcome],
     repeat: int,
+    settings: Settings,
 ) -> Pooled:
     """A fold's scale and threshold come from its training people alone."""
     diagnosed = cohort.diagnosed
@@ -52,14 +61,12 @@ def pool_folds(
     held_out, naive_flagged = np.zeros((2, len(folds)), dtype=bool)
     slice_standard = np.empty(sum(sizes))
 
-    cards = []
+    scales = {}
     for fold in range(1, folds.max() + 1):
         outcome, training, own = outcomes[Job(repeat, fold)], folds != fold, scored_by == fold
-        scale = ScoreScale.from_undiagnosed(outcome.logits[training & ~diagnosed])
-        everyone = scale.standardise(outcome.logits)
-        threshold = threshold_for(outcome.prior, to_score(everyone[training]), diagnosed[training])
-        cards.append(FoldCard(fold, scale, threshold, outcome.prior, tuple(ids[training])))
-        standard[own], distances[own] = everyone[own], outcome.distances[own]
+        scale = scales[fold] = ScoreScale.from_undiagnosed(outcome.logits[training & ~diagnosed])
+        standard[own] = scale.standardise(outcome.logits[own])
+        distances[own] = outcome.distances[own]
         own_slices = np.repeat(own, sizes)
         slice_standard[own_slices] = scale.standardise(outcome.slice_logits[own_slices])
         held_out |= ~training & ~groups.isin(groups[training]).to_numpy() & cohort.people_known
@@ -70,29 +77,36 @@ def pool_folds(
             rival_scale = ScoreScale.from_undiagnosed(rival.logits[training & ~diagnosed])
             naive[own] = rival_scale.standardise(rival.logits[own])
 
-    threshold = float(np.mean([card.threshold for card in cards]))
-    people = people_table(cohort, standard, threshold, folds, held_out)
+    table = people_table(cohort, standard, folds, held_out)
     if not np.isnan(naive).any():
-        people = people.assign(naive_score=to_score(naive), naive_flagged=naive_flagged)
+        table = table.assign(naive_score=to_score(naive), naive_flagged=naive_flagged)
 
-    scans = scans_table(cohort, people, slice_standard, threshold)
+    cards, weights = [], age_weights(table)
+    estimated = settings.prior is None and settings.learner.prior_estimator != "fixed"
+    for fold, scale in scales.items():
+        outcome, training = outcomes[Job(repeat, fold)], folds != fold
+        scores = to_score(scale.standardise(outcome.logits[training]))
+        cut = fold_cut(outcome.prior, scores, diagnosed[training], weights[training], estimated)
+        cards.append(FoldCard(fold, scale, cut, outcome.prior, tuple(ids[training])))
+
     # Under the given split, a person on both sides is listed by their test scans.
-    people = people.sort_values("fold", kind="stable").drop_duplicates("participant").sort_index()
-    return Pooled(in_review_order(people), scans, tuple(cards), threshold, distances[folds > 0])
+    people = table.sort_values("fold", kind="stable").drop_duplicates("participant").sort_index()
+    cuts = [card.threshold for card in cards]
+    point = choose_operating_point(people, cuts, settings.flag_top, settings.recall)
+    table = with_flags(table, point.fold_thresholds)
+    people, scans = table.loc[people.index], scans_table(cohort, table, slice_standard)
+    return Pooled(in_review_order(people), scans, tuple(cards), point, distances[folds > 0])
 
 
 def people_table(
-    cohort: Cohort,
-    standard: np.ndarray,
-    threshold: float,
-    folds: np.ndarray,
-    held_out: np.ndarray,
+    cohort: Cohort, standard: np.ndarray, folds: np.ndarray, held_out: np.ndarray
 ) -> pd.DataFrame:
-    """A row for each of the cohort's participants, in order. A fold of 0 becomes empty."""
+    """A row for each of the cohort's participants, in order, unflagged. A fold of 0 is empty."""
     table = pd.DataFrame([_labels(person) for person in cohort.participants])
     table = table.astype({"age": float, "stage_rank": float}).assign(
         score=to_score(standard),
-        flagged=to_score(standard) >= threshold,
+        flagged=False,
+        probability=np.nan,
         fold=pd.Series(folds, dtype="Int64").replace(0, pd.NA),
         held_out=held_out,
         tissue_score=[sample.stack.dark_share for sample in cohort.samples],
@@ -101,9 +115,7 @@ def people_table(
     return table[LEADING_COLUMNS + [name for name in table if name not in LEADING_COLUMNS]]
 
 
-def scans_table(
-    cohort: Cohort, people: pd.DataFrame, slice_standard: np.ndarray, threshold: float
-) -> pd.DataFrame:
+def scans_table(cohort: Cohort, people: pd.DataFrame, slice_standard: np.ndarray) -> pd.DataFrame:
     """A picture has a score of its own; a volume has its person's."""
     owners, names, standard, start = [], [], [], 0
     for index, sample in enumerate(cohort.samples):
@@ -111,10 +123,9 @@ def scans_table(
         owners += [index] * len(sample.scans)
         names += [scan.name for scan in sample.scans]
         standard += list(own) if sample.kind == "pictures" else [own.mean()]
-    scores = to_score(np.array(standard))
     table = people.iloc[owners][[*LEADING_COLUMNS, "reference"]].reset_index(drop=True)
     table.insert(1, "scan", names)
-    return table.assign(score=scores, flagged=scores >= threshold)
+    return with_owners_flags(table.assign(score=to_score(np.array(standard))), people)
 
 
 def _labels(person: Participant) -> dict[str, object]:

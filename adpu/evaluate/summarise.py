@@ -12,9 +12,10 @@ import pandas as pd
 
 from adpu.cohort.checks import count_by_kind
 from adpu.cohort.participants import Cohort
-from adpu.evaluate.cautions import performance_cautions, prevalence_caution
+from adpu.evaluate.cautions import flagging_cautions, performance_cautions, prevalence_caution
 from adpu.evaluate.metrics import auc
 from adpu.evaluate.participants import judged, tested
+from adpu.evaluate.probability import calibrate_on_prior
 from adpu.evaluate.results import SCORE_MEANING, image_level, performance, prior_summary
 from adpu.evaluate.scores import Pooled
 from adpu.evaluate.summary import (
@@ -100,7 +101,7 @@ def training_summary(
     warnings = [*cohort.warnings, *_design_cautions(cohort, settings, seen_before)]
     warnings += _prior_failures(outcomes, settings)
     summary = Summary(
-        **dict(describe_cohort(cohort, people, main.threshold, warnings)),
+        **dict(describe_cohort(cohort, people, main.operating_point.threshold, warnings)),
         **dict(performance(people, known_prevalence)),
         split=settings.split,
         folds=len(main.cards),
@@ -114,7 +115,10 @@ def training_summary(
             "cohort.csv": len(cohort.table),
         },
         hardware=hardware.describe(),
+        operating_point=main.operating_point,
+        calibration=calibrate_on_prior(people, known_prevalence) if known_prevalence else None,
     )
+    summary.warnings.extend(flagging_cautions(summary))
     summary.warnings.extend(prevalence_caution(summary.prior) + performance_cautions(summary))
     return summary
 

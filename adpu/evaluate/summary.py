@@ -139,6 +139,32 @@ class Prior(Prevalence):
     given: float | None
 
 
+class OperatingPoint(Record):
+    """With neither `flag_top` nor `recall`, each fold's prior decides."""
+
+    flag_top: int | None
+    recall: float | None
+    threshold: float  # for new scans
+    fold_thresholds: list[float]
+    threshold_range: tuple[float, float] | None  # 95%, over cohorts like this one
+    withheld: str | None  # why nobody is flagged
+    changed: str | None = None  # when, if after training
+
+
+class ReliabilityBin(Record):
+    predicted: float
+    observed: Estimate
+
+
+class Calibration(Record):
+    source: Literal["audit", "prior"]
+    intercept: float
+    slope: float
+    n: int
+    checked_against: Literal["audit", "stage", "diagnosed"]
+    reliability: list[ReliabilityBin]
+
+
 class Repeat(Record):
     basis: Basis
     auc: Estimate | None
@@ -212,6 +238,8 @@ class Summary(Evaluation):
     unusual_distance: float
     rows: dict[str, int]
     hardware: str
+    operating_point: OperatingPoint | None = None
+    calibration: Calibration | None = None
     synthetic: bool = False
     seconds: float = 0.0
     exported: bool = False

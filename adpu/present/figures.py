@@ -76,7 +76,8 @@ def histogram_figure(summary: Summary) -> Figure | None:
         axes.plot(grid, lower, color="#009E73", label="Mixture: lower part")
         axes.plot(grid, upper, color="#0072B2", label="Mixture: upper part")
     threshold = float(to_standard(np.array(summary.threshold)))
-    axes.axvline(threshold, color="0.1", ls="--", lw=1, label="Threshold")
+    if np.isfinite(threshold):
+        axes.axvline(threshold, color="0.1", ls="--", lw=1, label="Threshold")
     axes.xaxis.set_major_formatter(lambda standard, _: f"{to_score(np.array(standard)):.2f}")
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="Score (logit scale)", ylabel="People")

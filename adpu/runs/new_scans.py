@@ -16,6 +16,8 @@ from adpu.cohort.identity.ids import id_key
 from adpu.cohort.settings import LabelSettings, Sources
 from adpu.console import announce, progress
 from adpu.errors import UserError
+from adpu.evaluate.cautions import flagging_cautions
+from adpu.evaluate.operating_point import with_flags
 from adpu.evaluate.participants import in_review_order
 from adpu.evaluate.scores import people_table, scans_table
 from adpu.evaluate.summary import Description
@@ -91,19 +93,20 @@ class NewScans:
                 distances.append(classifier.novelty.cpu()(features).numpy())
                 advance(card.fold, len(cards))
         assert bags
-        per_slice, threshold = np.mean(slice_standard, axis=0), summary_of(run).threshold
+        per_slice = np.mean(slice_standard, axis=0)
         standard = bag_means(per_slice, bags.spread()[1])
         no_folds = np.zeros(len(standard), dtype=int)
-        people = people_table(cohort, standard, threshold, no_folds, held_out & cohort.people_known)
+        people = people_table(cohort, standard, no_folds, held_out & cohort.people_known)
+        people = with_flags(people, [summary_of(run).threshold])
         kinds = [sample.kind for sample in cohort.samples]
         people["distance"] = np.mean(distances, axis=0)
         people["unusual"] = (people.distance > summary_of(run).unusual_distance) | (
             np.array(kinds) != summary_of(run).cohort.kind
         )
-        scans = scans_table(cohort, people, per_slice, threshold)
+        scans = scans_table(cohort, people, per_slice)
         scans["unusual"] = scans.participant.isin(people.participant[people.unusual])
 
-        warnings = list(cohort.warnings)
+        warnings = [*cohort.warnings, *flagging_cautions(summary_of(run))]
         if people.unusual.any():
             warnings.append(
                 f"{people.unusual.sum()} of {len(people)} people's scans are unlike the training "

@@ -16,6 +16,8 @@ from adpu.cohort.settings import Sources
 from adpu.cohort.splits import split_cohort
 from adpu.console import announce, progress, say, warn
 from adpu.errors import UserError
+from adpu.evaluate.operating_point import require_possible
+from adpu.evaluate.probability import with_probability
 from adpu.evaluate.scores import pool_folds
 from adpu.evaluate.summarise import training_summary
 from adpu.learn.bags import TrainingSet
@@ -86,12 +88,15 @@ def train(
         hardware.processes.wait()
         outcomes = _learn(out, cohort, splits, classifier, settings, hardware)
         if hardware.processes.is_main:
-            repeats = [pool_folds(cohort, one, outcomes, n) for n, one in enumerate(splits, 1)]
+            repeats = [
+                pool_folds(cohort, one, outcomes, n, settings) for n, one in enumerate(splits, 1)
+            ]
             for card in repeats[0].cards:
                 save_card(out, card)
-            write_csv(out / "participants.csv", repeats[0].people)
-            write_csv(out / "scans.csv", repeats[0].scans)
             summary = training_summary(cohort, repeats, outcomes, settings, hardware)
+            people = with_probability(repeats[0].people, summary.calibration)
+            write_csv(out / "participants.csv", people)
+            write_csv(out / "scans.csv", repeats[0].scans)
             facts = {"synthetic": start.synthetic, "seconds": round(time.monotonic() - began, 1)}
             write_json(out / "summary.json", summary.as_json() | facts)  # marks the run finished
             _finish(out)
@@ -110,6 +115,8 @@ def _prepare(
             "Give the prevalence in the whole cohort, the diagnosed included."
         )
     splits = split_cohort(cohort, settings)
+    fewest = min(int(cohort.diagnosed[folds > 0].sum()) for folds in splits)
+    require_possible(settings.flag_top, settings.recall, fewest)
     lines = cohort_lines(cohort.participants, len(cohort.table), splits[0], hardware.describe())
     announce([*lines, *cohort.notes], cohort.warnings)
     return cohort, splits

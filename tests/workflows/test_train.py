@@ -33,10 +33,12 @@ def test_hidden_cases_are_found_by_models_that_never_saw_them(small_run):
         assert set(card["training_participants"]) == set(people.participant) - set(
             tested.participant
         )
+        assert tested.flagged.equals(tested.score >= card["threshold"])
     auc = roc_auc_score(people.stage != "NonDemented", people.score)
     assert summary["metrics"]["auc"]["value"] == pytest.approx(auc)
     assert summary["metrics_among_undiagnosed"]["auc"]["value"] > 0.9
-    assert people.flagged.equals(people.score >= summary["threshold"])
+    assert people.threshold.nunique() == 2
+    assert people.probability.isna().all()
     detected = {name: stage["detected"] for name, stage in summary["stages"].items()}
     assert detected == people.groupby("stage").flagged.sum().to_dict()
     assert people.review_rank[:30].tolist() == list(range(1, 31))
@@ -122,6 +124,16 @@ def test_a_holdout_with_a_given_prior_repeats_and_hidden_cases(
     assert not run.summary["prior"]["identified"]
 
 
+def test_a_capacity_and_a_prior_with_random_diagnosis(small_cohort, quick_config, tmp_path):
+    options = {"flag_top": 4, "prior": 0.5, "diagnosed_at_random": True}
+    run = adpu.train(small_cohort, out=tmp_path / "run", config=quick(quick_config), **options)
+    undiagnosed = run.participants.query("not diagnosed")
+    assert undiagnosed.review_rank[undiagnosed.flagged].tolist() == [1, 2, 3, 4]
+    truth = undiagnosed.stage != "NonDemented"
+    assert (undiagnosed.probability - truth).abs().mean() < 0.1
+    assert run.participants.query("diagnosed").probability.isna().all()
+
+
 def test_leaving_one_site_out_with_a_baseline_prior(small_cohort, quick_config, tmp_path):
     config = quick(quick_config, prior_from="km2")
     run = adpu.train(small_cohort, out=tmp_path / "run", config=config, split="site")
@@ -150,6 +162,8 @@ def test_shuffled_labels_score_at_chance_by_participant_but_high_by_slice(quick_
         for split in ("participant", "given")
     )
     assert honest.summary["metrics"]["auc"]["low"] < 0.5 < honest.summary["metrics"]["auc"]["high"]
+    assert not honest.participants.flagged.any() and not honest.scans.flagged.any()
+    assert any(warning.startswith("Nobody is flagged") for warning in honest.summary["warnings"])
     assert leaky.summary["metrics"]["auc"]["low"] > 0.65
     assert leaky.summary["shared_participants"] == 60
     assert not leaky.participants.held_out.any()
@@ -178,6 +192,9 @@ def test_the_papers_settings_run(small_cohort, quick_config, tmp_path):
         (["--folds", "11"], "Too few people to split"),
         (["--folds", "0"], "'folds' is 0"),
         (["--prior", "0.1"], "below the share already diagnosed"),
+        (["--recall", "0.95"], "only with 20 held-out diagnosed people, and there are 10"),
+        (["--recall", "80"], "'recall' is 80"),
+        (["--recall", "0.8", "--flag-top", "3"], "Give only one"),
         (["--prior", "nan"], "'prior' is nan"),
         (["--device", "cuda:99"], "not on this machine"),
         (["--weights", "absent.safetensors"], "does not exist"),
