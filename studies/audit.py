@@ -8,12 +8,14 @@ import sys
 import numpy as np
 
 import adpu
-from adpu.evaluate.audit import audit_estimates, draw_audit
+from adpu.evaluate.audit import audit_estimates
+from adpu.evaluate.audit_design import draw_round, stratify
 
 DRAWS = 400
 
 if __name__ == "__main__":
     people = adpu.load_run(sys.argv[1]).participants
+    strata = stratify(people)
     answers = dict(zip(people.participant, people.reference, strict=True))
     diseased, waiting = people.reference == "diseased", ~people.diagnosed
     truths = {
@@ -24,7 +26,7 @@ if __name__ == "__main__":
     print("| Charts |", " | ".join(f"{name} {truth:.2f}" for name, truth in truths.items()), "|")
     for size in (20, 40, 60, 90, 120):
         found = [
-            audit_estimates(draw_audit(people, size, seed), answers).estimates
+            audit_estimates(draw_round(strata, size, seed), answers, people).estimates
             for seed in range(DRAWS)
         ]
         cells = []

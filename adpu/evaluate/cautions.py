@@ -1,6 +1,7 @@
 """What a reader must know before believing a summary's figures, in plain words."""
 
-from adpu.evaluate.summary import Evaluation, Prior, Summary
+from adpu.evaluate.estimates import Prior
+from adpu.evaluate.summary import Evaluation, Summary
 
 _FEW_IN_A_STAGE = 10
 _FEW_DIAGNOSED = 20
@@ -8,6 +9,8 @@ _FEW_DIAGNOSED = 20
 _RIVALS = {
     "unlabelled_as_healthy": "“unlabelled means healthy”",
     "tissue_volume": "the tissue-volume score",
+    "medial_temporal": "the medial temporal measure",
+    "age": "age alone",
 }
 
 

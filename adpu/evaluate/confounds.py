@@ -2,96 +2,128 @@
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LinearRegression, LogisticRegression
-from sklearn.preprocessing import StandardScaler
+from scipy.special import expit
 
+from adpu.evaluate.estimates import Confounds, MetadataOnly, Subgroup
 from adpu.evaluate.intervals import rate
-from adpu.evaluate.metrics import auc, auc_difference
-from adpu.evaluate.participants import judged, tested
+from adpu.evaluate.metrics import auc
+from adpu.evaluate.pairs import Pairs, comparable_pairs, lead
+from adpu.evaluate.participants import flags_of, judged, sites_of, tested
 from adpu.evaluate.scale import to_standard
-from adpu.evaluate.summary import Confounds, MetadataOnly, Subgroup
 
 NOT_RECORDED = "not recorded"
 _CATEGORIES = ("sex", "site", "scanner", "protocol", "year")
 _MOST_LEVELS = 20
+_OWN_FOLDS = 5
+_NEWTON_STEPS = 10
 
 
 def check_confounds(people: pd.DataFrame) -> Confounds | None:
     """`people` is the whole cohort, since the metadata model trains as the network did."""
     levels = _levels(people)
-    if levels.empty:
+    if not levels:
         return None
     compared, positive, basis = judged(tested(people))
     if positive.all() or not positive.any():
         return None
-    design, scores = _design(people, levels), compared.score.to_numpy()
+    design, scores, flags = _design(people, levels), compared.score.to_numpy(), flags_of(compared)
+    rows = people.index.get_indexer(compared.index)
     subgroups = {
-        str(variable): {
-            str(level): _subgroup(compared[members], positive[members])
-            for level in sorted(set(values))
-            for members in [(values == level).to_numpy()]
+        variable: {
+            str(level): _subgroup(positive[members], scores[members], flags[:, members])
+            for level in sorted(set(values[rows]))
+            for members in [values[rows] == level]
         }
-        for variable, values in levels.loc[compared.index].items()
+        for variable, values in levels.items()
     }
 
     # What is left of the score once the covariates have explained all that they can. No label is
     # used, so real disease that goes with age is removed too: this errs on the low side.
-    covariates, standard = design.loc[compared.index].to_numpy(), to_standard(scores)
-    residual = standard - LinearRegression().fit(covariates, standard).predict(covariates)
+    covariates, standard = design[rows] - design[rows].mean(axis=0), to_standard(scores)
+    residual = standard - covariates @ np.linalg.lstsq(covariates, standard, rcond=1e-9)[0]
 
-    metadata, alone = _metadata_scores(people, design)[compared.index].to_numpy(), None
-    if not np.isnan(metadata).any() and (lead := auc_difference(positive, scores, metadata)):
-        theirs = auc(positive, metadata)
-        alone = MetadataOnly(auc=theirs, auc_advantage=lead, matches_network=lead.low <= 0)
+    metadata, pairs, alone = _metadata_scores(people, design)[rows], Pairs(positive), None
+    if not np.isnan(metadata).any():
+        theirs = pairs.rank(metadata)
+        if theirs and (ahead := lead(pairs.rank(scores), theirs)):
+            alone = MetadataOnly(
+                auc=theirs.auc, auc_advantage=ahead, matches_network=ahead.low <= 0
+            )
+    sites, within = len(set(sites_of(compared))), comparable_pairs(compared, positive, ["site"])
     return Confounds(
         basis=basis,
         variables=list(levels),
         subgroups=subgroups,
         metadata_only=alone,
-        adjusted_auc=auc(positive, residual),
+        adjusted_auc=pairs.auc(residual),
+        sites=sites,
+        auc_within_sites=within.auc(scores) if sites > 1 else None,
     )
 
 
-def _levels(people: pd.DataFrame) -> pd.DataFrame:
-    levels = {}
-    if people.age.notna().any():
-        middle = round(people.age.median())
-        halves = np.where(people.age < middle, f"under {middle}", f"{middle} and over")
-        levels["age"] = pd.Series(np.where(people.age.isna(), NOT_RECORDED, halves), people.index)
+def _levels(people: pd.DataFrame) -> dict[str, np.ndarray]:
+    levels, ages = {}, people.age.to_numpy()
+    if not np.isnan(ages).all():
+        middle = round(np.nanmedian(ages))
+        halves = np.where(ages < middle, f"under {middle}", f"{middle} and over")
+        levels["age"] = np.where(np.isnan(ages), NOT_RECORDED, halves).astype(object)
     for name in _CATEGORIES:
-        values = people[name].replace("", NOT_RECORDED)
-        common = values.value_counts().index[:_MOST_LEVELS]
-        levels[name] = values.where(values.isin(common), "all others")
-    return pd.DataFrame({name: values for name, values in levels.items() if values.nunique() > 1})
+        codes, names = pd.factorize(people[name])
+        titles = np.array([one or NOT_RECORDED for one in names], dtype=object)
+        titles[np.argsort(-np.bincount(codes), kind="stable")[_MOST_LEVELS:]] = "all others"
+        levels[name] = titles[codes]
+    return {name: values for name, values in levels.items() if len(set(values)) > 1}
 
 
-def _design(people: pd.DataFrame, levels: pd.DataFrame) -> pd.DataFrame:
+def _design(people: pd.DataFrame, levels: dict[str, np.ndarray]) -> np.ndarray:
     """A gap is a level of its own, because who lacks a record is rarely random."""
-    design = pd.get_dummies(levels, dtype=float)
+    codes = [pd.factorize(values)[0] for values in levels.values()]
+    columns = [np.eye(one.max() + 1)[one] for one in codes]
     if "age" in levels:
-        design["age"] = people.age.fillna(people.age.mean())
-    return design
+        columns.append(people.age.fillna(people.age.mean()).to_numpy())
+    return np.column_stack(columns)
 
 
-def _metadata_scores(people: pd.DataFrame, design: pd.DataFrame) -> pd.Series:
-    """Logistic regression of diagnosed on the covariates, on the network's own folds."""
-    scores = pd.Series(np.nan, people.index)
-    for fold in people.fold.dropna().unique():
-        test = (people.fold == fold).to_numpy(dtype=bool, na_value=False)
-        if people.diagnosed[~test].nunique() == 2:
-            scaler = StandardScaler().fit(design[~test])
-            model = LogisticRegression(C=0.1, class_weight="balanced", max_iter=1000)
-            model.fit(scaler.transform(design[~test]), people.diagnosed[~test])
-            scores[test] = model.decision_function(scaler.transform(design[test]))
+def _metadata_scores(people: pd.DataFrame, design: np.ndarray) -> np.ndarray:
+    """Logistic regression of diagnosed on the covariates, on the network's own folds.
+
+    If those hold out whole sites, it could never learn that a site goes with the diagnosis, so
+    it gets folds of its own.
+    """
+    folds, diagnosed = people.fold.to_numpy(float, na_value=np.nan), people.diagnosed.to_numpy()
+    sites = pd.factorize(sites_of(people))[0]
+    if len(np.unique(sites + (sites.max() + 1) * np.nan_to_num(folds))) == sites.max() + 1 > 1:
+        shuffled = np.random.default_rng(0).permutation(len(sites))
+        folds = np.argsort(np.lexsort((shuffled, sites, diagnosed))) % _OWN_FOLDS
+    scores = np.full(len(people), np.nan)
+    for test in folds == np.unique(folds[~np.isnan(folds)])[:, None]:
+        if len(np.unique(diagnosed[~test])) == 2:
+            spread = design[~test].std(axis=0)
+            scaled = (design - design[~test].mean(axis=0)) / np.where(spread > 1e-9, spread, 1)
+            scores[test] = _balanced_logistic(scaled[~test], diagnosed[~test], scaled[test])
     return scores
 
 
-def _subgroup(people: pd.DataFrame, positive: np.ndarray) -> Subgroup:
-    flagged = people.flagged.to_numpy()
+def _balanced_logistic(known: np.ndarray, labels: np.ndarray, new: np.ndarray) -> np.ndarray:
+    """scikit-learn's with C = 0.1, whose overhead would be a third of the coverage simulation."""
+    known, new = (np.c_[np.ones(len(one)), one] for one in (known, new))
+    weights = 0.5 / np.where(labels, labels.mean(), 1 - labels.mean())
+    penalty = np.r_[0.0, np.full(known.shape[1] - 1, 10.0)]
+    slopes = np.zeros(len(penalty))
+    for _ in range(_NEWTON_STEPS):
+        chance = expit(known @ slopes)
+        curvature = (known.T * weights * chance * (1 - chance)) @ known + np.diag(penalty)
+        slopes += np.linalg.solve(
+            curvature, known.T @ (weights * (labels - chance)) - penalty * slopes
+        )
+    return new @ slopes
+
+
+def _subgroup(positive: np.ndarray, scores: np.ndarray, flags: np.ndarray) -> Subgroup:
     return Subgroup(
-        n=len(people),
+        n=len(scores),
         positives=int(positive.sum()),
-        auc=auc(positive, people.score.to_numpy()),
-        flagged_positives=rate(flagged[positive]),
-        flagged_others=rate(flagged[~positive]),
+        auc=auc(positive, scores),
+        flagged_positives=rate(flags, positive),
+        flagged_others=rate(flags, ~positive),
     )

@@ -5,72 +5,57 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adpu.evaluate.intervals import Statistic, bootstrap, rate, widen_if_degenerate
-from adpu.evaluate.participants import rated
-from adpu.evaluate.summary import Estimate, Roc, StageRate
-
-
-def auc_statistic(positive: np.ndarray, scores: np.ndarray) -> Statistic:
-    """The Mann-Whitney statistic, with ties counted as half."""
-    order = np.argsort(scores, kind="stable")
-    first_of_tie = np.flatnonzero(np.diff(scores[order], prepend=-np.inf))
-
-    def statistic(drawn: np.ndarray) -> np.ndarray:
-        above = np.add.reduceat((drawn * positive)[:, order], first_of_tie, axis=1)
-        below = np.add.reduceat((drawn * ~positive)[:, order], first_of_tie, axis=1)
-        wins = (above * (below.cumsum(axis=1) - below / 2)).sum(axis=1)
-        return wins / (above.sum(axis=1) * below.sum(axis=1))
-
-    return statistic
+from adpu.evaluate.estimates import Detection, Estimate, Roc, StageRate
+from adpu.evaluate.intervals import correlation, difference, rate, wilson
+from adpu.evaluate.pairs import Pairs, lead
 
 
 def auc(positive: np.ndarray, scores: np.ndarray) -> Estimate | None:
-    estimate = bootstrap(auc_statistic(positive, scores), len(scores))
-    return widen_if_degenerate(estimate, int(min(positive.sum(), (~positive).sum())))
+    return Pairs(positive).auc(scores)
 
 
 def auc_difference(positive: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> Estimate | None:
-    """Paired: both scores are judged on the same draws of people."""
-    return difference(auc_statistic(positive, ours), auc_statistic(positive, theirs), positive)
+    pairs = Pairs(positive)
+    return lead(pairs.rank(ours), pairs.rank(theirs))
 
 
-def difference(ours: Statistic, theirs: Statistic, group: np.ndarray) -> Estimate | None:
-    """`group` marks the people whom the statistics are about."""
-    estimate = bootstrap(lambda drawn: ours(drawn) - theirs(drawn), len(group))
-    return widen_if_degenerate(estimate, int(group.sum()), lowest=-1)
+def flags_at_cost(scores: np.ndarray, reference: np.ndarray, allowed: int) -> np.ndarray:
+    """All that `scores` can flag for `allowed` of `reference`, in rows as `rate` takes them."""
+    cuts = np.r_[np.inf, np.sort(scores[reference])[::-1], -np.inf]
+    cost = wilson(allowed, len(cuts) - 2)
+    assert cost
+    ends = [int(cost.low * (len(cuts) - 1)), int(np.ceil(cost.high * (len(cuts) - 1)))]
+    return scores > cuts[[allowed + 1, *ends], None]
 
 
-def detection_statistic(
-    scores: np.ndarray, targets: np.ndarray, reference: np.ndarray, budget: np.ndarray
-) -> Statistic:
-    """The share of `targets` caught by `scores` when it may flag as many of `reference` as
-    `budget` does. The cut is found anew in each resample, so its noise is in the interval."""
-    order = np.argsort(-scores, kind="stable")
-    last_of_tie = np.flatnonzero(np.diff(scores[order], append=-np.inf))
-
-    def statistic(drawn: np.ndarray) -> np.ndarray:
-        allowed = (drawn * (reference & budget)).sum(axis=1, keepdims=True)
-        spent = (drawn * reference)[:, order].cumsum(axis=1)[:, last_of_tie]
-        caught = (drawn * targets)[:, order].cumsum(axis=1)[:, last_of_tie]
-        return (caught * (spent <= allowed)).max(axis=1) / (drawn * targets).sum(axis=1)
-
-    return statistic
+def detection(
+    ours: np.ndarray, theirs: np.ndarray, targets: np.ndarray, reference: np.ndarray, **more: Any
+) -> Detection:
+    """Two sets of `flags_at_cost`, side by side on `targets`."""
+    network, rival, advantage = rate(ours, targets), rate(theirs, targets), None
+    if network and rival:
+        # Both the targets and the cuts vary between cohorts; the lesser agreement is the safe one.
+        agreement = min(correlation(ours[0, one], theirs[0, one]) for one in (targets, reference))
+        advantage = difference(network, rival, agreement, min(network.n, reference.sum()))
+    size = int(targets.sum())
+    return Detection(n=size, network=network, rival=rival, advantage=advantage, **more)
 
 
 def classification_metrics(
-    diseased: np.ndarray, scores: np.ndarray, flagged: np.ndarray
+    diseased: np.ndarray, scores: np.ndarray, flags: np.ndarray
 ) -> dict[str, Estimate]:
     """Leaves out what the reference labels don't allow."""
-    found = {"sensitivity": rate(flagged[diseased]), "specificity": rate(~flagged[~diseased])}
+    found = {"sensitivity": rate(flags, diseased), "specificity": rate(~flags, ~diseased)}
     if diseased.any() and not diseased.all():
-        hits, attempts = 2.0 * (flagged & diseased), flagged * 1.0 + diseased
-        f1 = bootstrap(lambda drawn: (drawn @ hits) / (drawn @ attempts), len(scores))
+        overlap = rate(flags & diseased, flags | diseased)  # Jaccard's J, and F1 = 2J/(1 + J)
+        assert overlap
+        f1 = {end: 2 * share / (1 + share) for end, share in overlap if end != "n"}
         found = {
             "auc": auc(diseased, scores),
-            "accuracy": rate(flagged == diseased),
+            "accuracy": rate(flags == diseased),
             **found,
-            "precision": rate(diseased[flagged]),
-            "f1": widen_if_degenerate(f1, int(diseased.sum())),
+            "precision": rate(flags & diseased, flags),
+            "f1": Estimate(**f1, n=len(scores)),
         }
     return {name: estimate for name, estimate in found.items() if estimate}
 
@@ -80,26 +65,34 @@ def roc_points(positive: np.ndarray, scores: np.ndarray, **basis: Any) -> Roc:
     false_alarms = np.linspace(0, 1, 101)
     negatives = np.append(np.sort(scores[~positive])[::-1], -np.inf)
     cuts = negatives[np.floor(false_alarms * (len(negatives) - 1) + 1e-9).astype(int)]
-    detected = (scores[positive] > cuts[:, None]).mean(axis=1)
+    detected = 1 - np.sort(scores[positive]).searchsorted(cuts, "right") / positive.sum()
     return Roc(false_alarm_rate=false_alarms.round(2).tolist(), detected=detected.tolist(), **basis)
 
 
-def stage_rates(people: pd.DataFrame, flagged: pd.Series) -> dict[str, StageRate]:
-    """From the healthy to the most severe."""
-    known = rated(people).sort_values(
-        ["reference", "stage_rank", "stage"], ascending=[False, True, True]
-    )
-    rates = {}
-    for name, group in known.groupby("stage", sort=False):
-        hits = flagged[group.index].to_numpy()
-        estimate = rate(hits)
-        assert estimate
-        rates[str(name)] = StageRate(
-            n=len(hits),
-            detected=int(hits.sum()),
-            rate=estimate.value,
-            low=estimate.low,
-            high=estimate.high,
-            healthy=group.reference.iloc[0] == "healthy",
-        )
-    return rates
+class Stages:
+    """Who is in each stage, from the healthy to the most severe."""
+
+    def __init__(self, people: pd.DataFrame) -> None:
+        codes, names = pd.factorize(people.stage)
+        first = np.unique(codes, return_index=True)[1]
+        references, ranks = people.reference.to_numpy()[first], people.stage_rank.to_numpy()[first]
+        self.healthy = set(names[references == "healthy"])
+        self.members: dict[str, np.ndarray] = {
+            names[code]: codes == code
+            for code in np.lexsort((names, ranks, references != "healthy"))
+            if references[code]
+        }
+
+    def rates(self, flags: np.ndarray, among: np.ndarray | bool = True) -> dict[str, StageRate]:
+        return {
+            name: StageRate(
+                n=found.n,
+                detected=round(found.value * found.n),
+                rate=found.value,
+                low=found.low,
+                high=found.high,
+                healthy=name in self.healthy,
+            )
+            for name, members in self.members.items()
+            if (found := rate(flags, members & among))
+        }

@@ -8,15 +8,17 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from adpu.errors import UserError
+from adpu.evaluate.estimates import Match, OperatingPoint
 from adpu.evaluate.intervals import wilson
-from adpu.evaluate.metrics import auc
-from adpu.evaluate.participants import in_age_range, tested, waiting
+from adpu.evaluate.pairs import comparable_pairs, what_to_match
+from adpu.evaluate.participants import in_age_range, sites_of, tested, waiting
 from adpu.evaluate.scale import cut_for_count, threshold_for, to_score, to_standard
-from adpu.evaluate.summary import OperatingPoint
 
 NOBODY = 1.0  # no score reaches it
 # With this many diagnosed, about five of them anchor the prior, and its cut gets half the say.
 _DIAGNOSED_FOR_HALF = 25
+# Cross-fitting can double the variance under chance; noise then passes this once in twenty.
+_EVIDENCE_NEEDED = 2.33
 
 
 def fold_cut(
@@ -70,7 +72,7 @@ def choose_operating_point(
         span = _quantile_range(known, cuts[0])
     else:
         cuts = list(fold_cuts)
-        span = _range_over_folds(held_out.score.to_numpy(), cuts)
+        span = _range_over_folds(held_out.score.to_numpy(), known, cuts)
     return OperatingPoint(
         flag_top=flag_top,
         recall=recall,
@@ -95,15 +97,39 @@ def with_owners_flags(rows: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
 
 
 def _why_nobody(held_out: pd.DataFrame) -> str | None:
-    found = auc(held_out.diagnosed.to_numpy(), held_out.score.to_numpy())
+    """Telling old from young, or one site from another, doesn't count."""
+    diagnosed = held_out.diagnosed.to_numpy()
+    matched_on = what_to_match(held_out, diagnosed)
+    found = comparable_pairs(held_out, diagnosed, matched_on).auc(held_out.score.to_numpy())
     if found is None:
         return "the held-out people are not both diagnosed and undiagnosed, so nothing was tested"
-    if found.low > 0.5:
+    if found.value > 0.5 and _evidence(held_out, matched_on) > _EVIDENCE_NEEDED:
         return None
+    rest = f"others of their {' and '.join(matched_on)}" if matched_on else "the rest"
     return (
-        "the held-out diagnosed are not told from the rest better than chance: "
+        f"the held-out diagnosed are not told from {rest} better than chance: "
         f"AUC {found.value:.2f} ({found.low:.2f} to {found.high:.2f})"
     )
+
+
+def _evidence(people: pd.DataFrame, beyond: Sequence[Match]) -> float:
+    """In standard errors, how far diagnosis and score go together once both are regressed on age
+    and site. It uses everyone, so a small cohort shows more than its comparable pairs can."""
+    columns = [np.ones(len(people))]
+    if "site" in beyond:
+        columns += list(np.unique(sites := sites_of(people))[1:, None] == sites)
+    if "age" in beyond:
+        ages = people.age.to_numpy()
+        bends = int(np.clip(len(people) // 40, 1, 8))
+        knots = np.nanquantile(ages, np.arange(bends) / bends)
+        columns += [np.isnan(ages), *np.nan_to_num((ages - knots[:, None]).clip(0))]
+    design, standard = np.column_stack(columns), to_standard(people.score.to_numpy())
+    tamed = standard.clip(*np.quantile(standard, [0.02, 0.98]))
+    both = np.column_stack([people.diagnosed.to_numpy(dtype=float), tamed])
+    slopes, _, used, _ = np.linalg.lstsq(design, both)
+    products = (both - design @ slopes).prod(axis=1)
+    spare = 1 - (used - 1) / len(people)
+    return float(products.sum() * np.sqrt(spare / (products @ products + 1e-12)))
 
 
 def _may_miss(recall: float, known: int) -> int:
@@ -126,15 +152,23 @@ def _quantile_range(scores: np.ndarray, cut: float) -> tuple[float, float] | Non
     return _cuts_at(scores, below.low, below.high) if below else None
 
 
-def _range_over_folds(scores: np.ndarray, cuts: Sequence[float]) -> tuple[float, float] | None:
-    """The same from how the folds differ in the share that they would flag. They have most of
-    their training people in common, which Nadeau and Bengio's (2003) variance allows for."""
-    if (folds := len(cuts)) == 1:
+def _range_over_folds(
+    scores: np.ndarray, known: np.ndarray, cuts: Sequence[float]
+) -> tuple[float, float] | None:
+    """The same from how the folds differ in the share that they would flag, with Nadeau and
+    Bengio's (2003) variance, and from the error in the diagnosed's mean, which they all share."""
+    if (folds := len(cuts)) == 1 or len(known) < 2:
         return None
     angles = np.arcsin(np.sqrt([np.mean(scores < cut) for cut in cuts]))
     margin = stdtrit(folds - 1, 0.975) * angles.std(ddof=1) * np.sqrt(1 / folds + 1 / (folds - 1))
     low, high = np.sin(np.clip(angles.mean() + np.array([-margin, margin]), 0, np.pi / 2)) ** 2
-    return _cuts_at(scores, low, high)
+    centre, ends = (
+        to_standard(np.array(cuts)).mean(),
+        to_standard(np.array(_cuts_at(scores, low, high))),
+    )
+    shared = stdtrit(len(known) - 1, 0.975) * to_standard(known).std(ddof=1) / np.sqrt(len(known))
+    lenient, strict = to_score(centre + np.hypot(ends - centre, shared * 2 / 3) * [-1, 1]).tolist()
+    return lenient, strict
 
 
 def _cuts_at(scores: np.ndarray, low: float, high: float) -> tuple[float, float]:

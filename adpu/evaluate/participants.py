@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from adpu.evaluate.summary import Basis
+from adpu.evaluate.estimates import Basis
+
+SMALLEST_GROUP = 5  # in what an export may show
 
 # Columns not listed are text. `reference` is "diseased", "healthy" or empty, from the stage.
 COLUMN_TYPES: dict[str, type] = {
@@ -55,6 +57,26 @@ def in_age_range(people: pd.DataFrame) -> np.ndarray:
 
 def age_weights(people: pd.DataFrame) -> np.ndarray:
     return np.asarray(people.get("age_weight", 1.0)) * in_age_range(people)
+
+
+def sites_of(people: pd.DataFrame) -> np.ndarray:
+    """The scanner stands in for a missing site, as it does under --split site."""
+    sites = people.site.to_numpy()
+    return np.where(sites != "", sites, people.scanner.to_numpy())
+
+
+def with_threshold_noise(people: pd.DataFrame, ends: tuple[float, float] | None) -> pd.DataFrame:
+    """Note who would be flagged at each end of the threshold's own interval, for `flags_of`."""
+    if ends is None:
+        return people
+    lenient, strict = (in_age_range(people) & (people.score.to_numpy() >= end) for end in ends)
+    return people.assign(flagged_if_lenient=lenient, flagged_if_strict=strict)
+
+
+def flags_of(people: pd.DataFrame) -> np.ndarray:
+    """In rows, as `rate` takes them."""
+    columns = ("flagged", "flagged_if_lenient", "flagged_if_strict")
+    return np.array([people[name].to_numpy() for name in columns if name in people], dtype=bool)
 
 
 def rated(people: pd.DataFrame) -> pd.DataFrame:

@@ -7,14 +7,16 @@ good enough to train with.
 import numpy as np
 from scipy.special import expit
 
-from adpu.evaluate.summary import Prevalence
+from adpu.evaluate.estimates import Prevalence
+from adpu.evaluate.intervals import wilson_limits
 from adpu.learn.priors.bbe import best_bin_share, share_at_least
 from adpu.learn.priors.mixture import Mixture
 
 SEPARATION_NEEDED = 2.75  # between the components' means, in pooled standard deviations
 AGREEMENT_NEEDED = 0.1  # between the mixture's prevalence and BBE's
 DIAGNOSED_NEEDED = 10
-_RESAMPLES = 300
+_RESAMPLES = 100
+_BINS = 50
 _EM_STEPS = 60
 _DIAGNOSED_SHARES_ABOVE_CUT = (0.5, 0.8, 0.95)
 
@@ -37,14 +39,16 @@ def estimate_prevalence(
     at_random: bool,
     diagnosed_share: float | None = None,
     doubts: tuple[str, ...] = (),
+    healthy_share: float = 0.0,
 ) -> Prevalence:
-    """`standard` holds held-out standardised scores. `diagnosed_share` is the whole cohort's,
-    where only a part of it was held out. Any of `doubts` rules identification out."""
+    """`standard` holds held-out standardised scores, without the confirmed healthy, who are
+    `healthy_share` of the cohort. `diagnosed_share` is the whole cohort's, where only a part of it
+    was held out. Any of `doubts` rules identification out."""
     known = float(diagnosed.mean()) if diagnosed_share is None else diagnosed_share
     labelled, unlabelled = standard[diagnosed], standard[~diagnosed]
 
     def overall(share_of_undiagnosed: float) -> float:
-        return known + (1 - known) * min(1.0, share_of_undiagnosed)
+        return known + (1 - known - healthy_share) * min(1.0, share_of_undiagnosed)
 
     why_not = list(doubts)
     if not at_random:
@@ -53,7 +57,7 @@ def estimate_prevalence(
     if min(len(labelled), len(unlabelled)) < DIAGNOSED_NEEDED or np.ptp(standard) == 0:
         why_not.append(f"fewer than {DIAGNOSED_NEEDED} diagnosed or undiagnosed were held out")
     else:
-        fitted = _fit_tied_mixture(standard, diagnosed, np.ones((1, len(standard))))
+        fitted = _fit_tied_mixture(*_binned(standard, diagnosed))
         mixture = Mixture(*fitted[:, 0].tolist())
         upper = mixture.upper_weight
         pooled_sd = np.sqrt((1 - upper) * mixture.lower_sd**2 + upper * mixture.upper_sd**2)
@@ -67,12 +71,12 @@ def estimate_prevalence(
         if abs(overall(mixture.upper_weight) - cross_check) > AGREEMENT_NEEDED:
             why_not.append("the mixture and its cross-check (BBE) disagree")
 
-    high_if_random = 1.0 if doubts else overall(_upper_limit(labelled, unlabelled))
-    estimate, low, high = None, known, high_if_random if at_random else 1.0
+    high_if_random = overall(1.0 if doubts else _upper_limit(labelled, unlabelled))
+    estimate, low, high = None, known, high_if_random if at_random else overall(1.0)
     assumption = _ASSUMPTIONS["random" if at_random and not doubts else "none"]
     if mixture and not why_not:
         estimate, assumption = overall(mixture.upper_weight), _ASSUMPTIONS["identified"]
-        low, high = _interval(standard, diagnosed, estimate, known)
+        low, high = map(overall, _interval(standard, diagnosed, mixture))
     return Prevalence(
         estimate=estimate,
         low=low,
@@ -92,8 +96,10 @@ def _fit_tied_mixture(scores: np.ndarray, diagnosed: np.ndarray, drawn: np.ndarr
 
     Left free, two Gaussians cut any single hump in half and call that the prevalence.
     """
-    floor = 1e-3 * scores.var()
-    upper = np.broadcast_to(diagnosed | (scores > np.median(scores[diagnosed])), drawn.shape) * 1.0
+    counts = drawn.sum(axis=0)
+    floor = 1e-3 * np.cov(scores, aweights=counts)
+    middle = np.quantile(scores, 0.5, weights=counts * diagnosed, method="inverted_cdf")
+    upper = np.broadcast_to(diagnosed | (scores > middle), drawn.shape) * 1.0
 
     def component(share: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         weight = drawn * share + 1e-12
@@ -116,16 +122,29 @@ def _fit_tied_mixture(scores: np.ndarray, diagnosed: np.ndarray, drawn: np.ndarr
     return np.hstack([share, low_mean, high_mean, low_sd, high_sd]).T
 
 
-def _interval(
-    scores: np.ndarray, diagnosed: np.ndarray, estimate: float, known: float
-) -> tuple[float, float]:
-    generator, people = np.random.default_rng(0), len(scores)
-    drawn = generator.multinomial(people, np.full(people, 1 / people), size=_RESAMPLES)
-    drawn = drawn[(drawn[:, diagnosed].any(axis=1)) & (drawn[:, ~diagnosed].any(axis=1))]
-    labelled = known + drawn[:, diagnosed].sum(axis=1) / people - diagnosed.mean()
-    shares = labelled + (1 - labelled) * _fit_tied_mixture(scores, diagnosed, drawn)[0]
-    low, high = np.quantile(shares, [0.025, 0.975])
-    return float(np.clip(low, known, estimate)), float(np.clip(high, estimate, 1))
+def _binned(scores: np.ndarray, diagnosed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The mean score, label and count of narrow bins, so that any cohort is as quick to fit."""
+    inner = np.linspace(np.quantile(scores, 0.001), np.quantile(scores, 0.999), _BINS)
+    bins = 2 * inner.searchsorted(scores) + diagnosed
+    kept, place, counts = np.unique(bins, return_inverse=True, return_counts=True)
+    return np.bincount(place, scores) / counts, kept % 2 == 1, counts[None]
+
+
+def _interval(scores: np.ndarray, diagnosed: np.ndarray, mixture: Mixture) -> tuple[float, float]:
+    """For the diseased share of the undiagnosed: the bootstrap's error, and the model's.
+
+    Scores are never quite Gaussian, and no cohort is large enough to make up for that. So each
+    end is moved by the share of people whom the mixture expects to be on its wrong side.
+    """
+    centres, labelled, counts = _binned(scores, diagnosed)
+    drawn = np.random.default_rng(0).multinomial(len(scores), counts[0] / len(scores), _RESAMPLES)
+    drawn = drawn[drawn[:, labelled].any(axis=1) & drawn[:, ~labelled].any(axis=1)]
+    share, spread = mixture.upper_weight, _fit_tied_mixture(centres, labelled, drawn)[0].std()
+    size = min((~diagnosed).sum(), share * (1 - share) / max(spread**2, 1e-12))
+    low, high = wilson_limits(share, size)
+    upper = mixture.responsibility(scores[~diagnosed])
+    unclear = float(np.minimum(upper, 1 - upper).mean())
+    return max(0.0, low - unclear), high + unclear
 
 
 def _upper_limit(labelled: np.ndarray, unlabelled: np.ndarray) -> float:
@@ -138,7 +157,7 @@ def _upper_limit(labelled: np.ndarray, unlabelled: np.ndarray) -> float:
     above = np.ceil(np.array(_DIAGNOSED_SHARES_ABOVE_CUT) * len(labelled))
     cuts = np.sort(labelled)[::-1][above.astype(int) - 1]
     hits = share_at_least(unlabelled, cuts) * len(unlabelled)
-    generator, size = np.random.default_rng(0), (20_000, len(cuts))
+    generator, size = np.random.default_rng(0), (8000, len(cuts))
     top_labelled = generator.beta(above, len(labelled) - above + 1, size)
     top_unlabelled = generator.beta(hits + 1, np.maximum(len(unlabelled) - hits, 1e-9), size)
     limits = np.quantile(top_unlabelled / top_labelled, 1 - 0.05 / len(cuts), axis=0)

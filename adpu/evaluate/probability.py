@@ -10,10 +10,10 @@ import pandas as pd
 from scipy.optimize import brentq, minimize_scalar
 from scipy.special import expit
 
+from adpu.evaluate.estimates import Calibration, ReliabilityBin
 from adpu.evaluate.intervals import rate
 from adpu.evaluate.participants import in_age_range, tested, waiting
 from adpu.evaluate.scale import to_standard
-from adpu.evaluate.summary import Calibration, ReliabilityBin
 
 FEWEST_OF_EACH = 10  # cases and others; with fewer the slope is a guess
 _SLOPE_SD = 2.5  # a weak prior, so that well-separated scores don't give certainty

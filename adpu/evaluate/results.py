@@ -1,31 +1,48 @@
 """Everything that a table of scored people shows: the figures in `summary.json`."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
+from adpu.evaluate.age import age_trend
+from adpu.evaluate.audit import cases_found
 from adpu.evaluate.confounds import check_confounds
-from adpu.evaluate.intervals import rate
-from adpu.evaluate.metrics import (
-    auc,
-    auc_statistic,
-    classification_metrics,
-    roc_points,
-    stage_rates,
-)
-from adpu.evaluate.participants import judged, rated, tested, without_unblinded
-from adpu.evaluate.prevalence import estimate_prevalence
-from adpu.evaluate.rivals import compare_with_rivals
-from adpu.evaluate.scale import threshold_for, to_standard
-from adpu.evaluate.summary import (
+from adpu.evaluate.estimates import (
     AssumedPrevalence,
+    CasesFound,
+    Comparable,
     Estimate,
     Histogram,
     ImageLevel,
-    Performance,
+    Match,
+    OperatingPoint,
     Prior,
     Span,
     WithoutReference,
 )
+from adpu.evaluate.intervals import rate
+from adpu.evaluate.metrics import (
+    Stages,
+    auc,
+    classification_metrics,
+    roc_points,
+)
+from adpu.evaluate.pairs import Pairs, comparable_pairs, lead, what_to_match
+from adpu.evaluate.participants import (
+    flags_of,
+    in_age_range,
+    judged,
+    rated,
+    tested,
+    waiting,
+    with_threshold_noise,
+    without_unblinded,
+)
+from adpu.evaluate.prevalence import estimate_prevalence
+from adpu.evaluate.rivals import compare_with_rivals
+from adpu.evaluate.scale import cut_for_count, to_standard
+from adpu.evaluate.summary import Performance
 
 SCORE_MEANING = (
     "A score says how much a scan resembles this cohort's diagnosed cases. It is not a "
@@ -35,29 +52,59 @@ SCORE_MEANING = (
 _HISTOGRAM_BINS = 24
 
 
-def performance(everyone: pd.DataFrame, known_prevalence: float | None = None) -> Performance:
-    """Of those who were tested. Give `known_prevalence` only if diagnosis is at random."""
+def performance(
+    everyone: pd.DataFrame,
+    point: OperatingPoint | None = None,
+    known_prevalence: float | None = None,
+) -> Performance:
+    """Of those who were tested. Without `point`, the threshold counts as fixed beforehand.
+
+    Give `known_prevalence` only if diagnosis is at random.
+    """
+    everyone = with_threshold_noise(everyone, point.threshold_range if point else None)
     people = tested(everyone)
-    diagnosed, flagged = people.diagnosed.to_numpy(), people.flagged.to_numpy()
+    diagnosed, flags, stages = people.diagnosed.to_numpy(), flags_of(people), Stages(people)
     against_unlabelled = auc(diagnosed, people.score.to_numpy())
     compared, positive, basis = judged(people)
-    has_both = positive.any() and not positive.all()
+    has_both, matched_on = positive.any() and not positive.all(), what_to_match(compared, positive)
     return Performance(
+        comparable=comparable_aucs(people, matched_on),
         metrics=reference_metrics(people),
         metrics_among_undiagnosed=reference_metrics(people[~diagnosed]),
-        stages=stage_rates(people, people.flagged),
+        stages_among_undiagnosed=stages.rates(flags, ~diagnosed),
+        stages_among_diagnosed=stages.rates(flags, diagnosed),
+        stages=stages.rates(flags),
         without_reference=WithoutReference(
-            recall_on_diagnosed=rate(flagged[diagnosed]),
-            share_flagged=rate(flagged),
-            share_of_undiagnosed_flagged=rate(flagged[~diagnosed]),
-            recall_on_hidden=rate(flagged[people.hidden]),
+            recall_on_diagnosed=rate(flags, diagnosed),
+            share_flagged=rate(flags),
+            share_of_undiagnosed_flagged=rate(flags, ~diagnosed),
+            recall_on_hidden=rate(flags, people.hidden.to_numpy()),
             auc_against_unlabelled=against_unlabelled,
             corrected_auc=_corrected(against_unlabelled, known_prevalence, diagnosed.mean()),
         ),
         roc=roc_points(positive, compared.score.to_numpy(), basis=basis) if has_both else None,
         histogram=_histogram(people),
-        rivals=compare_with_rivals(people),
+        rivals=compare_with_rivals(people, matched_on),
         confounds=check_confounds(everyone),
+        age_trend=age_trend(people),
+        cases_found=_cases_found(compared) if basis == "stage" else None,
+    )
+
+
+def comparable_aucs(people: pd.DataFrame, matched_on: Sequence[Match]) -> Comparable | None:
+    if not matched_on:
+        return None
+    compared, positive, basis = judged(people)
+    scores, alone = compared.score.to_numpy(), ~compared.diagnosed.to_numpy()
+    main = comparable_pairs(compared, positive, matched_on).rank(scores)
+    undiagnosed = comparable_pairs(compared[alone], positive[alone], matched_on)
+    unlabelled = comparable_pairs(people, people.diagnosed.to_numpy(), matched_on)
+    return Comparable(
+        matched_on=list(matched_on),
+        auc=main.auc if main and basis == "stage" else None,
+        auc_among_undiagnosed=undiagnosed.auc(scores[alone]),
+        auc_against_unlabelled=unlabelled.auc(people.score.to_numpy()),
+        pooled_excess=lead(Pairs(positive).rank(scores), main),
     )
 
 
@@ -67,7 +114,13 @@ def reference_metrics(people: pd.DataFrame) -> dict[str, Estimate]:
     diseased = (known.reference == "diseased").to_numpy()
     if diseased.all():
         return {}
-    return classification_metrics(diseased, known.score.to_numpy(), known.flagged.to_numpy())
+    return classification_metrics(diseased, known.score.to_numpy(), flags_of(known))
+
+
+def _cases_found(staged: pd.DataFrame) -> CasesFound | None:
+    listed = staged[waiting(staged) & in_age_range(staged)]
+    diseased = (listed.reference == "diseased").to_numpy()[np.argsort(-listed.score.to_numpy())]
+    return cases_found(diseased, int(listed.flagged.sum())) if diseased.any() else None
 
 
 def prior_summary(
@@ -80,21 +133,22 @@ def prior_summary(
     """`people` is the whole cohort, and `used` has each fold's prior."""
     held_out, diagnosed = tested(people), int(without_unblinded(people).diagnosed.sum())
     scores, flags = held_out.score.to_numpy(), held_out.diagnosed.to_numpy()
-    found = estimate_prevalence(
-        to_standard(scores), flags, at_random, diagnosed / len(people), doubts
-    )
-    across = []
-    for prevalence in np.linspace(found.low, found.high, 5).tolist() if not flags.all() else []:
-        threshold = threshold_for(prevalence, scores, flags)
-        flagged = int((scores[~flags] >= threshold).sum())
+    possible = flags | ~held_out.confirmed_healthy.to_numpy()
+    healthy = float((people.confirmed_healthy & ~people.diagnosed).mean())
+    standard, share = to_standard(scores[possible]), diagnosed / len(people)
+    found = estimate_prevalence(standard, flags[possible], at_random, share, doubts, healthy)
+    across, listed = [], scores[possible & ~flags & in_age_range(held_out)]
+    for prevalence in np.linspace(found.low, found.high, 5).tolist() if len(listed) else []:
+        threshold = cut_for_count(round((prevalence - share) * len(scores)), listed)
+        flagged = int((listed >= threshold).sum())
         across.append(
             AssumedPrevalence(
                 prevalence=prevalence, threshold=threshold, undiagnosed_flagged=flagged
             )
         )
     cases = {
-        name: None if share is None else max(0.0, share * len(people) - diagnosed)
-        for name, share in (("estimate", found.estimate), ("low", found.low), ("high", found.high))
+        name: None if end is None else max(0.0, round(end * len(people) - diagnosed, 9))
+        for name, end in (("estimate", found.estimate), ("low", found.low), ("high", found.high))
     }
     return Prior(
         **dict(found),
@@ -138,10 +192,12 @@ def image_level(scans: pd.DataFrame, people: int) -> ImageLevel | None:
     if len(scans) == people or known.reference.nunique() < 2:
         return None
     diseased, flagged = (known.reference == "diseased").to_numpy(), known.flagged.to_numpy()
+    found = auc(diseased, known.score.to_numpy())
+    assert found
     return ImageLevel(
         note="Secondary: counts pictures, not people.",
         n=len(known),
-        auc=float(auc_statistic(diseased, known.score.to_numpy())(np.ones((1, len(known))))[0]),
+        auc=found.value,
         accuracy=float((flagged == diseased).mean()),
         f1=float(2 * (flagged & diseased).sum() / (flagged.sum() + diseased.sum())),
     )

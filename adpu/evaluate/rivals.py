@@ -1,82 +1,121 @@
-"""The network beside two cheap rivals, and one run beside another, on the same people."""
+"""The network beside its cheap rivals, and one run beside another, on the same people."""
+
+from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
 
-from adpu.evaluate.intervals import at_least_wilson, bootstrap
-from adpu.evaluate.metrics import (
-    auc,
-    auc_difference,
-    detection_statistic,
-    difference,
-    roc_points,
-    stage_rates,
-)
-from adpu.evaluate.participants import judged, tested
-from adpu.evaluate.summary import Basis, Detection, Estimate, Record, Rival
+from adpu.evaluate.estimates import Basis, Contest, Detection, Match, Record, Rival
+from adpu.evaluate.metrics import Stages, detection, flags_at_cost, roc_points
+from adpu.evaluate.pairs import Pairs, comparable_pairs, lead, what_to_match
+from adpu.evaluate.participants import flags_of, in_age_range, judged, tested
 
-RIVALS = {"unlabelled_as_healthy": "naive_score", "tissue_volume": "tissue_score"}
+RIVALS = {
+    "unlabelled_as_healthy": "naive_score",
+    "tissue_volume": "tissue_score",
+    "medial_temporal": "medial_temporal_score",
+    "age": "age",
+}
 
 
-def rival_flags(people: pd.DataFrame, rival: str) -> pd.Series:
-    """The tissue score has no threshold of its own, so it flags as many as the network."""
-    if rival == "unlabelled_as_healthy":
-        return people.naive_flagged
-    return people.tissue_score.rank(method="first", ascending=False) <= people.flagged.sum()
-
-
-def compare_with_rivals(people: pd.DataFrame) -> dict[str, Rival]:
-    compared, positive, basis = judged(people)
-    if positive.all() or not positive.any():
-        return {}
-    results = {}
-    for rival, column in RIVALS.items():
-        if column not in people or people[column].isna().any():
+def compare_with_rivals(people: pd.DataFrame, matched_on: Sequence[Match]) -> dict[str, Rival]:
+    """Each on the people who have its score."""
+    results, everyone = {}, _Field(people, matched_on)
+    for name, column in RIVALS.items():
+        if column not in people or people[column].nunique() < 2:
             continue
-        ours, theirs = compared.score.to_numpy(), compared[column].to_numpy()
-        advantage = auc_difference(positive, ours, theirs)
-        results[rival] = Rival(
-            basis=basis,
-            auc=auc(positive, theirs),
-            auc_advantage=advantage,
-            beaten=bool(advantage and advantage.low > 0),
-            share_flagged=rival_flags(people, rival).mean(),
-            stages=stage_rates(people, rival_flags(people, rival)),
-            at_equal_false_alarms=_at_equal_cost(compared, positive, basis, theirs),
-            roc=roc_points(positive, theirs),
-        )
+        known = people[column].notna()
+        field = everyone if known.all() else _Field(people[known], matched_on)
+        # A rival with gaps must not turn a comparison by stage into one by diagnosis.
+        if field.basis == everyone.basis and (rival := field.against(column)):
+            results[name] = rival
     return results
 
 
-def _at_equal_cost(
-    people: pd.DataFrame, positive: np.ndarray, basis: str, theirs: np.ndarray
-) -> Detection:
-    """Flagging more raises every rate, so both may flag only as many negatives as we did.
+class _Field:
+    """The network's side of the comparisons, which the rivals share."""
 
-    With no reference negatives, the undiagnosed stand in: an equal share of them is flagged.
-    """
-    budget = people.flagged.to_numpy()
+    def __init__(self, people: pd.DataFrame, matched_on: Sequence[Match]) -> None:
+        self._people, self._stages, self._flags = people, Stages(people), flags_of(people)
+        compared, positive, self.basis = judged(people)
+        self._compared, self._positive = compared, positive
+        self._undiagnosed, self._matched = ~compared.diagnosed.to_numpy(), bool(matched_on)
+        everyone, alone = np.ones_like(positive), self._undiagnosed
+        self._pairs = [
+            (Pairs(positive), everyone),
+            (comparable_pairs(compared, positive, matched_on), everyone),
+            (comparable_pairs(compared[alone], positive[alone], matched_on), alone),
+        ]
+        self._ours = [pairs.rank(compared.score.to_numpy()[who]) for pairs, who in self._pairs]
+        self._diseased = Stages(compared) if self.basis == "stage" else None
 
-    def detection(targets: np.ndarray, **stages: dict[str, Detection]) -> Detection:
-        network = detection_statistic(people.score.to_numpy(), targets, ~positive, budget)
-        rival = detection_statistic(theirs, targets, ~positive, budget)
-        return Detection(
-            n=(size := int(targets.sum())),
-            network=at_least_wilson(bootstrap(network, len(people)), size),
-            rival=at_least_wilson(bootstrap(rival, len(people)), size),
-            advantage=difference(network, rival, targets),
-            **stages,
+    def against(self, column: str) -> Rival | None:
+        theirs = self._compared[column].to_numpy(dtype=float)
+        pooled, comparable, undiagnosed = (
+            Contest(network=ours.auc, rival=other.auc, advantage=lead(ours, other))
+            if ours and (other := pairs.rank(theirs[who]))
+            else None
+            for (pairs, who), ours in zip(self._pairs, self._ours, strict=True)
+        )
+        if not pooled:
+            return None
+        flags, leading = self._own_flags(column), comparable or pooled
+        at_equal_cost = self._at_equal_cost(theirs)
+        return Rival(
+            basis=self.basis,
+            auc=pooled.rival,
+            auc_advantage=pooled.advantage,
+            comparable=comparable if self._matched else None,
+            among_undiagnosed=undiagnosed,
+            # Among four rivals, luck alone would put a useless network ahead of one too often.
+            beaten=leading.advantage.low > 0 and leading.network.low > 0.5,
+            share_flagged=flags[0].mean(),
+            stages=self._stages.rates(flags),
+            at_equal_false_alarms=at_equal_cost[0],
+            undiagnosed_at_equal_false_alarms=at_equal_cost[1],
+            roc=roc_points(self._positive, theirs),
         )
 
-    names = stage_rates(people[positive], people.flagged) if basis == "stage" else {}
-    return detection(positive, stages={n: detection((people.stage == n).to_numpy()) for n in names})
+    def _own_flags(self, column: str) -> np.ndarray:
+        """A rival with no threshold of its own flags as many as the network."""
+        place = self._people[column].rank(method="first", ascending=False).to_numpy()
+        if column != "naive_score":
+            return place <= self._flags.sum(axis=1, keepdims=True)
+        own = self._people.naive_flagged.to_numpy()
+        return np.vstack([own, flags_at_cost(-place, np.ones_like(own), int(own.sum()))[1:]])
+
+    def _at_equal_cost(self, theirs: np.ndarray) -> tuple[Detection, Detection | None]:
+        """Flagging more raises every rate, so both may flag only as many negatives as we did.
+
+        With no reference negatives, the undiagnosed stand in: an equal share of them is flagged.
+        """
+        compared, negative = self._compared, ~self._positive
+        flagged, eligible = compared.flagged.to_numpy(), in_age_range(compared)
+        if not flagged.any():
+            return Detection(n=self._positive.sum(), network=None, rival=None, advantage=None), None
+        allowed = int(flagged[negative].sum())
+        ours, other = (
+            flags_at_cost(np.where(eligible, scores, -np.inf), negative, allowed)
+            for scores in (compared.score.to_numpy(), theirs)
+        )
+
+        def among(targets: np.ndarray) -> Detection:
+            stages = {
+                name: detection(ours, other, targets & members, negative)
+                for name, members in (self._diseased.members if self._diseased else {}).items()
+                if (targets & members).any()
+            }
+            cost = allowed / negative.sum()
+            return detection(ours, other, targets, negative, stages=stages, false_alarm_rate=cost)
+
+        unknown = self._positive & self._undiagnosed
+        return among(self._positive), among(unknown) if unknown.any() else None
 
 
 class RunComparison(Record):
     basis: Basis
-    first: Estimate
-    second: Estimate
-    auc_difference: Estimate
+    matched_on: list[Match]
+    aucs: Contest  # the first run is the `network`
 
 
 def compare_runs(first: pd.DataFrame, second: pd.DataFrame) -> RunComparison | None:
@@ -86,8 +125,10 @@ def compare_runs(first: pd.DataFrame, second: pd.DataFrame) -> RunComparison | N
     if basis == "diagnosed":
         compared = compared[compared.diagnosed == compared.diagnosed_second]
         positive = compared.diagnosed.to_numpy()
-    if positive.all() or not positive.any():
+    matched_on = what_to_match(compared, positive)
+    pairs = comparable_pairs(compared, positive, matched_on)
+    ours, theirs = (pairs.rank(compared[name].to_numpy()) for name in ("score", "score_second"))
+    if not ours or not theirs:
         return None
-    ours, theirs = compared.score.to_numpy(), compared.score_second.to_numpy()
-    lead, aucs = auc_difference(positive, ours, theirs), [auc(positive, s) for s in (ours, theirs)]
-    return RunComparison(basis=basis, first=aucs[0], second=aucs[1], auc_difference=lead)
+    aucs = Contest(network=ours.auc, rival=theirs.auc, advantage=lead(ours, theirs))
+    return RunComparison(basis=basis, matched_on=matched_on, aucs=aucs)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from adpu.cohort.participants import Cohort, Participant
+from adpu.evaluate.estimates import OperatingPoint
 from adpu.evaluate.operating_point import (
     choose_operating_point,
     fold_cut,
@@ -15,7 +16,6 @@ from adpu.evaluate.operating_point import (
 )
 from adpu.evaluate.participants import age_weights, in_review_order
 from adpu.evaluate.scale import ScoreScale, to_score
-from adpu.evaluate.summary import OperatingPoint
 from adpu.learn.cross_fit import Job, Outcome
 from adpu.preprocess.stack import PREPROCESSING_VERSION
 from adpu.settings import Settings

@@ -13,19 +13,13 @@ import pandas as pd
 from adpu.cohort.checks import count_by_kind
 from adpu.cohort.participants import Cohort
 from adpu.evaluate.cautions import flagging_cautions, performance_cautions, prevalence_caution
+from adpu.evaluate.estimates import Repeat
 from adpu.evaluate.metrics import auc
 from adpu.evaluate.participants import judged, tested
 from adpu.evaluate.probability import calibrate_on_prior
 from adpu.evaluate.results import SCORE_MEANING, image_level, performance, prior_summary
 from adpu.evaluate.scores import Pooled
-from adpu.evaluate.summary import (
-    FORMAT_VERSION,
-    CohortCounts,
-    Description,
-    Evaluation,
-    Repeat,
-    Summary,
-)
+from adpu.evaluate.summary import FORMAT_VERSION, CohortCounts, Description, Evaluation, Summary
 from adpu.learn.cross_fit import Job, Outcome
 from adpu.learn.hardware import Hardware
 from adpu.settings import Settings
@@ -102,7 +96,7 @@ def training_summary(
     warnings += _prior_failures(outcomes, settings)
     summary = Summary(
         **dict(describe_cohort(cohort, people, main.operating_point.threshold, warnings)),
-        **dict(performance(people, known_prevalence)),
+        **dict(performance(people, main.operating_point, known_prevalence)),
         split=settings.split,
         folds=len(main.cards),
         prior=prior_summary(people, priors, settings.prior, settings.diagnosed_at_random, doubts),

@@ -18,6 +18,8 @@ _METHODS = {
     "adpu": ("#0072B2", "-"),
     "unlabelled_as_healthy": ("#E69F00", "--"),
     "tissue_volume": ("#7F7F7F", ":"),
+    "medial_temporal": ("#009E73", "-."),
+    "age": ("#CC79A7", (0, (5, 1, 1, 1, 1, 1))),
 }
 
 
@@ -25,7 +27,11 @@ def stage_figure(summary: Performance) -> Figure | None:
     stages = summary.stages
     if not stages:
         return None
-    methods = {"adpu": stages} | {name: one.stages for name, one in summary.rivals.items()}
+    methods = {"adpu": stages} | {
+        name: one.stages
+        for name, one in summary.rivals.items()
+        if one.stages.keys() == stages.keys()
+    }
     figure, axes = _figure(width=max(6.4, 1.5 * len(stages)))
     width = 0.8 / len(methods)
     for place, (method, rates) in enumerate(methods.items()):
@@ -54,7 +60,7 @@ def roc_figure(summary: Performance) -> Figure | None:
     for method, curve in curves.items():
         title, (colour, style) = RIVAL_TITLES.get(method, method), _METHODS[method]
         points = [0, *curve.false_alarm_rate], [0, *curve.detected]
-        axes.step(*points, style, where="post", color=colour, label=title)
+        axes.step(*points, ls=style, where="post", color=colour, label=title)
     by_stage = summary.roc.basis == "stage"
     axes.set_xlabel("False alarm rate" if by_stage else "Share of the undiagnosed flagged")
     axes.set_ylabel("Sensitivity" if by_stage else "Recall on held-out diagnosed")

@@ -1,12 +1,17 @@
 """Figures as text, with the same titles in the terminal, the report and the app."""
 
-from adpu.evaluate.summary import Audit, Estimate, Performance, Prior, Span, StageRate
+from collections.abc import Sequence
+
+from adpu.evaluate.estimates import Audit, Estimate, Match, Prior, Span, StageRate
+from adpu.evaluate.summary import Performance
 
 Row = tuple[str, str, int]  # a title, the figure with its interval, and n
 
 RIVAL_TITLES = {
     "unlabelled_as_healthy": "Unlabelled means healthy",
     "tissue_volume": "Tissue volume",
+    "medial_temporal": "Medial temporal measure",
+    "age": "Age alone",
 }
 BASES = {"stage": "diseased against healthy", "diagnosed": "diagnosed against undiagnosed"}
 _SHARES = {
@@ -29,6 +34,11 @@ def interval(figure: Estimate | StageRate | Span | None, style: str = ".0%") -> 
         case Estimate(value=value) | StageRate(rate=value) | Span(estimate=float() as value):
             return f"{value:{style}} ({figure.low:{style}} to {figure.high:{style}})"
     return f"{figure.low:{style}} to {figure.high:{style}}" if figure else "–"
+
+
+def alike(matched_on: Sequence[Match]) -> str:
+    """To follow the name of an AUC."""
+    return f", alike in {' and '.join(matched_on)}" if matched_on else ""
 
 
 def stage_title(name: str, stage: StageRate) -> str:

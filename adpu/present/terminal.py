@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from adpu.cohort.participants import Participant
-from adpu.evaluate.summary import Audit, Evaluation, Summary
+from adpu.evaluate.estimates import Audit
+from adpu.evaluate.summary import Evaluation, Summary
 from adpu.present import format
 
 

@@ -5,18 +5,20 @@ leaves a trail.
 """
 
 import datetime
-import json
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, astuple, dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
+from pydantic import TypeAdapter
 
 from adpu.errors import UserError
-from adpu.evaluate.audit import AuditDesign, Stratum, audit_estimates
-from adpu.evaluate.summary import Audit
+from adpu.evaluate.audit import audit_estimates
+from adpu.evaluate.audit_design import AuditDesign, audit_pool
+from adpu.evaluate.estimates import Audit
 from adpu.runs.files import make_private_folder, write_csv, write_json
 from adpu.runs.folder import RunFolder, settings_of
 
@@ -140,22 +142,31 @@ def load_design(run: Path) -> AuditDesign | None:
     if not path.exists():
         return None
     try:
-        stored = json.loads(path.read_bytes())
-        strata = tuple(
-            Stratum(s["flagged"], s["size"], tuple(s["sampled"])) for s in stored["strata"]
-        )
-        return AuditDesign(strata, tuple(stored["order"]), stored["diagnosed"], stored["others"])
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        design = TypeAdapter(AuditDesign).validate_json(path.read_bytes())
+    except (OSError, ValueError) as error:
         raise UserError(f"{path} is damaged. Restore it from a copy.") from error
+    if design.rounds:
+        return design
+    # Release 0.1 drew one round, and its strata were consecutive stretches of the scores.
+    names = iter(audit_pool(RunFolder(run).participants)[0])
+    strata = tuple(replace(one, members=tuple(islice(names, one.size))) for one in design.strata)
+    return replace(design, strata=strata, rounds=(len(design.order),))
 
 
-def audit_results(run: Path) -> Audit | None:
-    """None until a sample is drawn. Only blinded verdicts count as truth."""
-    design = load_design(run)
-    if design is None:
+def audit_answers(run: Path, design: AuditDesign) -> dict[str, str]:
+    """Only blinded verdicts on the sample count as truth."""
+    agreed = agreed_verdicts([verdict for verdict in read_verdicts(run) if verdict.blinded])
+    return {name: agreed[name] for name in design.order if name in agreed}
+
+
+def audit_results(run: Path, people: pd.DataFrame | None = None) -> Audit | None:
+    """None until a sample is drawn. `people` has the flags, if they are not the stored ones."""
+    if (design := load_design(run)) is None:
         return None
-    blinded = [verdict for verdict in read_verdicts(run) if verdict.blinded]
-    return audit_estimates(design, agreed_verdicts(blinded))
+    people = RunFolder(run).participants if people is None else people
+    if {name for one in design.strata for name in one.members} != set(audit_pool(people)[0]):
+        raise UserError(f"{run / _DESIGN} was not drawn from this run. Restore it from a copy.")
+    return audit_estimates(design, audit_answers(run, design), people)
 
 
 def _pair(verdict: Verdict) -> tuple[str, str]:

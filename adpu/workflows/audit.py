@@ -8,11 +8,11 @@ from adpu.cohort.identity.ids import Register
 from adpu.cohort.labels.tables import read_table
 from adpu.console import say, warn
 from adpu.errors import UserError
-from adpu.evaluate.audit import AuditDesign, draw_audit
-from adpu.evaluate.summary import Audit
+from adpu.evaluate.audit_design import AuditDesign, draw_round, stratify
+from adpu.evaluate.estimates import Audit
 from adpu.present.terminal import audit_lines
 from adpu.runs import verdicts
-from adpu.runs.files import write_csv
+from adpu.runs.files import make_private_folder, write_csv
 from adpu.runs.folder import RunFolder, require_private_part, settings_of
 
 DEFAULT_SIZE = 60
@@ -26,22 +26,37 @@ _NO_ANSWER = ("", "n/a", "na", "-")
 
 
 def draw_sample(run: RunFolder, size: int | None = None) -> AuditDesign:
-    """A run has one sample: drawing again until the answers please would bias them."""
+    """A sample can grow, but is never redrawn: trying until the answers please would bias them."""
     if design := verdicts.load_design(run.path):
-        if size not in (None, len(design.order)):
+        if size not in (None, design.rounds[0], len(design.order)):
             raise UserError(
                 f"{run.path} already has an audit sample of {len(design.order)}, in "
-                f"{run.path / SAMPLE}. It is drawn only once; leave out --size."
+                f"{run.path / SAMPLE}. It is drawn only once; leave out --size, or add to it "
+                "with --more."
             )
         return design
-    people = run.participants
-    waiting = int(people.review_rank.notna().sum())
-    size = min(DEFAULT_SIZE, waiting) if size is None else size
-    design = draw_audit(people, size, settings_of(run).seed)
+    empty = stratify(run.participants)
+    return _add_round(run, empty, min(DEFAULT_SIZE, empty.undiagnosed) if size is None else size)
+
+
+def draw_more(run: RunFolder, size: int) -> AuditDesign:
+    if not (design := verdicts.load_design(run.path)):
+        raise UserError(f"{run.path} has no audit sample yet. Run `adpu audit` without --more.")
+    return _add_round(run, design, size)
+
+
+def _add_round(run: RunFolder, design: AuditDesign, size: int) -> AuditDesign:
+    """Each round has a form of its own, since an earlier one may have been filled in."""
+    design = draw_round(design, size, settings_of(run).seed)
+    blank = {"participant": design.order[-size:], "verdict": "", "reviewer": "", "note": ""}
+    make_private_folder((run.path / SAMPLE).parent)
+    write_csv(_form(run, len(design.rounds)), pd.DataFrame(blank))
     verdicts.save_design(run.path, design)
-    form = pd.DataFrame({"participant": design.order, "verdict": "", "reviewer": "", "note": ""})
-    write_csv(run.path / SAMPLE, form)
     return design
+
+
+def _form(run: RunFolder, number: int) -> Path:
+    return run.path / (SAMPLE if number == 1 else SAMPLE.with_stem(f"{SAMPLE.stem}-{number}"))
 
 
 def audit(run: RunFolder, size: int | None = None, answers: Path | None = None) -> Audit:

@@ -5,7 +5,7 @@ from adpu_review import display, viewer
 from adpu_review.session import ReviewSession
 from adpu_review.store import own
 
-from adpu.evaluate.audit import SMALLEST_SAMPLE
+from adpu.evaluate.audit_design import SMALLEST_SAMPLE
 from adpu.runs.verdicts import load_design
 from adpu.workflows.audit import DEFAULT_SIZE
 

@@ -8,7 +8,7 @@ from adpu_review.session import ReviewSession
 
 from adpu.evaluate.rivals import RunComparison, compare_runs
 from adpu.evaluate.summary import Summary
-from adpu.present.format import BASES, auc_rows, interval, share_rows, stage_title
+from adpu.present.format import BASES, alike, auc_rows, interval, share_rows, stage_title
 from adpu.runs.folder import RunFolder, settings_of, summary_of
 
 
@@ -63,19 +63,19 @@ def _pair(first_name: str, first: RunFolder, second_name: str, second: RunFolder
     if summary_of(first).fingerprints["scans"] != summary_of(second).fingerprints["scans"]:
         cautions.append("The runs' scans differ. The test takes the same ID for the same person.")
     display.warnings(cautions)
-    difference = result.auc_difference
+    difference = result.aucs.advantage
     row = (
-        f"{result.first.n:,}",
-        interval(result.first, ".3f"),
-        interval(result.second, ".3f"),
+        f"{result.aucs.network.n:,}",
+        interval(result.aucs.network, ".3f"),
+        interval(result.aucs.rival, ".3f"),
         interval(difference, "+.3f"),
     )
-    display.table("Paired test", ("Shared people", first_name, second_name, "Difference"), [row])
+    display.table("Paired test", ("People compared", first_name, second_name, "Difference"), [row])
     leader = first_name if difference.low > 0 else second_name if difference.high < 0 else ""
     finding = f"{leader} ranks these people better" if leader else "Neither is shown to be better"
     display.text(
-        f"AUC, {BASES[result.basis]}. {finding}. The interval allows for which people were "
-        "sampled, not for the luck of training, nor for trying many runs."
+        f"AUC, {BASES[result.basis]}{alike(result.matched_on)}. {finding}. The interval allows for "
+        "which people were sampled, not for the luck of training, nor for trying many runs."
     )
 
 

@@ -4,10 +4,11 @@ import streamlit as st
 from adpu_review import display
 from adpu_review.session import ReviewSession
 
+from adpu.evaluate.estimates import Audit
 from adpu.evaluate.participants import tested
 from adpu.evaluate.results import performance
 from adpu.evaluate.scale import threshold_for
-from adpu.evaluate.summary import Audit, Performance
+from adpu.evaluate.summary import Performance
 from adpu.present import format
 from adpu.present.figures import stage_figure
 from adpu.runs.folder import summary_of

@@ -163,7 +163,7 @@ def test_a_given_split_says_that_people_were_seen(run, small_cohort, quick_confi
 
 def test_a_run_does_not_differ_from_its_copy(run, tmp_path):
     compared = words(open_page("Compare", run, shutil.copytree(run, tmp_path / "copy" / "run")))
-    assert re.search(r"Difference 40 .* \+0.000 \(", compared)
+    assert re.search(r"Difference \d+ .* \+0.000 \(", compared)
     assert "Neither is shown to be better" in compared
 
 

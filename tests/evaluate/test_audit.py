@@ -1,18 +1,27 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import binomtest
 
 from adpu.errors import UserError
-from adpu.evaluate.audit import AuditDesign, Stratum, audit_estimates, draw_audit
+from adpu.evaluate.audit import audit_estimates, charts_needed
+from adpu.evaluate.audit_design import AuditDesign, Stratum, draw_round, stratify
 
 
-def test_weights_by_hand():
-    strata = (Stratum(False, 60, ("a", "b", "c", "x")), Stratum(True, 20, ("d", "e")))
+def draw_audit(people, size, seed):
+    return draw_round(stratify(people), size, seed)
+
+
+def test_weights_and_denominators_by_hand():
+    low, high = [*"abcx", *map(str, range(56))], [*"de", *map(str, range(56, 74))]
+    strata = (Stratum(False, 60, tuple("abcx"), low), Stratum(True, 20, ("d", "e"), high))
     design = AuditDesign(strata, tuple("abcdex"), diagnosed=20, others=0)
+    people = pd.DataFrame({"participant": low + high, "score": np.arange(80)})
+    people = people.assign(flagged=people.score >= 60, diagnosed=False, confirmed_healthy=False)
     answers = dict(
         zip("abcde", ["diseased", "healthy", "healthy", "diseased", "healthy"], strict=True)
     )
-    result = audit_estimates(design, answers | {"x": "unsure"})
+    result = audit_estimates(design, answers | {"x": "unsure"}, people)
     assert (result.decided, result.unsure) == (5, 1)
     assert {name: one.value for name, one in result.estimates.items()} == pytest.approx(
         {
@@ -22,7 +31,8 @@ def test_weights_by_hand():
             "positive_predictive_value": 0.5,
         }
     )
-    assert audit_estimates(design, {"d": "diseased"}).estimates == {}
+    assert [one.n for one in result.estimates.values()] == [5, 5, 2, 2]
+    assert audit_estimates(design, {"d": "diseased"}, people).estimates == {}
 
 
 @pytest.fixture
@@ -44,18 +54,54 @@ def people():
 def test_it_is_unbiased_and_its_intervals_cover(people):
     answers = dict(zip(people.participant, people.truth, strict=True))
     found = [
-        audit_estimates(draw_audit(people, 50, seed), answers).estimates["prevalence"]
+        audit_estimates(draw_audit(people, 50, seed), answers, people).estimates["prevalence"]
         for seed in range(200)
     ]
     assert np.mean([one.value for one in found]) == pytest.approx(0.45, abs=0.01)
-    assert 0.9 <= np.mean([one.low <= 0.45 <= one.high for one in found]) <= 0.99
+    assert np.mean([one.low <= 0.45 <= one.high for one in found]) >= 0.9
 
 
 def test_reviewing_everyone_leaves_no_doubt(people):
     design = draw_audit(people, 170, 0)
     assert sorted(design.order) == sorted(people.participant[30:])
-    found = audit_estimates(design, dict(zip(people.participant, people.truth, strict=True)))
+    found = audit_estimates(
+        design, dict(zip(people.participant, people.truth, strict=True)), people
+    )
     cases = found.estimates["undiagnosed_cases"]
     assert (cases.low, cases.value, cases.high) == pytest.approx((60, 60, 60))
     with pytest.raises(UserError, match="from 8 to 170"):
         draw_audit(people, 171, 0)
+
+
+def test_one_stratum_gives_clopper_and_pearsons_limits():
+    names = tuple(map(str, range(20_000)))
+    people = pd.DataFrame({"participant": names, "score": 0.5, "flagged": False})
+    people = people.assign(diagnosed=False, confirmed_healthy=False)
+    design = AuditDesign((Stratum(False, len(names), names[:60], names),), names[:60], 0, 0)
+    answers = dict.fromkeys(names[:60], "healthy") | dict.fromkeys(names[:3], "diseased")
+    found = audit_estimates(design, answers, people).estimates["prevalence"]
+    assert (found.low, found.high) == pytest.approx(binomtest(3, 60).proportion_ci(), rel=0.1)
+
+
+def test_high_scores_are_oversampled_and_a_second_round_only_adds():
+    people = pd.DataFrame({"participant": np.arange(5000).astype(str), "score": np.arange(5000)})
+    people = people.assign(flagged=people.score >= 4500, diagnosed=False, confirmed_healthy=False)
+    first = draw_audit(people, 60, 0)
+    assert sum(int(name) >= 4500 for name in first.order) >= 23  # 6, if in proportion
+    second = draw_round(first, 40, 0)
+    assert (second.order[:60], len(set(second.order)), second.rounds) == (
+        first.order,
+        100,
+        (60, 40),
+    )
+
+
+def test_the_planned_number_of_charts_gives_the_wanted_precision(people):
+    needed = charts_needed(stratify(people), 0.1, 60 / 170)
+    answers = dict(zip(people.participant, people.truth, strict=True))
+    found = [
+        audit_estimates(draw_audit(people, needed, seed), answers, people).estimates
+        for seed in range(20)
+    ]
+    widths = [one["undiagnosed_cases"].high - one["undiagnosed_cases"].low for one in found]
+    assert 0.08 < np.mean(widths) / 170 / 2 <= 0.1

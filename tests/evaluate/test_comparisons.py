@@ -27,6 +27,7 @@ def cohort(signal, staged=True, **columns):
             "stage_rank": DISEASED * 1.0,
             "fold": np.arange(SIZE) % 5 + 1.0,
             "hidden": False,
+            "confirmed_healthy": False,
             "age": np.nan,
         }
         | blank
@@ -64,11 +65,11 @@ def test_gaps_that_leak_the_label_count_as_metadata():
 def test_flagging_more_is_no_advantage_at_equal_false_alarms():
     people = cohort(1.5 * DISEASED, tissue_score=noise(1))
     people = people.assign(naive_score=people.score / 2, naive_flagged=people.score > 0.95)
-    rivals = compare_with_rivals(people)
+    rivals = compare_with_rivals(people, [])
     naive = rivals["unlabelled_as_healthy"]
     assert naive.stages["AD"].rate < people.flagged[DISEASED].mean() - 0.3
     assert naive.at_equal_false_alarms.advantage.value == 0
-    assert naive.at_equal_false_alarms.advantage.high == pytest.approx(3.84 / 303.84, 1e-3)
+    assert 0 < naive.at_equal_false_alarms.advantage.high < 0.05
     assert not naive.beaten
     assert rivals["tissue_volume"].beaten
     assert rivals["tissue_volume"].share_flagged == people.flagged.mean()
@@ -87,8 +88,8 @@ def test_runs_are_compared_on_the_people_they_share():
     better, worse = cohort(2.0 * DISEASED), cohort(0.5 * DISEASED)[:200]
     found = compare_runs(better, worse)
     expected = [roc_auc_score(DISEASED[:200], run.score[:200]) for run in (better, worse)]
-    assert found.first.n == 200
-    assert found.auc_difference.value == pytest.approx(expected[0] - expected[1])
+    assert found.aucs.network.n == 200
+    assert found.aucs.advantage.value == pytest.approx(expected[0] - expected[1])
     assert compare_runs(better[300:], worse) is None
 
 

@@ -1,0 +1,231 @@
+"""The parts of a summary. A figure added later needs a default, so that older runs open."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from adpu.learn.priors.mixture import Mixture
+
+# Whom a figure compares: diseased and healthy by stage, or the diagnosed and the undiagnosed.
+Basis = Literal["stage", "diagnosed"]
+Match = Literal["age", "site"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="allow")
+
+    def as_json(self) -> dict[str, Any]:
+        """With the keys that it was made or read with, and no others."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
+
+class Estimate(Record):
+    value: float
+    low: float
+    high: float
+    n: int
+
+
+class StageRate(Record):
+    n: int
+    detected: int
+    rate: float
+    low: float
+    high: float
+    healthy: bool
+
+
+class WithoutReference(Record):
+    recall_on_diagnosed: Estimate | None
+    share_flagged: Estimate | None
+    share_of_undiagnosed_flagged: Estimate | None
+    recall_on_hidden: Estimate | None
+    auc_against_unlabelled: Estimate | None
+    corrected_auc: Estimate | None
+
+
+class Roc(Record):
+    basis: Basis | None = None
+    false_alarm_rate: list[float]
+    detected: list[float]
+
+
+class Histogram(Record):
+    standard_score_edges: list[float]
+    diagnosed: list[int]
+    undiagnosed: list[int]
+
+
+class ImageLevel(Record):
+    note: str
+    n: int
+    auc: float
+    accuracy: float
+    f1: float
+
+
+class Detection(Record):
+    n: int
+    network: Estimate | None
+    rival: Estimate | None
+    advantage: Estimate | None
+    stages: dict[str, "Detection"] = {}
+    false_alarm_rate: float | None = None
+
+
+class Contest(Record):
+    """Two AUCs on the same pairs of people."""
+
+    network: Estimate
+    rival: Estimate
+    advantage: Estimate
+
+
+class Rival(Record):
+    basis: Basis
+    auc: Estimate | None
+    auc_advantage: Estimate | None
+    beaten: bool
+    share_flagged: float
+    stages: dict[str, StageRate]
+    at_equal_false_alarms: Detection
+    roc: Roc
+    comparable: Contest | None = None
+    among_undiagnosed: Contest | None = None  # also of comparable people, where there are any
+    undiagnosed_at_equal_false_alarms: Detection | None = None
+
+
+class Comparable(Record):
+    """AUCs over the pairs of people who are alike in `matched_on`."""
+
+    matched_on: list[Match]
+    auc: Estimate | None
+    auc_among_undiagnosed: Estimate | None
+    auc_against_unlabelled: Estimate | None
+    pooled_excess: Estimate | None  # by stage or, failing that, by diagnosis
+
+
+class AgeBand(Record):
+    start: int
+    n: int
+    mean: float  # of the standardised score
+    sd: float
+
+
+class AgeTrend(Record):
+    basis: Basis
+    youngest: int
+    oldest: int
+    correlation: Estimate | None  # among the healthy, or the undiagnosed, of those ages
+    band_years: int
+    bands: dict[str, list[AgeBand]]
+
+
+class CasesFound(Record):
+    """Going down the worklist."""
+
+    charts: list[int]
+    cases: list[float]
+    flagged: int
+
+
+class Subgroup(Record):
+    n: int
+    positives: int
+    auc: Estimate | None
+    flagged_positives: Estimate | None
+    flagged_others: Estimate | None
+
+
+class MetadataOnly(Record):
+    auc: Estimate
+    auc_advantage: Estimate
+    matches_network: bool
+
+
+class Confounds(Record):
+    basis: Basis
+    variables: list[str]
+    subgroups: dict[str, dict[str, Subgroup]]
+    metadata_only: MetadataOnly | None
+    adjusted_auc: Estimate | None
+    sites: int = 1
+    auc_within_sites: Estimate | None = None
+
+
+class Span(Record):
+    estimate: float | None  # None unless identified
+    low: float
+    high: float
+
+
+class Prevalence(Span):
+    """Shares of the whole cohort, the diagnosed included."""
+
+    identified: bool
+    assumption: str
+    why_not: list[str]
+    high_if_random: float
+    cross_check: float | None  # BBE, which overlap inflates
+    separation: float | None
+    mixture: Mixture | None  # of the undiagnosed people's standardised scores
+
+
+class AssumedPrevalence(Record):
+    prevalence: float
+    threshold: float
+    undiagnosed_flagged: int
+
+
+class Prior(Prevalence):
+    n: int
+    undiagnosed_cases: Span
+    flagged_across_range: list[AssumedPrevalence]
+    used_in_training: float
+    used_by_fold: list[float]
+    given: float | None
+
+
+class OperatingPoint(Record):
+    """With neither `flag_top` nor `recall`, each fold's prior decides."""
+
+    flag_top: int | None
+    recall: float | None
+    threshold: float  # for new scans
+    fold_thresholds: list[float]
+    threshold_range: tuple[float, float] | None  # 95%, over cohorts like this one
+    withheld: str | None  # why nobody is flagged
+    changed: str | None = None  # when, if after training
+
+
+class ReliabilityBin(Record):
+    predicted: float
+    observed: Estimate
+
+
+class Calibration(Record):
+    source: Literal["audit", "prior"]
+    intercept: float
+    slope: float
+    n: int
+    checked_against: Literal["audit", "stage", "diagnosed"]
+    reliability: list[ReliabilityBin]
+
+
+class Repeat(Record):
+    basis: Basis
+    auc: Estimate | None
+    prior_used_in_training: float
+    share_flagged: float
+    stages: dict[str, StageRate] = {}
+    stages_among_undiagnosed: dict[str, StageRate] = {}
+    comparable_auc: Estimate | None = None
+
+
+class Audit(Record):
+    sampled: int
+    decided: int
+    unsure: int
+    estimates: dict[str, Estimate]
+    rounds: list[int] = []
+    cases_found: CasesFound | None = None

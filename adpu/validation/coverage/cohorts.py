@@ -1,0 +1,124 @@
+"""Simulated cohorts of scores with a planted truth, flagged by adpu's own rules."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, gammaincinv
+
+from adpu.evaluate.estimates import OperatingPoint
+from adpu.evaluate.operating_point import choose_operating_point, fold_cut, with_flags
+from adpu.evaluate.scale import to_score, to_standard
+from adpu.learn.priors.bbe import best_bin_share
+
+FOLDS = 5
+_DIAGNOSED_SHARE = 0.4  # of the diseased
+_ANCHOR_SHARE = 0.2
+_FEATURES = 10
+_OPTIMISM = 0.3  # how much higher a model scores the diagnosed that it trained on
+
+
+@dataclass(frozen=True)
+class Regime:
+    people: int
+    prevalence: float
+    diagnosis: Literal["random", "severe first"]
+    confounder: Literal["none", "age", "site"]
+    effect: float  # an average case's score, in standard deviations of the healthy
+    trials: int
+    flag_top: int | None = None
+    recall: float | None = None
+    charts: int = 60
+
+    def __str__(self) -> str:
+        facts = [f"{self.people:,} people", f"{self.prevalence:.0%}", self.diagnosis]
+        facts += [f"{self.confounder} confounds"] * (self.confounder != "none")
+        facts += [f"effect {self.effect:g}" if self.effect else "no signal"]
+        facts += [f"top {self.flag_top}"] * bool(self.flag_top)
+        facts += [f"recall {self.recall}"] * bool(self.recall)
+        return ", ".join(facts)
+
+
+def draw_cohort(regime: Regime, size: int, generator: np.random.Generator) -> pd.DataFrame:
+    """As `participants.csv`, with nobody flagged yet. Severity is skewed, as real scores are."""
+    age, site = generator.uniform(50, 90, size), generator.integers(4, size=size)
+    risk: np.ndarray = np.ones(size)
+    offset: np.ndarray = np.zeros(size)
+    if regime.confounder == "age":  # the odds double every five years
+        risk, offset = 2 ** (age / 5), (age - 70) / 12
+    elif regime.confounder == "site":
+        risk, offset = np.where(site < 2, 1.0, 13.0), 2.0 * (site >= 2)
+    odds = np.log(risk / risk.mean())
+    shifts = np.linspace(-8, 4, 61)
+    shift = np.interp(regime.prevalence, expit(odds[:2000] + shifts[:, None]).mean(axis=1), shifts)
+    diseased = generator.random(size) < expit(odds + shift)
+
+    severity = generator.random(size)  # as a quantile
+    atrophy = diseased * regime.effect * gammaincinv(8, severity) / 8
+    order = generator.random(size) if regime.diagnosis == "random" else severity
+    diagnosed = diseased & (order > 1 - _DIAGNOSED_SHARE)
+    folds = np.argsort(np.lexsort((generator.random(size), diagnosed))) % FOLDS + 1.0
+    noise = generator.normal(size=(4, size))
+    if not regime.effect and diagnosed.sum() >= FOLDS:
+        noise[0] = _learnt_from_noise(diagnosed, folds, generator)
+    standard = atrophy + offset + noise[0]
+    rivals = {
+        "naive_score": atrophy + offset + 0.9 * noise[0] + 0.44 * noise[1],
+        "tissue_score": 0.6 * atrophy + offset + noise[2],
+        "medial_temporal_score": np.where(
+            generator.random(size) < 0.9, 0.9 * atrophy + 0.5 * noise[0] + noise[3], np.nan
+        ),
+    }
+    stage = diseased * (1 + (severity > 0.7))
+    return pd.DataFrame(
+        {
+            "participant": np.arange(size).astype(str).astype(object),
+            "score": to_score(standard),
+            "flagged": False,
+            "diagnosed": diagnosed,
+            "stage": np.array(["healthy", "very mild", "mild"], dtype=object)[stage],
+            "reference": np.array(["healthy", "diseased"], dtype=object)[diseased * 1],
+            "stage_rank": stage * 0.5,
+            "fold": folds,
+            "confirmed_healthy": ~diseased & (generator.random(size) < 0.1),
+            "hidden": diseased & ~diagnosed & (generator.random(size) < 0.5),
+            "age": age if regime.confounder == "age" else np.nan,
+            "site": np.array(list("ABCD"), dtype=object)[site]
+            if regime.confounder == "site"
+            else "",
+            **dict.fromkeys(("sex", "scanner", "protocol", "year"), ""),
+            **rivals,
+            "naive_flagged": rivals["naive_score"]
+            > np.quantile(rivals["naive_score"], 1 - diagnosed.mean()),
+        }
+    )
+
+
+def _learnt_from_noise(
+    diagnosed: np.ndarray, folds: np.ndarray, generator: np.random.Generator
+) -> np.ndarray:
+    """A linear model, really cross-fitted: its scores depend on the other folds' labels."""
+    features, scores = generator.normal(size=(len(folds), _FEATURES)), np.empty(len(folds))
+    for test in folds == np.arange(1, FOLDS + 1)[:, None]:
+        direction = (diagnosed[~test] - diagnosed[~test].mean()) @ features[~test]
+        scores[test] = features[test] @ direction / np.linalg.norm(direction)
+    return scores
+
+
+def flagged_cohort(
+    regime: Regime, generator: np.random.Generator
+) -> tuple[pd.DataFrame, OperatingPoint]:
+    """Each fold estimates its prior from a few anchors, so that its cut is as noisy as in a run."""
+    people = draw_cohort(regime, regime.people, generator)
+    while people.diagnosed.sum() < FOLDS:  # adpu refuses such a cohort
+        people = draw_cohort(regime, regime.people, generator)
+    standard, cuts = to_standard(people.score.to_numpy()), []
+    for training in people.fold.to_numpy() != np.arange(1, FOLDS + 1)[:, None]:
+        own, known = standard[training], people.diagnosed.to_numpy()[training]
+        anchors = generator.permutation(own[known])[: max(1, round(_ANCHOR_SHARE * known.sum()))]
+        prior = known.mean() + (~known).mean() * best_bin_share(anchors, own[~known])
+        scores = to_score(own + _OPTIMISM * known)
+        cuts.append(fold_cut(prior, scores, known, np.ones(len(own)), estimated=True))
+    point = choose_operating_point(people, cuts, regime.flag_top, regime.recall)
+    return with_flags(people, point.fold_thresholds), point

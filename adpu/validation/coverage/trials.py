@@ -1,0 +1,161 @@
+"""Every interval that adpu gives for a simulated cohort, beside the truth that it should hold."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from adpu.evaluate.audit import audit_estimates
+from adpu.evaluate.audit_design import draw_round, stratify
+from adpu.evaluate.estimates import Match
+from adpu.evaluate.participants import waiting
+from adpu.evaluate.probability import calibrate_on_prior
+from adpu.evaluate.results import comparable_aucs, performance, prior_summary
+from adpu.evaluate.rivals import RIVALS, compare_with_rivals
+from adpu.evaluate.scale import to_standard
+from adpu.evaluate.summary import Performance
+from adpu.validation.coverage.cohorts import Regime, draw_cohort, flagged_cohort
+
+_FEW_CASES = 3  # an audit that finds no more goes on to a second round
+
+
+class Outcome(NamedTuple):
+    path: str  # in summary.json
+    value: float
+    low: float
+    high: float
+    truth: float  # NaN: the method's own mean over the trials
+
+
+class Population:
+    """A cohort so large that its figures are the truth."""
+
+    def __init__(self, regime: Regime, generator: np.random.Generator) -> None:
+        self.people = draw_cohort(regime, max(30_000, 30 * regime.people), generator)
+        self._figures = {path: one["value"] for path, one in _intervals(performance(self.people))}
+        self._matched, self._sorted = cache(self._match), cache(self._sort)
+
+    def truth(self, path: str, found: Performance) -> float | None:
+        """None where this cohort's figure has no counterpart, such as another age subgroup."""
+        parts = path.split(".")
+        if "equal_false_alarms" in path:
+            return self._detected(
+                parts, found.rivals[parts[1]].at_equal_false_alarms.false_alarm_rate
+            )
+        if found.age_trend and parts[0] == "age_trend":
+            people, trend = self.people, found.age_trend
+            peers = (people.stage_rank == 0) & people.age.between(trend.youngest, trend.oldest)
+            return np.corrcoef(people.age[peers], to_standard(people.score[peers]))[0, 1]
+        if parts[-1] == "corrected_auc":
+            return self._figures["metrics.auc"]
+        if {"comparable", "among_undiagnosed"} & set(parts):
+            matched_on = found.comparable.matched_on if found.comparable else []
+            return self._matched(*matched_on).get(path)
+        if "auc" in parts[-1] and "metadata_only" not in parts:
+            return self._figures.get(path)
+        return np.nan if path in self._figures or "precision" in path else None
+
+    def _match(self, *on: Match) -> dict[str, float]:
+        figures = {
+            "comparable": comparable_aucs(self.people, on),
+            "rivals": compare_with_rivals(self.people, on),
+        }
+        return {path: one["value"] for path, one in _intervals(figures)}
+
+    def _detected(self, parts: list[str], false_alarms: float | None) -> float:
+        def share(column: str) -> float:
+            stage = parts[4] if parts[3] == "stages" else ""
+            healthy, cases = self._sorted(
+                column, RIVALS[parts[1]], "undiagnosed" in parts[2], stage
+            )
+            allowed = round((false_alarms or 0) * len(healthy))
+            cut = healthy[-allowed] if allowed else np.inf
+            return 1 - cases.searchsorted(cut) / len(cases) if allowed < len(healthy) else 1.0
+
+        ours, theirs = share("score"), share(RIVALS[parts[1]])
+        return {"network": ours, "rival": theirs, "advantage": ours - theirs}[parts[-1]]
+
+    def _sort(self, column: str, rival: str, undiagnosed: bool, stage: str) -> list[np.ndarray]:
+        people = self.people[self.people[rival].notna()]
+        cases = people.stage == stage if stage else people.stage_rank > 0
+        cases &= ~(people.diagnosed & undiagnosed)
+        return [np.sort(people[column][group]) for group in (people.stage_rank == 0, cases)]
+
+
+def run_trial(
+    regime: Regime, population: Population | None, generator: np.random.Generator
+) -> tuple[list[Outcome], dict[str, bool]]:
+    """Its intervals, and what it claims. With no `population`, only the audit is run."""
+    people, point = flagged_cohort(regime, generator)
+    outcomes = list(_audits(regime, people, generator))
+    if population is None:
+        return outcomes, {}
+    at_random = regime.diagnosis == "random"
+    found = performance(people, point, regime.prevalence if at_random else None)
+    for path, one in _intervals(found):
+        truth = population.truth(path, found)
+        by_rule = point.withheld and truth is not None and np.isnan(truth) and "auc" not in path
+        if truth is not None and not by_rule:  # flagging nobody estimates nothing
+            outcomes.append(Outcome(path, one["value"], one["low"], one["high"], truth))
+
+    prior, share = prior_summary(people, [0.5], None, at_random, ()), (people.stage_rank > 0).mean()
+    path = "prior.estimate" if prior.identified else "prior.range"
+    outcomes.append(Outcome(path, np.nan, prior.low, prior.high, share))
+    curve = calibrate_on_prior(people, regime.prevalence) if at_random else None
+    if curve and curve.checked_against == "stage":
+        top, others = curve.reliability[-1].observed, population.people
+        cut = people.score[waiting(people)].nlargest(top.n).min()
+        truth = np.mean(others.stage_rank[waiting(others) & (others.score >= cut)] > 0)
+        outcomes.append(Outcome("calibration", top.value, top.low, top.high, truth))
+
+    headline = found.comparable.auc if found.comparable else found.metrics.get("auc")
+    claims = {
+        "Flags anybody": not point.withheld,
+        "Beats chance": bool(headline and headline.low > 0.5),
+        "Beats any rival": any(rival.beaten for rival in found.rivals.values()),
+    }
+    return outcomes, claims
+
+
+def _audits(
+    regime: Regime, people: pd.DataFrame, generator: np.random.Generator
+) -> Iterator[Outcome]:
+    """As drawn; after a second round that few cases prompted; and under other flags."""
+    listed = waiting(people)
+    charts = min(regime.charts, int(listed.sum()) // 2)
+    seed = int(generator.integers(2**32))
+    first = draw_round(stratify(people), charts, seed)
+    diseased = people.stage_rank.to_numpy() > 0
+    reflagged = people.assign(flagged=people.score > people.score[listed].quantile(0.8))
+    design = first
+    for kind, table in (("audit", people), ("reflagged", reflagged), ("second round", people)):
+        if kind == "second round":
+            design = (
+                draw_round(first, charts, seed)
+                if diseased[list(map(int, first.order))].sum() <= _FEW_CASES
+                else first
+            )
+        answers = {name: "diseased" if diseased[int(name)] else "healthy" for name in design.order}
+        cases, flagged = diseased[listed], table.flagged.to_numpy()[listed]
+        for name, one in audit_estimates(design, answers, table).estimates.items():
+            hits, among = {
+                "prevalence": (diseased.sum(), len(people)),
+                "undiagnosed_cases": (cases.sum(), 1),
+                "sensitivity": ((cases & flagged).sum(), cases.sum()),
+                "positive_predictive_value": ((cases & flagged).sum(), flagged.sum()),
+            }[name]
+            unit = len(cases) if name == "undiagnosed_cases" else 1
+            ends = (end / unit for end in (one.value, one.low, one.high, hits / among))
+            yield Outcome(f"{kind}.{name}", *ends)
+
+
+def _intervals(record: Any, path: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
+    """Found by their shape, so that a new figure can't stay out of the simulation."""
+    fields = record if isinstance(record, dict) else getattr(record, "__dict__", {})
+    if "low" in fields and "high" in fields:
+        yield path, {"value": fields.get("rate"), **fields}
+    else:
+        for name, part in fields.items():
+            yield from _intervals(part, f"{path}.{name}" if path else name)
