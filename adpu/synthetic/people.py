@@ -10,12 +10,13 @@ from adpu.errors import UserError
 HEALTHY = "NonDemented"
 
 # Stage: its share of the diseased, and its range of severity. A severity of 1 moves the
-# hippocampus by one standard deviation of the healthy.
+# hippocampus by one standard deviation of the healthy of that age.
 _STAGES = {
-    "VeryMildDemented": (0.50, (1.6, 2.8)),
-    "MildDemented": (0.35, (2.8, 4.2)),
-    "ModerateDemented": (0.15, (4.2, 5.6)),
+    "VeryMildDemented": (0.50, (0.6, 1.5)),
+    "MildDemented": (0.35, (1.5, 2.4)),
+    "ModerateDemented": (0.15, (2.4, 3.4)),
 }
+_YOUNG_SHARE = 0.25  # of those with no disease
 SITES = ("synthetic-A", "synthetic-B")
 
 OtherDisease = Literal["none", "frontal_atrophy", "hydrocephalus"]
@@ -23,7 +24,7 @@ OtherDisease = Literal["none", "frontal_atrophy", "hydrocephalus"]
 
 @dataclass(frozen=True)
 class Person:
-    """One synthetic person. `seed` fixes the anatomy and the scanner's noise.
+    """One synthetic person. `seed` fixes the anatomy and, with `visit`, the pose and the noise.
 
     Changing only `severity` gives the same brain with more or less disease.
     """
@@ -34,9 +35,10 @@ class Person:
     stage: str = HEALTHY
     severity: float = 0.0
     other_disease: OtherDisease = "none"
-    age: int = 74
+    age: float = 74
     sex: Literal["F", "M"] = "F"
     site: str = SITES[0]
+    visit: int = 1
 
     @property
     def diseased(self) -> bool:
@@ -52,7 +54,7 @@ def draw_people(
     severe_only: bool = False,
     other_disease_share: float = 0.0,
 ) -> list[Person]:
-    """Exactly `round(people * prevalence)` are diseased, whatever their age, sex and site.
+    """Exactly `round(people * prevalence)` are diseased. They are older than the rest.
 
     `diagnosed_share` of them are diagnosed: a random draw or, with `severe_only`, the most severe.
     `other_disease_share` of everyone else have another disease, and the stage NonDemented.
@@ -87,12 +89,19 @@ def draw_people(
             stage=stages[index],
             severity=float(severity[index]),
             other_disease=kinds[index % 2] if index in others else "none",
-            age=int(np.clip(random.normal(74, 7), 55, 95)),
+            age=_draw_age(random, index < diseased or index in others),
             sex="F" if random.random() < 0.5 else "M",
             site=SITES[random.integers(len(SITES))],
         )
         for number, index in enumerate(random.permutation(people).tolist(), start=1)
     ]
+
+
+def _draw_age(random: np.random.Generator, has_a_disease: bool) -> int:
+    """As in a hospital's archive, where many are scanned young, for a headache or a fit."""
+    if not has_a_disease and random.random() < _YOUNG_SHARE:
+        return int(random.integers(20, 60))
+    return int(np.clip(random.normal(77 if has_a_disease else 73, 7.5), 55, 95))
 
 
 def _stages(diseased: int) -> list[str]:

@@ -47,12 +47,22 @@ def test_diagnosis_ignores_severity_unless_asked():
     assert min(diagnosed) > max(missed)
 
 
-def test_order_age_sex_and_site_do_not_give_the_disease_away():
+def test_order_sex_and_site_do_not_give_the_disease_away():
     rows = [
-        (one.diseased, place, one.age, one.sex == "F", one.site.endswith("A"))
+        (one.diseased, place, one.sex == "F", one.site.endswith("A"))
         for place, one in enumerate(draw_people(4000))
     ]
     assert np.abs(np.corrcoef(np.array(rows).T)[0, 1:]).max() < 0.05
+
+
+def test_the_undiagnosed_are_younger_but_age_does_not_decide_who_of_the_diseased_is_diagnosed():
+    people = draw_people(4000)
+    diagnosed = [one.age for one in people if one.diagnosed]
+    missed = [one.age for one in people if one.diseased and not one.diagnosed]
+    healthy = [one.age for one in people if not one.diseased]
+    assert np.mean(missed) == pytest.approx(np.mean(diagnosed), abs=1)
+    assert np.mean(healthy) < np.mean(diagnosed) - 10
+    assert min(healthy) == 20 and max(healthy) == max(diagnosed)
 
 
 @pytest.mark.parametrize("bad", [{"prevalence": 40}, {"diagnosed_share": np.nan}, {"people": 0}])
