@@ -17,6 +17,7 @@ from adpu.runs import files
 from adpu.synthetic.anatomy import atrophy_mask
 from adpu.synthetic.brain import make_brain
 from adpu.synthetic.people import Person, draw_people
+from adpu.synthetic.records import AS_OF, History, draw_history
 
 _LABEL_COLUMNS = ["participant_id", "diagnosed", "stage", "age", "sex", "site"]
 _README = """\
@@ -25,9 +26,14 @@ This cohort is SYNTHETIC. It holds no real person, and says nothing about real p
 adpu made it from the MNI152 template (ICBM 2009a, McConnell Brain Imaging Centre), with
 seed {seed} and effect {effect:g}: {people} people, {diseased} diseased, {diagnosed} diagnosed.
 
-scans/               one T1-weighted brain per person, and labels.csv
+scans/               one T1-weighted brain per visit, and labels.csv
 truth.csv            the labels, with each person's planted severity and any other disease
 atrophy_mask.nii.gz  where the disease was planted, in template space
+"""
+_RECORDS_README = f"""\
+records/             a hospital's tables: scans.csv, codes.csv and people.csv
+
+truth.csv has each person at their main scan, and says who was diagnosed on {AS_OF}.
 """
 
 
@@ -41,8 +47,12 @@ def make_cohort(
     severe_only: bool = False,
     other_disease_share: float = 0.0,
     effect: float = 1.0,
+    records: bool = False,
 ) -> None:
-    """Fill the new or empty folder `out`. `draw_people` and `make_brain` explain the arguments."""
+    """Fill the new or empty folder `out`. `draw_people` and `make_brain` explain the arguments.
+
+    With `records`, people have dated visits and diagnosis codes, and are followed for years.
+    """
     if not 0 <= effect < math.inf:
         raise UserError(f"effect is {effect}. Give 0 for no atrophy, 1 for the usual, or more.")
     cohort = draw_people(
@@ -55,21 +65,50 @@ def make_cohort(
     )
     files.claim_output_folder(out)
     files.make_private_folder(out / "scans")
-    truth = pd.DataFrame(dataclasses.asdict(one) | {"diseased": one.diseased} for one in cohort)
+    truth = _table_of(cohort)
     counts = {name: truth[name].sum() for name in ("diseased", "diagnosed")}
-    files.write_text(
-        out / "README.txt", _README.format(seed=seed, effect=effect, people=people, **counts)
-    )
+    readme = _README.format(seed=seed, effect=effect, people=people, **counts)
+    files.write_text(out / "README.txt", readme + _RECORDS_README * records)
     _write_volume(out / "atrophy_mask.nii.gz", atrophy_mask())
+    visits, labels = cohort, truth[_LABEL_COLUMNS]
+    if records:
+        histories = {one.participant_id: draw_history(one) for one in cohort}
+        visits = [one for history in histories.values() for one in history.visits.values()]
+        labels = _table_of(visits)[_LABEL_COLUMNS].round(1)
+        labels.insert(1, "session", [f"ses-{one.visit}" for one in visits])
+        labels.insert(2, "scan_date", [day for one in histories.values() for day in one.visits])
+        _write_records(out / "records", histories, labels)
+        truth["diagnosed_on"] = [history.diagnosed_on for history in histories.values()]
 
     def write_scan(person: Person) -> None:
-        path = out / "scans" / f"{person.participant_id}_T1w.nii.gz"
-        _write_volume(path, make_brain(person, effect).voxels)
+        name = person.participant_id + f"_ses-{person.visit}" * records
+        _write_volume(out / "scans" / f"{name}_T1w.nii.gz", make_brain(person, effect).voxels)
 
     with ThreadPoolExecutor(joblib.cpu_count()) as pool:
-        list(pool.map(write_scan, cohort))
-    files.write_csv(out / "truth.csv", truth.drop(columns="seed").round(3))
-    files.write_csv(out / "scans" / "labels.csv", truth[_LABEL_COLUMNS])
+        list(pool.map(write_scan, visits))
+    files.write_csv(out / "truth.csv", truth.drop(columns=["seed", "visit"]).round(3))
+    files.write_csv(out / "scans" / "labels.csv", labels)
+
+
+def _table_of(people: list[Person]) -> pd.DataFrame:
+    return pd.DataFrame(dataclasses.asdict(one) | {"diseased": one.diseased} for one in people)
+
+
+def _write_records(folder: Path, histories: dict[str, History], labels: pd.DataFrame) -> None:
+    files.make_private_folder(folder)
+    files.write_csv(
+        folder / "scans.csv", labels[["participant_id", "session", "scan_date", "stage"]]
+    )
+    codes = [(name, code, day) for name, one in histories.items() for day, code in one.codes]
+    files.write_csv(
+        folder / "codes.csv", pd.DataFrame(codes, columns=["participant_id", "code", "date"])
+    )
+    people = labels.drop_duplicates("participant_id")[["participant_id", "sex", "site"]].assign(
+        birth_date=[one.born for one in histories.values()],
+        death_date=[one.end if one.died else None for one in histories.values()],
+        follow_up_end=[one.end for one in histories.values()],
+    )
+    files.write_csv(folder / "people.csv", people)
 
 
 def _write_volume(path: Path, voxels: np.ndarray) -> None:

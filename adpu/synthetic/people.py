@@ -97,6 +97,11 @@ def draw_people(
     ]
 
 
+def stage_at(severity: float) -> str:
+    """The disease begins before any stage shows it."""
+    return [HEALTHY, *(name for name, (_, (least, _)) in _STAGES.items() if severity >= least)][-1]
+
+
 def _draw_age(random: np.random.Generator, has_a_disease: bool) -> int:
     """As in a hospital's archive, where many are scanned young, for a headache or a fit."""
     if not has_a_disease and random.random() < _YOUNG_SHARE:

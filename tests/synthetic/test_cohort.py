@@ -40,3 +40,15 @@ def test_nothing_is_overwritten(tmp_path):
     with pytest.raises(UserError, match="already exists"):
         make_cohort(tmp_path, people=2)
     assert contents(tmp_path) == {"truth.csv": b"mine"}
+
+
+def test_the_records_list_every_scan_and_each_persons_age_follows_from_them(tmp_path):
+    make_cohort(tmp_path, people=5, seed=1, records=True)
+    labels = pd.read_csv(tmp_path / "scans/labels.csv")
+    scans, people = (pd.read_csv(tmp_path / f"records/{name}.csv") for name in ("scans", "people"))
+    names = {path.name for path in (tmp_path / "scans").glob("*.gz")}
+    assert names == set(scans.participant_id + "_" + scans.session + "_T1w.nii.gz")
+    assert len(names) > len(people) == 5
+    both = scans.merge(people)
+    years = (pd.to_datetime(both.scan_date) - pd.to_datetime(both.birth_date)).dt.days / 365.25
+    assert (years - labels.age).between(-0.05, 1.05).all()
