@@ -8,11 +8,12 @@ import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
 from adpu.cohort.findings import MISMATCHES, Findings, Mention
+from adpu.cohort.follow_up import follow_up
 from adpu.cohort.identity.folders import side_of
 from adpu.cohort.identity.ids import Pseudonyms, id_key, natural_key
 from adpu.cohort.identity.matching import Person
 from adpu.cohort.identity.visits import days_between, shown_sessions
-from adpu.cohort.labels.diagnoses import Labeller
+from adpu.cohort.labels.diagnoses import Labeller, Labels
 from adpu.cohort.participants import Participant
 from adpu.cohort.sample import Sample
 from adpu.cohort.selection import Candidate
@@ -55,25 +56,38 @@ class Names:
         return mention.identifier or "unnamed"
 
 
-def samples_of(
-    name: str, candidate: Candidate, stacks: Mapping[tuple[str, ...], Stack], labeller: Labeller
-) -> tuple[Sample, ...]:
-    person, visits, index = candidate.person, candidate.visits, candidate.visits[candidate.index]
-    at_index = labeller.label(person, index.entries).covariates
-    return tuple(
+def participant_of(
+    name: str,
+    candidate: Candidate,
+    labels: Labels,
+    stacks: Mapping[tuple[str, ...], Stack],
+    labeller: Labeller,
+) -> Participant:
+    person, visits = candidate.person, candidate.visits
+    facts = zip(visits, labeller.covariates(person, visits), shown_sessions(visits), strict=True)
+    samples = tuple(
         Sample(
             name,
             tuple(entry.scan for entry in visit.entries),
             stacks[visit.scan_names],
-            at_index
-            if visit is index
-            else labeller.at_other_visit(
-                person, visit.entries, at_index, days_between(index, visit)
-            ),
+            covariates,
             session,
             days_between(visits[0], visit),
         )
-        for visit, session in zip(visits, shown_sessions(visits), strict=True)
+        for visit, covariates, session in facts
+    )
+    return Participant(
+        id=name,
+        sample=samples[candidate.index],
+        visits=samples,
+        diagnosed=labels.diagnosed,
+        group=person.suspected_with or name,
+        stage=labels.stage,
+        confirmed_healthy=labels.confirmed_healthy,
+        side=candidate.side,
+        unblinded=labels.unblinded,
+        other_diagnoses=labels.other_diagnoses,
+        follow_up=follow_up(labeller.all_rows(person), candidate.chosen.date, labeller),
     )
 
 

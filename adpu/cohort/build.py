@@ -1,24 +1,28 @@
 """From a folder of scans and its labels to people with samples: the start of every command."""
 
+import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from adpu.cohort import assembly, checks, selection
+from adpu.cohort import assembly, checks, eligibility, selection
 from adpu.cohort.findings import Findings
 from adpu.cohort.identity import duplicates
-from adpu.cohort.identity.folders import Folders
+from adpu.cohort.identity.folders import Folders, Side, side_of
 from adpu.cohort.identity.ids import Pseudonyms, natural_key
 from adpu.cohort.identity.matching import Person, Roster, gather
 from adpu.cohort.identity.slice_grouping import Inference, infer_people, people_to_use
+from adpu.cohort.labels.codes import Codebook
 from adpu.cohort.labels.diagnoses import Labeller
-from adpu.cohort.labels.rows import LabelRow, LabelTable, read_labels, tables_inside
+from adpu.cohort.labels.reading import read_labels, tables_inside
+from adpu.cohort.labels.rows import LabelRow, LabelTable
 from adpu.cohort.labels.stage_roles import resolve_scale
 from adpu.cohort.participants import Cohort, Participant
 from adpu.cohort.selection import Candidate
 from adpu.cohort.settings import CohortSettings, Sources
+from adpu.cohort.storage import storage_warnings
 from adpu.console import progress
 from adpu.errors import UserError
 from adpu.preprocess.pipeline import prepare_stacks
@@ -38,7 +42,7 @@ def build_cohort(sources: Sources, settings: CohortSettings, purpose: Purpose = 
     inventory = steps.find_scans()
     roster, labeller = steps.match(inventory, tables)
     selected = steps.select(roster, tables, labeller)
-    ready, stacks = steps.preprocess(selected.candidates)
+    ready, stacks = steps.preprocess(selected.candidates, labeller)
     participants = steps.label(ready, stacks, roster, labeller)
     steps.check(participants, selected.people, labeller)
     return steps.assemble(participants, inventory, roster, selected, labeller)
@@ -59,6 +63,9 @@ class _Steps:
         self.sources, self.settings, self.purpose = sources, settings, purpose
         self.for_training = purpose in ("train", "inspect")
         self.given_split = self.for_training and settings.split == "given"
+        # A trained run's date is no limit on the cohorts that it is later used on.
+        dated = settings.as_of and self.for_training
+        self.as_of = datetime.date.fromisoformat(settings.as_of) if dated else None
         self.findings = Findings(strict=purpose != "inspect")
         key = sources.pseudonym_key
         self.names = assembly.Names(Pseudonyms(key) if key else None)
@@ -66,7 +73,8 @@ class _Steps:
 
     def read_tables(self) -> list[LabelTable]:
         given, settings, notes = self.sources.labels, self.settings.labels, self.findings.notes
-        tables = read_labels(given, settings)
+        codebook = Codebook(self.settings.codes, self.settings.exclude_codes)
+        tables = read_labels(given, settings, codebook)
         # Verdicts cover only some people, so they add to the folder's own labels.
         only_verdicts = all("verdict" in table.columns for table in tables)
         if only_verdicts and (inside := tables_inside(self.sources.mri_dir)):
@@ -78,8 +86,10 @@ class _Steps:
                 )
             else:
                 notes.append(f"Labels come from {found}.")
-                tables = read_labels([*inside, *given], settings)
+                tables = read_labels([*inside, *given], settings, codebook)
         checks.describe_tables(tables, settings, self.findings)
+        if self.purpose != "predict":
+            checks.describe_codes(tables, self.settings, self.findings)
         return tables
 
     def find_scans(self) -> Inventory:
@@ -98,7 +108,7 @@ class _Steps:
             tables, folder_rows, settings, self.findings, names_must_exist=self.for_training
         )
         sessions = [entry.scan.session for entry in roster.entries if entry.scan.session]
-        labeller = Labeller(tables, scale, settings, sessions)
+        labeller = Labeller(tables, scale, settings, sessions, self.as_of)
         # Verdicts call people what an earlier run did; pseudonyms and inferred names come later.
         late = {row for row in roster.unmatched if "verdict" in tables[row.source - 1].columns}
         self._report_unmatched([row for row in roster.unmatched if row not in late], labeller)
@@ -106,6 +116,10 @@ class _Steps:
 
     def select(self, roster: Roster, tables: list[LabelTable], labeller: Labeller) -> _Selected:
         entries, excluded, findings = roster.entries, self.excluded, self.findings
+        if self.as_of:
+            excluded |= eligibility.exclude_unknown_then(entries, self.as_of, findings)
+            eligibility.require_dated_labels(roster.people, labeller, findings)
+            entries = [entry for entry in entries if entry.scan.name not in excluded]
         excluded |= selection.exclude_left_blank(roster, tables)
         excluded |= selection.exclude_other_kind(entries, findings)
         singly_allowed = self.given_split or self.purpose == "predict"
@@ -126,13 +140,27 @@ class _Steps:
             excluded |= left_out
 
         sides = selection.SIDES if self.given_split else (None,)
-        chosen = [c for one in people for s in sides if (c := selection.choose(one, s, excluded))]
+        chosen = [c for one in people for s in sides if (c := self._choose(one, s, labeller))]
         if self.purpose == "train" and chosen:  # before preprocessing, which can take hours
             labels = [(one.side, labeller.label(one.person, one.chosen)) for one in chosen]
-            checks.require_both_groups(labels, labeller.scale, findings)
+            checks.require_both_groups(labels, labeller, findings)
         return _Selected(people, chosen, people_known, inference)
 
-    def preprocess(self, candidates: Sequence[Candidate]) -> tuple[list[Candidate], _Stacks]:
+    def _choose(self, person: Person, side: Side | None, labeller: Labeller) -> Candidate | None:
+        if not (one := selection.choose(person, side, self.excluded)):
+            return None
+        one = replace(one, index=labeller.index_of(person, one.visits))
+        if self.purpose != "predict" and (
+            reason := eligibility.why_ineligible(one, labeller, self.settings)
+        ):
+            own = (e.scan for e in person.entries if side in (None, side_of(e.scan)))
+            self.excluded |= {scan.name: self.excluded.get(scan.name, reason) for scan in own}
+            return None
+        return one
+
+    def preprocess(
+        self, candidates: Sequence[Candidate], labeller: Labeller
+    ) -> tuple[list[Candidate], _Stacks]:
         """A scan that proves unusable is left out, and its visit's next best is tried."""
         ready, settings, excluded = list(candidates), self.settings, self.excluded
         stacks: _Stacks = {}
@@ -147,7 +175,7 @@ class _Steps:
                 excluded |= result
                 if spare := selection.stand_in(person, visit.entries[0].scan):
                     excluded.pop(spare.name, None)
-            ready = [c for one in ready if (c := selection.choose(one.person, one.side, excluded))]
+            ready = [c for one in ready if (c := self._choose(one.person, one.side, labeller))]
         if not ready and self.purpose != "inspect":
             reasons = checks.reasons(self.excluded)
             raise UserError(f"{self.sources.mri_dir} holds no usable scan. {reasons}")
@@ -158,29 +186,18 @@ class _Steps:
     ) -> list[Participant]:
         participants = []
         # Identical copies are numbered in this order, which no label folder affects.
-        for candidate in sorted(ready, key=lambda one: one.chosen[0].own_parts):
-            stack = stacks[candidate.visits[0].scan_names]
-            person, name = candidate.person, self.names.of(candidate.person, stack.fingerprint)
+        for one in sorted(ready, key=lambda one: one.visits[0].entries[0].own_parts):
+            name = self.names.of(one.person, stacks[one.visits[0].scan_names].fingerprint)
             verdicts = [row for row in roster.unmatched if row.participant == name]
             labels = labeller.label(
-                replace(person, rows=(*person.rows, *verdicts)), candidate.chosen
+                replace(one.person, rows=(*one.person.rows, *verdicts)), one.chosen
             )
+            participants.append(assembly.participant_of(name, one, labels, stacks, labeller))
+            ageless = participants[-1].sample.covariates.age is None
+            if ageless and any(row.birth_date for row in one.person.rows):
+                self.findings.mention("age_not_known", name)
             for kind in labels.mismatches:
                 self.findings.mention(kind, name)
-            visits = assembly.samples_of(name, candidate, stacks, labeller)
-            participants.append(
-                Participant(
-                    id=name,
-                    sample=visits[candidate.index],
-                    visits=visits,
-                    diagnosed=labels.diagnosed,
-                    group=person.suspected_with or name,
-                    stage=labels.stage,
-                    confirmed_healthy=labels.confirmed_healthy,
-                    side=candidate.side,
-                    unblinded=labels.unblinded,
-                )
-            )
         named = {one.id for one in participants}
         self._report_unmatched(
             [r for r in roster.unmatched if r.participant not in named], labeller
@@ -194,12 +211,16 @@ class _Steps:
     ) -> None:
         findings = self.findings
         checks.report_people(people, participants, labeller, self.names, self.excluded, findings)
+        if self.purpose != "predict":
+            findings.warnings += storage_warnings(participants)
+        if self.as_of and not any(one.follow_up for one in participants):
+            findings.warnings.append(
+                "The tables hold nothing dated after --as-of, so there is nothing to test against."
+            )
         if not participants:
             findings.stop("No scan is usable.")
         elif self.for_training:
-            checks.require_both_groups(
-                [(p.side, p) for p in participants], labeller.scale, findings
-            )
+            checks.require_both_groups([(p.side, p) for p in participants], labeller, findings)
 
     def assemble(
         self,
@@ -225,6 +246,10 @@ class _Steps:
         )
         mismatches = assembly.list_mismatches(findings, names)
         checks.report_scans(participants, excluded, findings, grave=[DOUBTFUL_ORIENTATION])
+        used = {scan.name for one in participants for scan in one.sample.scans}
+        if left_out := eligibility.count_left_out(selected.people, used, excluded):
+            counts = "; ".join(f"{reason} ({count:,})" for reason, count in left_out.items())
+            findings.notes.append(f"People who are not eligible: {counts}.")
         return Cohort(
             participants=tuple(participants),
             table=assembly.cohort_table(participants, owned, excluded),
@@ -244,12 +269,14 @@ class _Steps:
             unplaced=frozenset(e.scan.name for p in selected.inference.unclear for e in p.entries),
             obstacles=tuple(findings.obstacles),
             stray_files=inventory.stray_files,
+            left_out=left_out,
+            codes=tuple(use for table in labeller.tables for use in table.codes),
         )
 
     def _report_unmatched(self, rows: Sequence[LabelRow], labeller: Labeller) -> None:
-        settings, missing = self.settings.labels, self.findings.mismatches["diagnosed_without_scan"]
-        earlier = len(missing)
-        checks.report_unmatched(rows, labeller, settings, self.findings)
-        if self.for_training and not settings.accept_missing_scans:
-            shown = [self.names.shown(one) for one in missing[earlier:]]
+        if self.purpose == "predict":
+            return
+        missing = checks.report_unmatched(rows, labeller, self.settings.labels, self.findings)
+        if self.for_training and not self.settings.labels.accept_missing_scans:
+            shown = list(dict.fromkeys(map(self.names.shown, missing)))
             checks.require_scans_of_diagnosed(shown, self.findings)

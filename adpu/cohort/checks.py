@@ -4,20 +4,26 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
+from adpu.cohort import eligibility
 from adpu.cohort.assembly import Names
-from adpu.cohort.findings import Findings
-from adpu.cohort.identity.ids import id_key
+from adpu.cohort.findings import Findings, Mention
+from adpu.cohort.identity.ids import could_identify, id_key
 from adpu.cohort.identity.matching import Person
-from adpu.cohort.identity.visits import INDEX_RULE
+from adpu.cohort.identity.visits import INDEX_RULE, Visit
+from adpu.cohort.labels import codes
 from adpu.cohort.labels.diagnoses import Labeller, Labels
 from adpu.cohort.labels.rows import LabelRow, LabelTable
 from adpu.cohort.labels.stage_roles import stages_found
-from adpu.cohort.labels.stages import StageScale
 from adpu.cohort.participants import Diagnosed, Participant
-from adpu.cohort.settings import LabelSettings
+from adpu.cohort.settings import CohortSettings, LabelSettings
 
 _MOST_IDS_IN_A_MESSAGE = 10
 _MOST_REASONS_LISTED = 8
+_WAYS_TO_LABEL = (
+    "Give --labels a list of the diagnosed IDs or a table with a column called diagnosed, stage or "
+    "code (--diagnosed-column and --stage-column name others), or put the scans in folders called "
+    "diagnosed and unlabelled."
+)
 
 
 def describe_tables(
@@ -25,26 +31,14 @@ def describe_tables(
 ) -> None:
     for number, table in enumerate(tables, 1):
         title = f"Label table {number}" if len(tables) > 1 else "The label table"
-        if table.columns.get("diagnosed") == "":
-            findings.notes.append(
-                f"{title} is a bare list, so its {len(table.rows):,} entries count as diagnosed."
-            )
-        else:
-            used = (f"{name} from '{column}'" for name, column in table.columns.items())
-            findings.notes.append(f"{title} gives {', '.join(used)}.")
+        findings.notes += [f"{title} {note}." for note in table.notes]
+        findings.warnings += [f"{title} {warning}." for warning in table.warnings]
         if any(row.inferred for row in table.rows):
             findings.notes.append(f"{title} holds people inferred from the images, not recorded.")
         if "verdict" in table.columns and not settings.verdicts_as_diagnosed:
             findings.notes.append(
                 f"{title} holds verdicts, which are ignored without --verdicts-as-diagnosed."
             )
-        for name, count in table.unread.items():
-            if count:
-                kind = "one number of years" if name == "age" else "F or M"
-                findings.warnings.append(
-                    f"{title} has cells for {name} that are not {kind}, "
-                    f"which count as not recorded: {count:,}."
-                )
     if settings.verdicts_as_diagnosed:
         if any("verdict" in table.columns for table in tables):
             findings.warnings.append(
@@ -55,25 +49,66 @@ def describe_tables(
             findings.warnings.append("--verdicts-as-diagnosed is set, but no table has verdicts.")
 
 
+def describe_codes(
+    tables: Sequence[LabelTable], settings: CohortSettings, findings: Findings
+) -> None:
+    coded = any("code" in table.columns for table in tables)
+    uses = [use for table in tables for use in table.codes]
+    for flag, given, meaning in (
+        ("--code", settings.codes, codes.DIAGNOSED),
+        ("--exclude-code", settings.exclude_codes, codes.EXCLUDED),
+    ):
+        if given and not any(use.meaning == meaning for use in uses):
+            why = "no code in the tables starts so" if coded else "no table has diagnosis codes"
+            findings.warnings.append(f"{flag} has no effect, since {why}.")
+    if coded:
+        which = ", ".join(settings.codes) or "those of Alzheimer's disease"
+        findings.notes.append(f"The codes that diagnose are {which}. adpu inspect lists all seen.")
+    if doubted := sum(use.rows for use in uses if use.meaning == codes.IN_DOUBT):
+        findings.warnings.append(
+            f"Codes marked as suspected, ruled out or a relative's, which don't count: {doubted:,}."
+        )
+    if any(table.last_date for table in tables):
+        findings.notes.append(
+            f"A scan counts as diagnosed from {settings.labels.window_days:,} days before the "
+            "first diagnosis (--label-window-days). The first such scan is the index scan, and "
+            "earlier visits are not trained on."
+        )
+    if any("code" in table.columns and not table.last_date for table in tables):
+        findings.warnings.append("A table's codes have no dates, so they count for every scan.")
+
+
 def report_unmatched(
     rows: Sequence[LabelRow], labeller: Labeller, settings: LabelSettings, findings: Findings
-) -> None:
+) -> list[Mention]:
+    """Returns the diagnosed who ought to have had a scan."""
+
     def is_diagnosed(row: LabelRow) -> bool:
         return bool(labeller.diagnosis(row) or (settings.verdicts_as_diagnosed and row.verdict))
 
-    seen = set()
-    for row in sorted(rows, key=is_diagnosed, reverse=True):
+    # A hospital's records are mostly of people who were never scanned.
+    registers = {n for n, table in enumerate(labeller.tables, 1) if "code" in table.columns}
+    seen, missing, unscanned = set(), [], 0
+    for row in sorted(filter(labeller.is_known, rows), key=is_diagnosed, reverse=True):
         identifier = None if row.path else row.participant
         key = id_key(identifier) if identifier else row.place
+        routine = bool(identifier) and row.source in registers
+        if is_diagnosed(row) and not routine:
+            missing.append(Mention(identifier, row.place))
         if key in seen:
             continue
         seen.add(key)
         if is_diagnosed(row):
             findings.mention("diagnosed_without_scan", identifier, row.place)
+        elif routine:
+            unscanned += 1
         elif row.participant or row.path:
             findings.mention("rows_without_scan", identifier, row.place)
         else:
             findings.mention("rows_without_id", None, row.place)
+    if unscanned:
+        findings.notes.append(f"Other people with codes but no scan: {unscanned:,}.")
+    return missing
 
 
 def require_scans_of_diagnosed(missing: Sequence[str], findings: Findings) -> None:
@@ -89,21 +124,20 @@ def require_scans_of_diagnosed(missing: Sequence[str], findings: Findings) -> No
 
 def require_both_groups(
     by_side: Sequence[tuple[str | None, Labels | Participant]],
-    scale: StageScale,
+    labeller: Labeller,
     findings: Findings,
 ) -> None:
     learners = [one for side, one in by_side if side != "test"]
     where = " in the train folder" if len(learners) < len(by_side) else ""
     statuses = {one.diagnosed for one in learners}
     if Diagnosed.YES not in statuses:
-        remedy = (
-            f"Say which stages count as diagnosed with --positive. {stages_found(scale)}"
-            if scale.names
-            else "Give --labels a list of the diagnosed IDs or a table with a column called "
-            "diagnosed or stage (--diagnosed-column and --stage-column name others), or put the "
-            "scans in folders called diagnosed and unlabelled."
-        )
-        findings.stop(f"Nobody with a usable scan{where} is diagnosed. {remedy}")
+        details, remedy = "", _WAYS_TO_LABEL
+        if any("code" in table.columns for table in labeller.tables):
+            remedy = "Check --code, --id-column, and the dates of the codes and the scans."
+        elif labeller.scale.written:
+            remedy = "Say which stages count as diagnosed with --positive."
+            details = stages_found(labeller.scale)
+        findings.stop(f"Nobody with a usable scan{where} is diagnosed. {remedy}", details)
     elif not any(
         one.diagnosed is Diagnosed.UNKNOWN and not one.confirmed_healthy for one in learners
     ):
@@ -126,7 +160,9 @@ def report_people(
     for person in people:
         scans = {entry.scan.name for entry in person.entries}
         if scans.isdisjoint(chosen):
-            if labeller.label(person, person.entries).diagnosed is Diagnosed.YES:
+            eligible = not any(excluded.get(name) in eligibility.REASONS for name in scans)
+            labels = labeller.label(person, Visit.of(person.entries))
+            if eligible and labels.diagnosed is Diagnosed.YES:
                 findings.mention("diagnosed_but_excluded", names.of(person) or min(scans))
             continue
         with_spare_scans += any(name not in chosen and name not in excluded for name in scans)
@@ -137,6 +173,11 @@ def report_people(
         findings.notes.append(
             f"People with several scans: {with_spare_scans:,}. For each, {INDEX_RULE}."
         )
+    if not names.pseudonyms and (telling := could_identify({one.id for one in participants})):
+        findings.warnings.append(
+            f"Participant IDs that look as if they hold a name or a date of birth: {telling:,}. "
+            "They appear in the results; --pseudonym-key replaces them with pseudonyms."
+        )
 
 
 def report_scans(
@@ -146,9 +187,9 @@ def report_scans(
     grave: Sequence[str],
 ) -> None:
     """Remarks on headers are warnings; those from preprocessing are notes unless in `grave`."""
-    if excluded:
+    if unusable := {name: why for name, why in excluded.items() if why not in eligibility.REASONS}:
         findings.warnings.append(
-            f"Scans that can't be used: {len(excluded):,}. {reasons(excluded)}"
+            f"Scans that can't be used: {len(unusable):,}. {reasons(unusable)}"
         )
     from_headers = [
         [note for scan in one.sample.scans for note in scan.notes] for one in participants

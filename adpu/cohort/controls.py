@@ -33,6 +33,8 @@ def apply_controls(cohort: Cohort, settings: CohortSettings) -> Cohort:
             unblinded=by_id[person.id].unblinded,
             stage=by_id[person.id].stage,
             confirmed_healthy=by_id[person.id].confirmed_healthy,
+            other_diagnoses=by_id[person.id].other_diagnoses,
+            follow_up=by_id[person.id].follow_up,
         )
         for person in cohort.participants
     )

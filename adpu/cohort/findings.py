@@ -20,6 +20,15 @@ MISMATCHES = {
     "outside --label-window-days, so that they count as unknown",
     "visit_assumed": "People whose labels change between visits but whose scan has no date or "
     "session to match; their first visit's label is used",
+    "stage_not_understood": "People with a stage that adpu doesn't know, such as 'pending', which "
+    "counts as not recorded",
+    "scanned_before_diagnosis": "People whose every scan is more than --label-window-days before "
+    "their first diagnosis, so that they count as unknown",
+    "scan_has_no_date": "Diagnosed people whose scan has no date, so that a diagnosis of any date "
+    "counts; a scan_date column would date it",
+    "scan_date_unmatched": "People with a scan_date that can't be matched to one scan, for want "
+    "of a session or a path",
+    "age_not_known": "People with a birth date but no age, for want of a scan date",
 }
 
 

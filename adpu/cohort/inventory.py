@@ -1,5 +1,6 @@
 """What `adpu inspect` records of a cohort."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,8 @@ import pandas as pd
 
 from adpu.cohort.checks import count_by_kind
 from adpu.cohort.identity.duplicates import groups_under_two_names
+from adpu.cohort.labels.codes import MEANINGS
+from adpu.cohort.labels.rows import CodeUse
 from adpu.cohort.outliers import Deviation
 from adpu.cohort.participants import Cohort
 
@@ -51,6 +54,8 @@ def take_inventory(
             for stage in stages
             for own in [[one for one in people if one.stage == stage]]
         },
+        "left_out": cohort.left_out,
+        "codes": _codes(cohort.codes),
         "mismatches": {kind: list(ids) for kind, ids in cohort.mismatches.items()},
         "suspected_duplicates": [list(ids) for ids in duplicates.values()],
         "outliers": {
@@ -62,6 +67,14 @@ def take_inventory(
         "warnings": list(cohort.warnings),
         "notes": list(cohort.notes),
     }
+
+
+def _codes(uses: Sequence[CodeUse]) -> dict[str, dict[str, int]]:
+    """By meaning, the number of rows with each code, commonest first."""
+    counts: dict[str, Counter[str]] = {meaning: Counter() for meaning in MEANINGS}
+    for use in uses:
+        counts[use.meaning][use.code] += use.rows
+    return {meaning: dict(own.most_common()) for meaning, own in counts.items() if own}
 
 
 def private_index(cohort: Cohort, mri_dir: Path) -> pd.DataFrame:

@@ -1,13 +1,14 @@
 """People, with what training may see kept apart by type from what only evaluation may."""
 
 import enum
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
+from adpu.cohort.labels.rows import CodeUse
 from adpu.cohort.sample import Sample
 from adpu.cohort.settings import LabelSettings
 
@@ -28,6 +29,24 @@ class Stage:
     rank: float = 0.0
 
 
+class OtherDiagnosis(enum.Enum):
+    """A group of diagnosis codes, for evaluation only."""
+
+    MCI = "MCI"
+    OTHER_DEMENTIA = "other dementia"
+    OTHER_BRAIN_DISEASE = "other brain disease"
+
+
+@dataclass(frozen=True)
+class FollowUp:
+    """What became of someone who was undiagnosed on the `as_of` date, for evaluation only."""
+
+    days: int  # from that date to their diagnosis, death or end of follow-up; at least 1
+    diagnosed: bool  # False is not healthy
+    died: bool  # with no diagnosis
+    days_from_scan: int | None  # from the index scan to the diagnosis, if there was one
+
+
 @dataclass(frozen=True)
 class Participant:
     """Under the given split, a person on both sides appears twice, once per `side`."""
@@ -42,6 +61,8 @@ class Participant:
     unblinded: bool = False  # diagnosed only by a reviewer who had seen a score
     hidden: bool = False  # diagnosed, but counted as unknown for a method study
     visits: tuple[Sample, ...] = ()  # every usable one in order of time, `sample` included
+    other_diagnoses: frozenset[OtherDiagnosis] = frozenset()
+    follow_up: FollowUp | None = None  # None if already diagnosed, dead or lost on that date
 
     def __post_init__(self) -> None:
         if not self.visits:
@@ -75,6 +96,8 @@ class Cohort:
     unplaced: frozenset[str]  # names of the pictures that could not be sorted into people
     obstacles: tuple[str, ...]  # under inspect: the warnings that would stop training
     stray_files: int
+    left_out: dict[str, int] = field(default_factory=dict)  # ineligible people, by reason
+    codes: tuple[CodeUse, ...] = ()  # the diagnosis codes in the tables; never exported
 
     @property
     def samples(self) -> list[Sample]:

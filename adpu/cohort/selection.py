@@ -24,8 +24,8 @@ class Candidate:
     index: int = 0
 
     @property
-    def chosen(self) -> tuple[Entry, ...]:
-        return self.visits[self.index].entries
+    def chosen(self) -> Visit:
+        return self.visits[self.index]
 
 
 def choose(person: Person, side: Side | None, excluded: dict[str, str]) -> Candidate | None:

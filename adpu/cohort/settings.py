@@ -1,10 +1,12 @@
 """Where a cohort comes from, and how its scans and tables are read."""
 
+import datetime
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.scans.settings import ScanSettings
@@ -44,6 +46,31 @@ class CohortSettings(BaseModel):
     hide_diagnosed: float = Field(0.0, ge=0, lt=1)
     shuffle_labels: bool = False
 
+    codes: tuple[str, ...] = ()  # the starts of the codes that diagnose; Alzheimer's if empty
+    exclude_codes: tuple[str, ...] = ()
+    min_age: float | None = Field(None, ge=0, le=120)
+    max_age: float | None = Field(None, ge=0, le=120)
+    as_of: str = ""  # YYYY-MM-DD; what happened later is kept for evaluation
+
     scans: ScanSettings = ScanSettings()
     labels: LabelSettings = LabelSettings()
     preprocess: PreprocessSettings = PreprocessSettings()
+
+    @field_validator("codes", "exclude_codes", mode="before")
+    @classmethod
+    def _starts_of_codes(cls, given: Any) -> tuple[str, ...]:
+        texts = map(str, given if isinstance(given, list | tuple) else [given])
+        typed = (re.sub(r"(?<=\d),(?=\d\d?\b)", ".", text.strip().upper()) for text in texts)
+        codes = [code for text in typed for code in re.split(r"[,;\s]+", text)]
+        codes = [re.sub(r"\.?[*%]$|\.[-X]*$", "", code) for code in codes]
+        if not all(re.fullmatch(r"[0-9A-Z]+(\.[0-9A-Z]+)?", code) for code in codes):
+            raise ValueError("each should be a code or its start, such as G30, and not a range")
+        return tuple(codes)
+
+    @field_validator("as_of", mode="before")
+    @classmethod
+    def _iso_date(cls, given: Any) -> str:
+        try:
+            return str(given) and datetime.date.fromisoformat(str(given).strip()).isoformat()
+        except ValueError:
+            raise ValueError("it should be a date with the year first, as in 2020-12-31") from None

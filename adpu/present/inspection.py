@@ -17,6 +17,7 @@ from adpu.preprocess.stack import Stack
 from adpu.present.pages import page_template
 
 MOST_THUMBNAILS = 400  # in each section, which keeps the page to a few megabytes
+_MOST_LISTED = 200  # codes of one meaning, or IDs with one mismatch
 _SLICES_SHOWN = 3
 _THUMBNAIL_HEIGHT = 112
 _WHITE = 1.25  # white matter is near 1
@@ -56,6 +57,7 @@ def render_page(
         twice[participants[i].group].append(i)
     return page_template("inspection.html", {"grouped": "{:,}".format}).render(
         summary=summary,
+        most_listed=_MOST_LISTED,
         mismatch_titles=MISMATCHES,
         unusual=cards(unusual[:MOST_THUMBNAILS]),
         unusual_count=len(unusual),

@@ -1,24 +1,30 @@
 """`adpu inspect`: what training would be given, without training."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from adpu import console
 from adpu.cohort.build import build_cohort
+from adpu.cohort.controls import apply_controls
 from adpu.cohort.inventory import private_index, take_inventory
 from adpu.cohort.outliers import find_outliers
+from adpu.cohort.participants import Cohort
 from adpu.cohort.settings import CohortSettings, Sources
+from adpu.cohort.splits import split_cohort
+from adpu.errors import UserError
 from adpu.present.inspection import render_page
 from adpu.runs import files
 
 PAGE = "inspection.html"
 PRIVATE_INDEX = "private-index.csv"
+_MOST_CODES_TOLD = 10
 
 
 def inspect(sources: Sources, out: Path, settings: CohortSettings) -> dict[str, Any]:
     """Fills the new or empty folder `out`, and returns what its `summary.json` holds."""
     files.claim_output_folder(out)
-    cohort = build_cohort(sources, settings, "inspect")
+    cohort = _try_splitting(build_cohort(sources, settings, "inspect"), settings)
     deviations = find_outliers([sample.stack.quality for sample in cohort.samples])
     summary = take_inventory(cohort, deviations, settings.split)
     files.write_csv(out / "cohort.csv", cohort.table.assign(fold=""))
@@ -27,6 +33,15 @@ def inspect(sources: Sources, out: Path, settings: CohortSettings) -> dict[str, 
     files.write_text(out / PAGE, render_page(summary, cohort.participants, deviations))
     _tell(summary, out)
     return summary
+
+
+def _try_splitting(cohort: Cohort, settings: CohortSettings) -> Cohort:
+    try:
+        if not cohort.obstacles:
+            split_cohort(apply_controls(cohort, settings), settings)
+    except UserError as error:
+        return replace(cohort, obstacles=(str(error),), warnings=(str(error), *cohort.warnings))
+    return cohort
 
 
 def _tell(summary: dict[str, Any], out: Path) -> None:
@@ -47,6 +62,10 @@ def _tell(summary: dict[str, Any], out: Path) -> None:
     )
     if stages := [f"{name} {stage['n']:,}" for name, stage in summary["stages"].items()]:
         console.say(f"Stages: {', '.join(stages)}.")
+    for meaning, codes in summary["codes"].items():
+        listed = [f"{code} ({rows:,})" for code, rows in codes.items()]
+        more = f", and {len(listed) - _MOST_CODES_TOLD:,} more" * (len(listed) > _MOST_CODES_TOLD)
+        console.say(f"Codes taken as {meaning}: {', '.join(listed[:_MOST_CODES_TOLD])}{more}.")
     console.say(
         f"Under two IDs, or in both train and test: {summary['shared_participants']:,}. "
         f"Outliers: {len(summary['outliers']):,}."

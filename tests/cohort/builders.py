@@ -4,6 +4,7 @@ import datetime
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 from PIL import Image
 from scipy import ndimage
 
@@ -32,10 +33,23 @@ def write(path, text):
     return path
 
 
+def workbook(path, merge=None, **sheets):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for title, rows in sheets.items():
+        page = book.create_sheet(title)
+        for row in rows:
+            page.append(row)
+    if merge:
+        page.merge_cells(merge)
+    book.save(path)
+    return path
+
+
 def scan(path, participant=None, *, date=None, session=None, exclusion=None, **acquisition):
     return Scan(
         opaque_name(path),
-        "picture" if path.endswith(".png") else "volume",
+        "picture" if path.endswith((".png", ".tif")) else "volume",
         (Path("root", path),),
         Path(path),
         participant,
@@ -47,7 +61,8 @@ def scan(path, participant=None, *, date=None, session=None, exclusion=None, **a
 
 def settings(split="participant", **labels):
     size = PreprocessSettings(height=64, width=64)
-    return CohortSettings(split=split, labels=LabelSettings(**labels), preprocess=size)
+    own = {name: labels.pop(name) for name in labels.keys() & CohortSettings.model_fields.keys()}
+    return CohortSettings(split=split, labels=LabelSettings(**labels), preprocess=size, **own)
 
 
 def people(*ids):

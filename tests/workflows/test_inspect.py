@@ -167,3 +167,14 @@ def test_a_real_rescan_under_another_name_is_found(tmp_path, real_data):
             (tmp_path / f"{name}.nii").write_bytes(reference.read())
     summary = inspect(Sources(tmp_path), tmp_path / "out", CohortSettings())
     assert summary["suspected_duplicates"] == [["P1", "P2"]]
+
+
+def test_the_codes_seen_are_shown_and_too_few_diagnosed_is_an_obstacle(tmp_path):
+    for person in range(8):
+        save_picture(tmp_path / "mri" / f"P{person}" / "1.png", head(person)[0])
+    table = write(tmp_path / "t.csv", "ID,ICD code\nP1,G30.9\nP2,G30.9;G43\nP3,G31.84\n")
+    summary = inspect(Sources(tmp_path / "mri", [table]), tmp_path / "out", settings())
+    codes = {"diagnosed": {"G30.9": 2}, "MCI": {"G31.84": 1}, "unrelated": {"G43": 1}}
+    assert summary["codes"] == codes
+    assert "G31.84" in (tmp_path / "out" / PAGE).read_text()
+    assert "5 folds need 5 diagnosed" in summary["obstacles"][0]

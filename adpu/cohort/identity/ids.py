@@ -1,11 +1,12 @@
 """Participant IDs: which spellings are one ID, which are safe to show, and their pseudonyms."""
 
+import functools
 import hashlib
 import hmac
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from adpu.errors import UserError
@@ -14,6 +15,7 @@ MIN_KEY_BYTES = 16
 
 _OASIS = re.compile(r"oas(?:is)?([1-4])_?(\d{4})(?:_(mr\d+))?")
 _ADNI = re.compile(r"(?:adni)?(\d{3})_?s_?(\d{4,5})")
+NUMBERED_PERSON = re.compile(r"(?:subj(?:ect)?|participant|pat(?:ient)?|person|case)-(\d+)")
 _DATE = re.compile(r"(?<!\d)((19|20)\d\d\D?[01]\d\D?[0-3]\d|[0-3]\d\D?[0-3]\d\D?(19|20)\d\d)")
 _WORDS_IN_CODES = frozenset(
     {"sub", "subj", "subject", "participant", "patient", "pat", "person", "case", "scan", "mri"}
@@ -22,6 +24,7 @@ _WORDS_IN_CODES = frozenset(
 )
 
 
+@functools.lru_cache(2**16)
 def id_key(identifier: str) -> str:
     """The same for every spelling of an ID: `sub-007`, `007` and `7`, or `P_01` and `p1`."""
     text = _spelling(identifier)
@@ -67,6 +70,28 @@ def looks_like_code(text: str) -> bool:
     return bool(re.search(r"\d", text)) and len("".join(unknown)) <= 2
 
 
+def could_identify(identifiers: Collection[str]) -> int:
+    """How many IDs seem to hold a name or a date. A study's IDs share their words; names don't."""
+
+    def words(text: str) -> set[str]:
+        parts = re.split(r"[\W_]+", re.sub(r"^(unnamed|inferred|picture|patient)-.*", "", text))
+        found = (re.fullmatch(r"\d*([^\W\d]+)\d*", part) for part in parts)
+        return {match[1].casefold() for match in found if match} - _WORDS_IN_CODES
+
+    uses = Counter(word for text in identifiers for word in words(text))
+    shared = max(2, min(10, len(identifiers) // 4))
+
+    def is_telling(text: str) -> bool:
+        own = [word for word in words(text) if uses[word] < shared]
+        spoken = [word for word in own if len(word) > 1 and re.search("[aeiouy]|[^a-z]", word)]
+        year = re.search(r"(?<!\d)19\d\d(?!\d)", text)
+        dated = _DATE.search(text) and (own or re.search(r"\d\d[-./]\d\d[-./]\d\d", text))
+        named = spoken and (year or len(own) > 1 or len(spoken[0]) > 3 or not text.isascii())
+        return bool(dated or named)
+
+    return sum(map(is_telling, identifiers))
+
+
 class Register:
     """The IDs that scans carry, against which a table's IDs are looked up.
 
@@ -75,18 +100,20 @@ class Register:
 
     def __init__(self, identifiers: Iterable[str]) -> None:
         self._spellings: dict[str, set[str]] = defaultdict(set)
-        self._by_roster_number: dict[str, str] = {}
+        self._by_number: dict[str, set[str]] = defaultdict(set)  # 7 for subject7; ADNI's RID
         for identifier in identifiers:
             text, key = _spelling(identifier), id_key(identifier)
             adni = _ADNI.fullmatch(text)
             self._spellings[key].add(key if adni or _OASIS.fullmatch(text) else text)
             if adni:
-                self._by_roster_number[id_key(adni[2])] = key
+                self._by_number[id_key(adni[2])].add(key)
+            elif numbered := NUMBERED_PERSON.fullmatch(key):
+                self._by_number[numbered[1]].add(key)
 
     def key(self, identifier: str) -> str:
         key = id_key(identifier)
         if key not in self._spellings:
-            return self._by_roster_number.get(key, key)
+            return min(meant) if len(meant := self._by_number.get(key, ())) == 1 else key
         return key if len(self._spellings[key]) == 1 else f"{key}={_spelling(identifier)}"
 
 

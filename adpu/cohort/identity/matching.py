@@ -14,9 +14,11 @@ from adpu.cohort.identity.paths import (
     codes_of_picture_folders,
     codes_of_volumes,
     ids_in_paths,
+    stem,
 )
 from adpu.cohort.identity.sessions import session_key, stated_days
 from adpu.cohort.labels.rows import LabelRow, LabelTable
+from adpu.cohort.labels.tables import column_key
 from adpu.errors import UserError
 from adpu.scans.scan import Scan
 
@@ -57,17 +59,18 @@ class Roster:
 def gather(
     scans: Sequence[Scan], tables: Sequence[LabelTable], folders: Folders, findings: Findings
 ) -> Roster:
-    entries, other_rows = _attach_by_path(scans, tables, folders)
+    entries, other_rows = _attach_by_path(scans, _in_hospital_ids(tables, scans), folders)
     identifiers = _stated_identifiers(entries)
     table_ids = {row.participant for row in other_rows if row.participant}
     from_paths = _identifiers_from_paths(entries, identifiers, table_ids, findings)
-    forms = set(map(_form, table_ids))
+    forms = set(map(_form, table_ids)) if from_paths else set()
     register = Register([*identifiers.values(), *from_paths.values()])
 
+    keys = {identifier: register.key(identifier) for identifier in table_ids}
     rows_of: dict[str, list[LabelRow]] = defaultdict(list)
     for row in other_rows:
         if row.participant and not row.path:
-            rows_of[register.key(row.participant)].append(row)
+            rows_of[keys[row.participant]].append(row)
     entries_of: dict[str, list[Entry]] = defaultdict(list)
     shown: dict[str, list[str]] = defaultdict(list)
     loose = []
@@ -91,26 +94,54 @@ def gather(
     unmatched = [
         row
         for row in other_rows
-        if row.path or not row.participant or register.key(row.participant) not in entries_of
+        if row.path or not row.participant or keys[row.participant] not in entries_of
     ]
     return Roster(tuple(people), tuple(loose), tuple(unmatched))
+
+
+def _in_hospital_ids(tables: Sequence[LabelTable], scans: Sequence[Scan]) -> Sequence[LabelTable]:
+    """OMOP numbers people afresh, and its person table gives the IDs that scans usually carry."""
+    aliases = {r.participant: r.alias for t in tables for r in t.rows if r.alias and r.participant}
+    if not aliases:
+        return tables
+    texts = {
+        t for s in scans for t in ([s.participant] if s.participant else s.relative_path.parts)
+    }
+    keys = {id_key(stem(text)) for text in texts}
+    by_number, by_alias = (keys & set(map(id_key, ids)) for ids in (aliases, aliases.values()))
+    if len(by_number) > len(by_alias):
+        return tables
+
+    def renamed(row: LabelRow) -> LabelRow:
+        number = row.participant
+        return replace(row, participant=number and aliases.get(number, f"person_id {number}"))
+
+    return [
+        replace(table, rows=tuple(map(renamed, table.rows)))
+        if column_key(table.columns.get("participant", "")) == "personid"
+        else table
+        for table in tables
+    ]
 
 
 def _timed(entries: Sequence[Entry], rows: Sequence[LabelRow]) -> tuple[Entry, ...]:
     """Scans with the date and the days from entry that a table gives, where it gives just one."""
     by_session: dict[object, list[LabelRow]] = defaultdict(list)
     for row in rows:
-        if row.scan_date or row.days is not None:
-            by_session[row.session and session_key(row.session)].append(row)
-    one_visit = len({entry.scan.session for entry in entries}) == 1
+        if row.session and (row.scan_date or row.days is not None):
+            by_session[session_key(row.session)].append(row)
+    # Dates that name no scan or session go to the sessions in order, if they are as many.
+    sessions = sorted({session_key(entry.scan.session or "") for entry in entries})
+    named = all(entry.scan.session for entry in entries)
+    spare = sorted({r.scan_date for r in rows if r.scan_date and not (r.session and named)})
+    in_order = dict(zip(sessions, spare, strict=True)) if len(sessions) == len(spare) else {}
     timed = []
     for entry in entries:
-        scan = entry.scan
-        same = by_session.get(session_key(scan.session), []) if scan.session else []
-        about = [*entry.rows, *same]
+        scan, key = entry.scan, session_key(entry.scan.session or "")
+        about = [*entry.rows, *(by_session.get(key, ()) if scan.session else ())]
         dates = {row.scan_date for row in about if row.scan_date}
-        if not dates and one_visit:
-            dates = {r.scan_date for r in rows if r.scan_date and not (r.session and scan.session)}
+        if not dates and key in in_order:
+            dates = {in_order[key]}
         if len(dates) == 1 and (not scan.acquisition.date or scan.acquisition.date_is_shifted):
             scan = replace(scan, acquisition=replace(scan.acquisition, date=dates.pop()))
         days = {stated_days(scan.session or ""), *(row.days for row in about)} - {None}

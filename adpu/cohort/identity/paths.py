@@ -5,12 +5,15 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
-from adpu.cohort.identity.ids import id_key, looks_like_code
+from adpu.cohort.identity.ids import NUMBERED_PERSON, id_key, looks_like_code
+from adpu.scans.pictures import SUFFIXES
 from adpu.scans.scan import Scan
 
 Parts = tuple[str, ...]
 
-_EXTENSION = re.compile(r"\.(nii\.gz|nii|mgz|mgh|img|hdr|img\.gz|dcm|png|jpe?g)$", re.IGNORECASE)
+_EXTENSION = re.compile(
+    r"\.(nii\.gz|nii|mgz|mgh|img|hdr|img\.gz|dcm|png|jpe?g|tiff?|bmp|gif)$", re.I
+)
 _MOST_WORDS_IN_ID = 3
 _MOST_PICTURES_OF_A_PERSON = 512
 
@@ -77,24 +80,26 @@ def ids_in_paths(paths: Mapping[str, Parts], table_ids: Collection[str]) -> dict
 
     def merit(place: tuple[int, int]) -> tuple[int, int, int, int]:
         texts = set(places[place].values())
-        return len(keys & set(map(id_key, texts))), -len(texts), -place[0], -place[1]
+        own = set(map(id_key, texts))
+        own |= {numbered[1] for key in own if (numbered := NUMBERED_PERSON.fullmatch(key))}
+        return len(keys & own), -len(texts), -place[0], -place[1]
 
-    # In `P7/12.png` or a lone `12.png` the number counts slices, however many IDs it equals.
-    options = [place for place in places if not _numbers_pictures(place, places[place], paths)]
+    options = [
+        (depth, words)
+        for (depth, words), texts in places.items()
+        if not any(_counts_scans(text, paths[name], depth) for name, text in texts.items())
+    ]
     best = max(options, key=merit, default=None)
     return places[best] if best and merit(best)[0] else {}
 
 
-def _numbers_pictures(
-    place: tuple[int, int], texts: Mapping[str, str], paths: Mapping[str, Parts]
-) -> bool:
-    return any(
-        place[0] == len(paths[name]) - 1
-        and paths[name][-1].casefold().endswith((".png", ".jpg", ".jpeg"))
-        and text.isdigit()
-        and not re.match(r"[_-]", paths[name][-1][len(text) :])
-        for name, text in texts.items()
-    )
+def _counts_scans(text: str, parts: Parts, depth: int) -> bool:
+    """In `12.png` or `subject7/12_t1.nii`, the number is no ID, however many IDs it equals."""
+    if not text.isdigit():
+        return False
+    picture = depth == len(parts) - 1 and parts[-1].casefold().endswith(SUFFIXES)
+    owners = (re.fullmatch(rf"{NUMBERED_PERSON.pattern}|p-\d+", id_key(p)) for p in parts[:depth])
+    return any(owners) or (picture and not re.match(r"[_-]", parts[-1][len(text) :]))
 
 
 def codes_of_volumes(paths: Mapping[str, Parts]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from adpu.cohort.identity.ids import natural_key
 from adpu.cohort.identity.matching import Entry
 from adpu.cohort.identity.sessions import is_safe_to_show, planned_days, session_key
 from adpu.cohort.labels.rows import LabelRow
+from adpu.scans.scan import FIRST_MRI_YEAR
 
 INDEX_RULE = (
     "their earliest usable scan is the index scan: by date, then days from entry, then session, "
@@ -27,6 +28,12 @@ class Visit:
     days: float | None  # from entry to the study
     session: str | None = field(repr=False)
 
+    @classmethod
+    def of(cls, entries: Sequence[Entry]) -> "Visit":
+        date = next(filter(None, (entry.scan.acquisition.date for entry in entries)), None)
+        days = next((entry.days for entry in entries if entry.days is not None), None)
+        return cls(tuple(entries), date, days, entries[0].scan.session)
+
     @property
     def scan_names(self) -> tuple[str, ...]:
         return tuple(entry.scan.name for entry in self.entries)
@@ -39,15 +46,7 @@ def visits_of(entries: Sequence[Entry]) -> list[Visit]:
     groups: dict[Any, list[Entry]] = defaultdict(list)
     for entry, (time, session) in zip(entries, keys, strict=True):
         groups[times.get(session) if time is None else time, session].append(entry)
-    visits = [
-        Visit(
-            _chosen(own),
-            next(filter(None, (entry.scan.acquisition.date for entry in own)), None),
-            next((entry.days for entry in own if entry.days is not None), None),
-            own[0].scan.session,
-        )
-        for own in groups.values()
-    ]
+    visits = [Visit.of(_chosen(own)) for own in groups.values()]
     clocks: list[Callable[[Visit], Any]] = [
         lambda visit: visit.date,
         lambda visit: visit.days,
@@ -120,31 +119,38 @@ def _content_order(entry: Entry) -> bytes:
         return b""  # preprocessing excludes it, with the reason
 
 
-def rows_for_visit(
-    rows: Sequence[LabelRow],
-    date: datetime.date | None,
-    session: str | None,
-    window_days: int,
-) -> list[LabelRow] | None:
-    """The rows that speak of a scan's visit; None if there is no way to tell which they are.
+def days_after(row: LabelRow, date: datetime.date | None, days: float | None) -> float | None:
+    """How long after a scan the row is. A date that BIDS has shifted is no match for a true one."""
+    if row.date and date and (row.date.year < FIRST_MRI_YEAR or date.year >= FIRST_MRI_YEAR):
+        return (row.date - date).days
+    return None if row.days is None or days is None else row.days - days
 
-    Dates decide where both have them: the nearest within the window, and of two the earlier.
+
+def rows_for_visit(
+    rows: Sequence[LabelRow], visit: Visit, by_session: bool, window_days: int
+) -> list[LabelRow] | None:
+    """The rows that speak of a visit; None if there is no way to tell which they are.
+
+    Time decides where both have it: the nearest within the window, and of two the earlier.
+    Failing that, the last diagnosis before the visit still holds.
     """
-    timeless = [row for row in rows if row.date is None and row.session is None]
-    timed = [row for row in rows if row.date or row.session]
+    timed = [row for row in rows if row.date or row.session or row.days is not None]
+    timeless = [row for row in rows if not (row.date or row.session or row.days is not None)]
     if not timed:
         return timeless
-    distance = {row: (row.date - date).days for row in timed if row.date and date}
-    near = [row for row, days in distance.items() if abs(days) <= window_days]
+    gaps = ((row, days_after(row, visit.date, visit.days)) for row in timed)
+    distance = {row: gap for row, gap in gaps if gap is not None}
+    near = [row for row, gap in distance.items() if abs(gap) <= window_days]
+    near = near or [row for row, gap in distance.items() if gap < 0 and row.lasting]
     if near:
         return timeless + _least(near, lambda row: (abs(distance[row]), distance[row]))
-    by_session = [row for row in timed if row not in distance and row.session and session]
-    if not distance and not by_session:
+    wanted = session_key(visit.session) if visit.session and by_session else None
+    sessions = [row for row in timed if row not in distance and row.session and wanted]
+    if not distance and not sessions:
         return None
-    wanted = session_key(session or "")
-    return timeless + [row for row in by_session if session_key(row.session or "") == wanted]
+    return timeless + [row for row in sessions if session_key(row.session or "") == wanted]
 
 
 def first_visit(rows: Sequence[LabelRow]) -> list[LabelRow]:
-    earliest = _least(rows, lambda row: row.date)
+    earliest = _least(_least(rows, lambda row: row.date), lambda row: row.days)
     return _least(earliest, lambda row: session_key(row.session) if row.session else None)

@@ -1,20 +1,26 @@
 """From rows and folders to one person's diagnosis, stage and covariates."""
 
-from collections import defaultdict
+import datetime
+from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from adpu.cohort.identity.matching import Entry, Person
+from dateutil.relativedelta import relativedelta
+
+from adpu.cohort.identity.ids import id_key
+from adpu.cohort.identity.matching import Person
 from adpu.cohort.identity.sessions import DAYS_IN_A_YEAR, session_key
-from adpu.cohort.identity.visits import first_visit, rows_for_visit
+from adpu.cohort.identity.visits import Visit, days_between, first_visit, rows_for_visit
+from adpu.cohort.labels import codes
 from adpu.cohort.labels.rows import LabelRow, LabelTable
 from adpu.cohort.labels.stages import StageScale, stage_key
-from adpu.cohort.participants import Diagnosed, Stage
+from adpu.cohort.participants import Diagnosed, OtherDiagnosis, Stage
 from adpu.cohort.sample import Covariates
 from adpu.cohort.settings import LabelSettings
 
 _FOLDERS = 0  # the source of the rows that folders amount to
+_Read = Callable[[LabelRow], Any]
 
 
 @dataclass(frozen=True)
@@ -22,13 +28,16 @@ class Labels:
     diagnosed: Diagnosed
     stage: Stage | None
     confirmed_healthy: bool
-    covariates: Covariates
+    other_diagnoses: frozenset[OtherDiagnosis]
     mismatches: frozenset[str]
     unblinded: bool
 
 
 class Labeller:
-    """Tables overrule folders. A yes in any table is enough, since no means unknown."""
+    """Tables overrule folders. A yes in any table is enough, since no means unknown.
+
+    It reads no row that is dated after `as_of`.
+    """
 
     def __init__(
         self,
@@ -36,8 +45,9 @@ class Labeller:
         scale: StageScale,
         settings: LabelSettings,
         sessions: Sequence[str],
+        as_of: datetime.date | None = None,
     ) -> None:
-        self.tables, self.scale, self._settings = tables, scale, settings
+        self.tables, self.scale, self.as_of, self._settings = tables, scale, as_of, settings
         self._from_tables = fields_in_tables(tables)
         # `ses-pre` says nothing about `visit 2`: sessions are matched only in a shared vocabulary.
         keys = set(map(session_key, set(sessions)))
@@ -50,6 +60,9 @@ class Labeller:
         self._says_diagnosed = {
             source for source, table in enumerate(tables, 1) if "diagnosed" in table.columns
         }
+        sites = Counter(r.site for t in tables for r in t.rows if r.site and self.is_known(r))
+        by_use = sorted(sites, key=lambda site: (sites[site], site))
+        self._sites = {id_key(site): site for site in by_use}  # the commonest spelling
 
     def resolved_settings(self) -> LabelSettings:
         """The settings with what was decided for the user filled in."""
@@ -62,40 +75,57 @@ class Labeller:
         }
         return given.model_copy(update=decided)
 
+    def is_known(self, row: LabelRow) -> bool:
+        return not (self.as_of and row.date and row.date > self.as_of)
+
     def diagnosis(self, row: LabelRow) -> bool | None:
         """Whether one row, by itself, makes someone diagnosed."""
-        if row.diagnosed or (row.stage and stage_key(row.stage) in self.scale.positive):
+        stage = self._stage_key(row)
+        if row.diagnosed or row.code == codes.DIAGNOSED or stage in self.scale.positive:
             return True
-        if row.stage and self.scale.positive and row.source not in self._says_diagnosed:
+        if row.lasting:
+            return None  # another diagnosis doesn't undo this one
+        if stage and self.scale.positive and row.source not in self._says_diagnosed:
             return False
         return row.diagnosed
 
-    def label(self, person: Person, chosen: Sequence[Entry]) -> Labels:
+    def steers_training(self, row: LabelRow) -> bool:
+        verdict = self._settings.verdicts_as_diagnosed and row.verdict
+        return bool(
+            self.diagnosis(row) or verdict or row.confirmed_healthy or row.code == codes.EXCLUDED
+        )
+
+    def all_rows(self, person: Person) -> list[LabelRow]:
+        """Later ones too. A row that names a scan is dated only if the scan is a later one."""
+        rows = list(person.rows)
+        for entry in person.entries:
+            date = entry.scan.acquisition.date
+            later = date if self.as_of and date and date > self.as_of else None
+            for row in map(self._unless_overruled, entry.rows):
+                rows.append(replace(row, date=later) if later and not row.date else row)
+        return rows
+
+    def known_rows(self, person: Person) -> list[LabelRow]:
+        return list(filter(self.is_known, self.all_rows(person)))
+
+    def index_of(self, person: Person, visits: Sequence[Visit]) -> int:
+        """The first visit, or for someone with a date of diagnosis, the first at which it holds."""
+        if len(visits) > 1 and any(
+            r.lasting and self.diagnosis(r) for r in self.known_rows(person)
+        ):
+            said = (self.label(person, visit).diagnosed is Diagnosed.YES for visit in visits)
+            return next((number for number, diagnosed in enumerate(said) if diagnosed), 0)
+        return 0
+
+    def label(self, person: Person, visit: Visit) -> Labels:
         mismatches: set[str] = set()
-        own, others = self._rows(person, chosen)
-
-        def values(
-            read: Callable[[LabelRow], Any], report: set[str] = mismatches
-        ) -> list[set[Any]]:
-            """What each source says of this visit."""
-            sources = sorted(own.keys() | others.keys())
-            found = (self._said(own[s], others[s], chosen[0], read, report) for s in sources)
-            return [said for said in found if said]
-
-        def first(read: Callable[[LabelRow], Any]) -> Any:
-            return next((min(said) for said in values(read, set()) if len(said) == 1), None)
-
-        def always(read: Callable[[LabelRow], Any]) -> Any:
-            rows = [row for rows in (*own.values(), *others.values()) for row in rows]
-            said = {read(row) for row in rows} - {None}
-            return first(read) or (said.pop() if len(said) == 1 else None)
-
+        values, rows = self._reader(person, visit, mismatches), self.known_rows(person)
         diagnoses = values(self.diagnosis)
         beyond_doubt = {True} in diagnoses
         if self._settings.verdicts_as_diagnosed:
             beyond_doubt |= {True} in values(lambda row: row.verdict if row.blinded else None)
             diagnoses += values(lambda row: row.verdict)
-        stages = set().union(*values(lambda row: row.stage and stage_key(row.stage)))
+        stages = set().union(*values(self._stage_key))
         confirmations = values(lambda row: row.confirmed_healthy)
         diagnosed, confirmed = {True} in diagnoses, {True} in confirmations
         if any(len(said) > 1 for said in (*diagnoses, *confirmations, stages)):
@@ -106,87 +136,116 @@ class Labeller:
         stage = self.scale.stage(stages.pop()) if len(stages) == 1 else None
         if diagnosed and stage and stage.healthy:
             mismatches.add("diagnosed_but_healthy")
-        if self._folder_disagrees(chosen, diagnosed, stage):
+        if self._folder_disagrees(visit, diagnosed, stage):
             mismatches.add("folder_disagrees")
-
-        acquisition = chosen[0].scan.acquisition
-        covariates = Covariates(
-            age=first(lambda row: row.age) or acquisition.age,
-            sex=always(lambda row: row.sex) or acquisition.sex,
-            site=always(lambda row: row.site),
-            scanner=acquisition.scanner,
-            protocol=acquisition.protocol,
-            year=acquisition.date.year if acquisition.date else None,
+        if any(row.stage and not self._stage_key(row) for row in rows):
+            mismatches.add("stage_not_understood")
+        if not visit.date and any(row.scan_date for row in rows):
+            mismatches.add("scan_date_unmatched")
+        meanings = {row.code for row in rows}
+        return Labels(
+            Diagnosed.YES if diagnosed else Diagnosed.UNKNOWN,
+            stage,
+            confirmed,
+            frozenset(group for group in OtherDiagnosis if group.value in meanings),
+            frozenset(mismatches),
+            unblinded=diagnosed and not beyond_doubt,
         )
-        status = Diagnosed.YES if diagnosed else Diagnosed.UNKNOWN
-        unblinded = diagnosed and not beyond_doubt
-        return Labels(status, stage, confirmed, covariates, frozenset(mismatches), unblinded)
 
-    def at_other_visit(
-        self, person: Person, chosen: Sequence[Entry], index: Covariates, days: float | None
-    ) -> Covariates:
-        """`days` counts from the index visit."""
-        own, header = self.label(person, chosen).covariates, chosen[0].scan.acquisition.age
-        if index.age is None or own.age not in (None, index.age):
-            return own
-        # An age that a table repeats at every visit is the index visit's.
-        if header not in (None, index.age):
-            return replace(own, age=header)
-        if days is None:
-            return own
-        return replace(own, age=round(index.age + days / DAYS_IN_A_YEAR, 2))
+    def covariates(self, person: Person, visits: Sequence[Visit]) -> list[Covariates]:
+        rows = self.known_rows(person)
+        first, *later = (self._covariates(person, visit, rows) for visit in visits)
+        found = [first]
+        for visit, own in zip(visits[1:], later, strict=True):
+            # An age that a table repeats at every visit is the first visit's.
+            if first.age is not None and own.age in (None, first.age):
+                header, days = visit.entries[0].scan.acquisition.age, days_between(visits[0], visit)
+                if header not in (None, first.age):
+                    own = replace(own, age=header)
+                elif days is not None:
+                    own = replace(own, age=round(first.age + days / DAYS_IN_A_YEAR, 2))
+            found.append(own)
+        return found
 
-    def _rows(
-        self, person: Person, chosen: Sequence[Entry]
-    ) -> tuple[dict[int, list[LabelRow]], dict[int, list[LabelRow]]]:
-        """By source: the rows that name a chosen scan, and the person's other rows."""
-        own: dict[int, list[LabelRow]] = defaultdict(list)
-        others: dict[int, list[LabelRow]] = defaultdict(list)
-        names = {entry.scan.name for entry in chosen}
+    def _covariates(self, person: Person, visit: Visit, rows: Sequence[LabelRow]) -> Covariates:
+        values, header = self._reader(person, visit, set()), visit.entries[0].scan.acquisition
+
+        def now(read: _Read) -> Any:
+            return next((min(said) for said in values(read) if len(said) == 1), None)
+
+        def always(read: _Read) -> Any:
+            said = set(map(read, rows)) - {None}
+            return said.pop() if len(said) == 1 else now(read)
+
+        date, born = None if header.date_is_shifted else visit.date, always(lambda r: r.birth_date)
+        # Whole years, since an exact age would give the birth date away.
+        years = float(relativedelta(date, born).years) if date and born else 0
+        return Covariates(
+            age=years if years > 0 else now(lambda row: row.age) or header.age,
+            sex=always(lambda row: row.sex) or header.sex,
+            site=always(lambda row: row.site and self._sites[id_key(row.site)]),
+            scanner=header.scanner,
+            protocol=header.protocol,
+            year=date.year if date else None,
+        )
+
+    def _stage_key(self, row: LabelRow) -> str | None:
+        return key if row.stage and (key := stage_key(row.stage)) in self.scale.names else None
+
+    def _unless_overruled(self, row: LabelRow) -> LabelRow:
         overruled: dict[str, Any] = dict.fromkeys(self._from_tables)
+        said = row.source == _FOLDERS and any(getattr(row, f) is not None for f in overruled)
+        return replace(row, **overruled) if said else row
+
+    def _reader(
+        self, person: Person, visit: Visit, report: set[str]
+    ) -> Callable[[_Read], list[set[Any]]]:
+        """A function that gives what each source says of this visit."""
+        own: dict[int, list[LabelRow]] = defaultdict(list)  # the rows that name its scans
+        others: dict[int, list[LabelRow]] = defaultdict(list)
+        names = set(visit.scan_names)
         for entry in person.entries:
-            for row in entry.rows:
-                if row.source == _FOLDERS:
-                    row = replace(row, **overruled)
+            for row in map(self._unless_overruled, entry.rows):
                 if entry.scan.name in names:
                     own[row.source].append(row)
+                elif row.lasting and row.date:  # a diagnosis is the person's, not the scan's
+                    others[row.source].append(replace(row, path=None))
                 else:  # it is about the visit of the scan that it names
                     date, session = entry.scan.acquisition.date, entry.scan.session
                     others[row.source].append(replace(row, date=row.date or date, session=session))
         for row in person.rows:
             others[row.source].append(row)
-        return own, others
+        about = []
+        for source in sorted(own.keys() | others.keys()):
+            # A scan's own row has the last word, even a blank one; rows by ID may fill it in.
+            rows = [replace(row, session=None) if row.session else row for row in own[source]]
+            rows += [r for r in others[source] if not own[source] or (source and not r.path)]
+            about.append(list(filter(self.is_known, rows)))
 
-    def _said(
-        self,
-        own: list[LabelRow],
-        others: list[LabelRow],
-        index: Entry,
-        read: Callable[[LabelRow], Any],
-        report: set[str],
-    ) -> set[Any]:
-        # A scan's own row has the last word, even a blank one; rows by ID alone may fill it in.
-        rows = [replace(row, session=None) if row.session else row for row in own]
-        rows += [row for row in others if not own or (row.source != _FOLDERS and not row.path)]
-        rows = [row for row in rows if read(row) is not None]
-        if not rows:
-            return set()
-        session = index.scan.session if rows[0].source in self._shares_sessions else None
-        date = index.scan.acquisition.date
-        matched = rows_for_visit(rows, date, session, self._settings.window_days)
-        if matched is None:
+        def values(read: _Read) -> list[set[Any]]:
+            filled = ([row for row in rows if read(row) is not None] for rows in about)
+            return [s for rows in filled if rows and (s := self._said(rows, visit, read, report))]
+
+        return values
+
+    def _said(self, rows: list[LabelRow], visit: Visit, read: _Read, report: set[str]) -> set[Any]:
+        by_session = rows[0].source in self._shares_sessions
+        matched = rows_for_visit(rows, visit, by_session, self._settings.window_days)
+        diagnoses = [row for row in rows if row.lasting and self.diagnosis(row)]
+        if matched is None and diagnoses:
+            matched = first_visit(diagnoses)
+            report.add("scan_has_no_date")
+        elif matched is None:
             matched = first_visit(rows)
             if len(matched) < len(rows) and len(set(map(read, rows))) > 1:
                 report.add("visit_assumed")
         elif not matched:
-            report.add("no_label_for_visit")
+            report.add("scanned_before_diagnosis" if diagnoses else "no_label_for_visit")
         return set(map(read, matched))
 
-    def _folder_disagrees(
-        self, chosen: Sequence[Entry], diagnosed: bool, stage: Stage | None
-    ) -> bool:
+    def _folder_disagrees(self, visit: Visit, diagnosed: bool, stage: Stage | None) -> bool:
         key, matching = stage and stage_key(stage.name), self.scale.matching
-        for row in {row for entry in chosen for row in entry.rows if row.source == _FOLDERS}:
+        for row in {row for entry in visit.entries for row in entry.rows if row.source == _FOLDERS}:
             if "diagnosed" in self._from_tables and row.diagnosed not in (None, diagnosed):
                 return True
             if "stage" in self._from_tables and row.stage and key not in matching(row.stage):
@@ -197,4 +256,4 @@ class Labeller:
 def fields_in_tables(tables: Sequence[LabelTable]) -> set[str]:
     """The labels that tables give. A table of verdicts only repeats a run's, for some people."""
     given = {name for table in tables if "verdict" not in table.columns for name in table.columns}
-    return given & {"diagnosed", "stage"}
+    return (given & {"diagnosed", "stage"}) | ({"diagnosed"} if "code" in given else set())

@@ -6,13 +6,18 @@ from collections.abc import Iterable
 from typing import Literal
 
 import dateutil.parser
+from dateutil.relativedelta import relativedelta
 
 DateOrder = Literal["dmy", "mdy"]
 
 _MISSING = frozenset(
     {"", "n/a", "na", "n.a.", "n.a", "nan", "nat", "null", "none", "#n/a", "<na>", "\\n", "-", "--"}
     | {"–", "—", ".", "?", "unknown", "unk", "missing", "not known", "not available", "nd", "n/d"}
+    | {"---", "not recorded"}
 )
+_SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|#+)|Err:\d+")
+# What databases write in place of no date.
+_NO_DATE = re.compile(r"(0000|0001|1753|1800|1900)-0[01]-0[01].*|1899-12-3.*|.*\b[29]999\b.*")
 _YES = frozenset(
     {"yes", "y", "true", "t", "x", "✓", "✔", "positive", "pos", "diagnosed"}
     | {"ja", "oui", "si", "sí", "sì", "sim", "wahr", "vrai", "verdadero", "vero", "waar"}
@@ -44,6 +49,10 @@ def is_blank(text: str) -> bool:
 def is_missing(text: str) -> bool:
     """Blank, or a negative code such as ADNI's -1 and -4."""
     return is_blank(text) or (number(text) or 0) < 0
+
+
+def is_spreadsheet_error(text: str) -> bool:
+    return bool(_SPREADSHEET_ERROR.fullmatch(text))
 
 
 def is_yes_or_no(text: str) -> bool:
@@ -95,6 +104,23 @@ def date_order(texts: Iterable[str]) -> DateOrder | None:
     return "dmy" if day_first else "mdy"
 
 
+def without_time(text: str) -> str:
+    return text[:10] if text[13:14] == ":" and text[10] in "T " else text
+
+
+def birth_date(text: str, order: DateOrder | None) -> datetime.date | None:
+    if year := re.fullmatch(r"(19\d\d|20\d\d)([.,]0)?", text):
+        return datetime.date(int(year[1]), 7, 1)
+    born = date_if_any(text, order)
+    if born and str(born.year) not in text and born.year > 2000 and not number(text):
+        return born - relativedelta(years=100)  # its year has two digits
+    return born
+
+
+def date_if_any(text: str, order: DateOrder | None) -> datetime.date | None:
+    return None if _NO_DATE.fullmatch(text) else date(text, order)
+
+
 def date(text: str, order: DateOrder | None) -> datetime.date:
     year_last = _YEAR_LAST.fullmatch(text)
     if year_last and order is None and int(year_last[1]) != int(year_last[2]):
@@ -107,7 +133,7 @@ def date(text: str, order: DateOrder | None) -> datetime.date:
             day, month = year_last.group(2, 1) if order == "mdy" else year_last.group(1, 2)
             spelling = "%d %m %Y" if len(year_last[3]) == 4 else "%d %m %y"
             return datetime.datetime.strptime(f"{day} {month} {year_last[3]}", spelling).date()
-        if re.fullmatch(r"[2-6]\d{4}([.,]\d+)?", text):  # a date cell shown as a number
+        if re.fullmatch(r"[1-6]\d{4}([.,]\d+)?", text):  # a date cell shown as a number
             return _SPREADSHEET_DAY_ZERO + datetime.timedelta(days=int(text[:5]))
         if (match := _YEAR_FIRST.fullmatch(text)) and len(text) >= 8:
             return datetime.date(int(match[1]), int(match[3]), int(match[4]))
@@ -117,6 +143,7 @@ def date(text: str, order: DateOrder | None) -> datetime.date:
 
 
 def _date_in_words(text: str) -> datetime.date:
+    text = re.sub(r"(?<=[A-Za-z]{3}\d{4}):.*", "", text)  # SAS writes 14MAR2021:09:30:00
     # dateutil fills what is missing from the default, so two defaults expose a partial date.
     readings = {
         dateutil.parser.parse(text, default=default, dayfirst=True, ignoretz=True).date()

@@ -1,16 +1,29 @@
 """Decides which of a cohort's stages count as diagnosed and which as healthy."""
 
-import math
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from adpu.cohort.findings import Findings
 from adpu.cohort.labels.diagnoses import fields_in_tables
 from adpu.cohort.labels.rows import LabelRow, LabelTable
-from adpu.cohort.labels.stages import MILD_DEMENTIA, StageScale, is_recognised
+from adpu.cohort.labels.stages import (
+    DEMENTIA_WORD,
+    OTHER_DISEASE,
+    StageScale,
+    is_free_text,
+    is_recognised,
+)
 from adpu.cohort.settings import LabelSettings
 from adpu.errors import UserError
 
+_NO_VERDICT = re.compile(
+    r"\?|\b(pend|await|query|tb[acd]\b|to be|unclear|uncertain|unsure|undeterm|indeterm|defer|"
+    r"inconclusive|unrated|unassessed|undiagnosed|unlabel|see |withdr|declin|refus|exclu|"
+    r"n(o|ot|one)\b)",
+    re.IGNORECASE,
+)
+_NONE = {"none", "nd"}  # no dementia, unless another stage says that
 _MOST_STAGES_LISTED = 12
 
 
@@ -32,11 +45,11 @@ def resolve_scale(
     def named(flag: str, names: Sequence[str]) -> frozenset[str]:
         for name in names:
             if names_must_exist and not scale.matching(name):
-                message = f"{flag} {name} is not a stage in this cohort. {stages_found(scale)}"
+                message = f"{flag} {name} is not a stage in this cohort."
                 if scale.names and is_recognised(name):
                     findings.warnings.append(message)
                 else:
-                    findings.stop(message)
+                    findings.stop(message, stages_found(scale))
         return frozenset(key for name in names for key in scale.matching(name))
 
     positive, healthy = named("--positive", settings.positive), named("--healthy", settings.healthy)
@@ -45,12 +58,20 @@ def resolve_scale(
     # A run's stage names may mean nothing in another cohort, where the defaults then apply.
     default_positive = not (settings.positive if names_must_exist else positive)
     default_healthy = not (settings.healthy if names_must_exist else healthy)
+    unknown = scale.names.keys() - scale.meanings.keys() - descriptions.keys() - healthy
+    unclear = list(filter(_might_be_alzheimers, scale.in_order(unknown)))
+    scale = _without_unread(scale, positive, healthy, descriptions)
     if default_positive and stages_are_given and not diagnosed_is_given:
-        positive = scale.ranked_between(MILD_DEMENTIA, math.inf) - healthy
-        if positive:
+        if unclear and names_must_exist:
+            findings.stop(
+                f"Stages that speak of dementia in words that adpu doesn't know: {len(unclear):,}. "
+                "Correct them, or name every stage that counts as diagnosed with --positive.",
+                f"They are: {_quoted(unclear)}.",
+            )
+        if positive := scale.dementia() - healthy:
             findings.notes.append(
-                f"Mild dementia and worse count as diagnosed: {', '.join(scale.in_order(positive))}"
-                ". Choose other stages with --positive."
+                f"Mild dementia and worse count as diagnosed: {scale.listed(positive)}. "
+                "Choose other stages with --positive."
             )
     if default_healthy:
         healthy = scale.ranked_between(0, 0) - positive
@@ -64,23 +85,53 @@ def resolve_scale(
     return scale
 
 
+def _might_be_alzheimers(name: str) -> bool:
+    other = OTHER_DISEASE.search(name) and not re.search(r"alzh|(?<!non.)\bad\b", name, re.I)
+    return bool(DEMENTIA_WORD.search(name) and not other)
+
+
+def _without_unread(
+    scale: StageScale, positive: frozenset[str], healthy: frozenset[str], keyed: Mapping[str, str]
+) -> StageScale:
+    """Any stage but a healthy one counts as diseased, so what is no stage must not pass for one."""
+    named, known = positive | healthy, scale.meanings.keys() - _NONE
+    own_words = not known or bool(named - scale.meanings.keys())
+
+    def is_stage(key: str, name: str) -> bool:
+        if key in named or key in known or key in keyed:
+            return True
+        if key in _NONE:
+            return not healthy and scale.ranked_between(0, 0) <= _NONE
+        if _NO_VERDICT.search(name) or is_free_text(name):
+            return False
+        return own_words or bool(OTHER_DISEASE.search(name) or DEMENTIA_WORD.search(name))
+
+    names = {key: name for key, name in scale.names.items() if is_stage(key, name)}
+    meanings = {key: meaning for key, meaning in scale.meanings.items() if key in names}
+    return StageScale(names, meanings, written=scale.in_order(scale.names))
+
+
 def stages_found(scale: StageScale) -> str:
-    names = scale.in_order(scale.names)
-    if not names:
+    """It quotes cells, so it is for an error alone."""
+    if not (names := scale.written or scale.in_order(scale.names)):
         return "No stages were found; name their column with --stage-column."
+    return f"The stages found are: {_quoted(names)}."
+
+
+def _quoted(names: Sequence[str]) -> str:
     more = ", and more" if len(names) > _MOST_STAGES_LISTED else ""
-    return f"The stages found are: {', '.join(names[:_MOST_STAGES_LISTED])}{more}."
+    return ", ".join(name[:40] for name in names[:_MOST_STAGES_LISTED]) + more
 
 
 def _explain_reference(scale: StageScale, findings: Findings) -> None:
     if scale.healthy:
-        others = scale.in_order(scale.names.keys() - scale.healthy)[:_MOST_STAGES_LISTED]
+        others = scale.listed(scale.names.keys() - scale.healthy)
         findings.notes.append(
-            f"For evaluation only, healthy means {', '.join(scale.in_order(scale.healthy))}"
-            + (f"; every other stage counts as diseased ({', '.join(others)})." if others else ".")
+            f"For evaluation only, healthy means {scale.listed(scale.healthy)}"
+            + (f"; every other stage counts as diseased ({others})." if others else ".")
         )
     elif scale.names.keys() - scale.meanings.keys() - scale.positive:
         findings.warnings.append(
             "No stage is known to be healthy, so all count as diseased in evaluation. "
-            f"If one is healthy, name it with --healthy. {stages_found(scale)}"
+            "If one is healthy, name it with --healthy; adpu inspect lists them."
         )

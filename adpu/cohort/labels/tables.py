@@ -1,32 +1,34 @@
 """A CSV, TSV or xlsx file as rows of clean text, each with the line that the user sees."""
 
 import csv
-import datetime
+import functools
 import io
+import itertools
 import re
 import unicodedata
-import warnings
-import zipfile
 from collections import Counter
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import charset_normalizer
 
+from adpu.cohort.labels.workbooks import read_workbook
 from adpu.errors import UserError
 
-MAX_BYTES = 100 * 2**20  # of a text file, or of a workbook once unzipped
-MAX_CELLS = 20_000_000
+MAX_BYTES = 400 * 2**20
+MAX_CELLS = 50_000_000
 _ROWS_SEARCHED_FOR_HEADER = 50
 _SEPARATORS = ("\t", ";", ",", "|")
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _TYPOGRAPHY = str.maketrans("\xa0’", " '", "\ufeff\u200b\u200e\u200f\u2060\u00ad\x1a")
+_REMARK = re.compile(
+    r"(# .*|(grand |sub)?totals?:?|:?[-=]{3,}:?|```\w*|\(\d+ rows?( affected)?\))", re.IGNORECASE
+)
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(NamedTuple):
     line: int
     cells: tuple[str, ...]
 
@@ -39,21 +41,36 @@ class Table:
     header: Row
     rows: tuple[Row, ...]
     above: tuple[Row, ...] = ()
+    remarks: tuple[Row, ...] = ()  # comments, rules and totals
+    sheet: str = ""
+    fault: str | None = None  # why a sheet can't be used
+    set_aside: frozenset[int] = frozenset()  # the lines that are hidden or struck through
+
+    @property
+    def name(self) -> str:
+        return f"{self.path}, sheet '{self.sheet}'" if self.sheet else str(self.path)
 
     @property
     def columns(self) -> tuple[str, ...]:
         return self.header.cells
+
+    def column(self, position: int) -> list[str]:
+        return [cells[position] for _, cells in self.rows]
+
+    def require_sound(self) -> None:
+        if self.fault:
+            raise UserError(f"{self.name}, {self.fault}")
 
     def find(self, name: str) -> int | None:
         """The position of a column, whatever its letter case, spacing or bracketed unit."""
         found = [
             i for i, column in enumerate(self.columns) if column_key(column) == column_key(name)
         ]
-        if len({tuple(row.cells[i] for row in self.rows) for i in found}) > 1:
+        if any(self.column(i) != self.column(found[0]) for i in found[1:]):
             found = [i for i in found if self.columns[i].casefold() == name.casefold()]
             if len(found) != 1:
                 raise UserError(
-                    f"{self.path} has several columns called '{name}', and they differ. "
+                    f"{self.name} has several columns called '{name}', and they differ. "
                     "Rename all but one."
                 )
         return found[0] if found else None
@@ -65,15 +82,39 @@ def column_key(name: str) -> str:
 
 def read_table(path: Path, expected: Collection[str] = ("participant",), sheet: str = "") -> Table:
     """Read a table. Column names in `expected` help to tell the header from a title above it."""
+    sheets, _ = read_sheets(path, expected, sheet)
     keys = {column_key(name) for name in expected}
-    content = _read_bytes(path)
+    table, *others = [one for one in sheets if _named(one.columns, keys)] or sheets
+    if others:
+        raise several_sheets([table, *others])
+    table.require_sound()
+    return table
+
+
+def read_sheets(path: Path, expected: Collection[str], sheet: str) -> tuple[list[Table], int]:
+    """A table for each sheet that isn't empty, and how many are hidden or not asked for."""
+    keys = {column_key(name) for name in expected}
+    content, tables, skipped = _read_bytes(path), [], 0
     if content.startswith(b"PK\x03\x04"):
-        rows = _workbook_rows(path, content, keys, sheet)
-    else:
-        rows = _text_rows(path, content, keys)
-    if not rows:
+        sheets, skipped = read_workbook(path, content, sheet)
+        for one in sheets:
+            if rows := _cleaned(path, enumerate(one.grid, 1)):
+                table = _under_header(path, rows, keys)
+                tables.append(
+                    replace(table, sheet=one.title, fault=one.fault, set_aside=one.set_aside)
+                )
+    elif rows := _cleaned(path, _text_rows(path, content, keys)):
+        tables.append(_under_header(path, rows, keys))
+    if not tables:
         raise UserError(f"{path} is empty. Give a table with a header and a row per participant.")
-    return _under_header(path, rows, keys)
+    return tables, skipped
+
+
+def several_sheets(tables: Sequence[Table]) -> UserError:
+    return UserError(
+        f"{tables[0].path} has several sheets that could hold the labels "
+        f"({', '.join(table.sheet for table in tables)}). Name those to read with --sheet."
+    )
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -101,38 +142,54 @@ def _too_large(path: Path) -> UserError:
 
 
 def _clean(cell: str) -> str:
-    text = unicodedata.normalize("NFC", cell).translate(_TYPOGRAPHY).strip()
-    if kept_as_text := re.fullmatch(r'="(.*)"', text):  # how exports protect leading zeros
-        return kept_as_text[1]
+    if not cell.isascii() or "\x1a" in cell:
+        cell = unicodedata.normalize("NFC", cell).translate(_TYPOGRAPHY)
+    text = cell.strip()
+    if text.startswith('="') and text.endswith('"'):  # how exports protect leading zeros
+        return text[2:-1]
     return text.removeprefix("'")
 
 
-def _text_rows(path: Path, content: bytes, keys: set[str]) -> list[Row]:
-    decoded = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+def _cleaned(path: Path, lines: Iterable[tuple[int, list[str]]]) -> list[Row]:
+    clean = functools.lru_cache(2**18)(_clean)  # so that equal cells share their memory
+    rows, size = [], 0
+    for line, raw in lines:
+        if (size := size + len(raw)) > MAX_CELLS:
+            raise _too_large(path)
+        if any(cells := tuple(map(clean, raw))):
+            rows.append(Row(line, cells))
+    return rows
+
+
+def _text_rows(path: Path, content: bytes, keys: set[str]) -> Iterator[tuple[int, list[str]]]:
+    found = charset_normalizer.from_bytes(content, cp_isolation=_ENCODINGS, threshold=1).best()
+    encoding = found and found.encoding.replace("utf_8", "utf_8_sig")
+    if not encoding or "\0" in (start := content[:200_000].decode(encoding, "ignore")):
         raise UserError(f"{path} is not a table that adpu can read. Save it as CSV UTF-8 or .xlsx.")
-    separator = max(_SEPARATORS, key=lambda separator: _fit(text, separator, keys))
-    lines = io.StringIO(text.replace("\r\r\n", "\n"), newline="").readlines()
+    del found  # it holds the whole text
+    separator = max(_SEPARATORS, key=lambda separator: _fit(start, separator, keys))
+    stream = io.BytesIO(content.replace(b"\r\r\n", b"\n"))
+    lines, again = itertools.tee(io.TextIOWrapper(stream, encoding, newline=""))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, line = [], 1
+    line = 1
     try:
         for cells in reader:
-            if any("\n" in cell or "\r" in cell for cell in cells):
+            first = next(again)
+            if reader.line_num > line:
                 # A stray quotation mark would otherwise swallow the rows below without a word.
-                spanned = lines[line - 1 : reader.line_num]
+                spanned = [first, *itertools.islice(again, reader.line_num - line)]
                 list(csv.reader(spanned, delimiter=separator, skipinitialspace=True, strict=True))
-            rows.append(Row(line, tuple(map(_clean, cells))))
+            yield line, cells
             line = reader.line_num + 1
     except csv.Error as error:
         raise UserError(
             f"{path}, line {line}: a quotation mark is never closed. Remove or double it."
         ) from error
-    return [row for row in rows if any(row.cells)]
 
 
 def _fit(text: str, separator: str, keys: set[str]) -> tuple[int, int, int]:
     """How well a separator does: expected names in one row, then rows of one width above 1."""
-    lines = [line for line in text[:200_000].splitlines() if line.strip()]
+    lines = [line for line in text.splitlines() if line.strip()]
     rows = [
         [cell.strip(' "') for cell in line.split(separator)]
         for line in lines[:_ROWS_SEARCHED_FOR_HEADER]
@@ -147,106 +204,32 @@ def _named(cells: Sequence[str], keys: set[str]) -> int:
     return len({column_key(cell) for cell in cells} & keys)
 
 
-def _workbook_rows(path: Path, content: bytes, keys: set[str], sheet: str) -> list[Row]:
-    values, formulas = _open_workbook(path, content)
-    shown = [page for page in values.worksheets if page.sheet_state == "visible"]
-    chosen = [page for page in values.worksheets if page.title.casefold() == sheet.casefold()]
-    if sheet and not chosen and len(shown) > 1:
-        titles = ", ".join(page.title for page in shown)
-        raise UserError(f"{path} has no sheet '{sheet}'. Give --sheet one of: {titles}.")
-    pages = {page.title: rows for page in chosen or shown if (rows := _sheet_rows(path, page))}
-    with_header = [
-        title
-        for title, rows in pages.items()
-        if any(_named(row.cells, keys) for row in rows[:_ROWS_SEARCHED_FOR_HEADER])
-    ]
-    candidates = with_header or list(pages)
-    if len(candidates) > 1:
-        raise UserError(
-            f"{path} has several sheets that could hold the labels ({', '.join(candidates)}). "
-            "Name one with --sheet."
-        )
-    if not candidates:
-        return []
-    _require_results(path, values[candidates[0]], formulas[candidates[0]])
-    return pages[candidates[0]]
-
-
-def _open_workbook(path: Path, content: bytes) -> tuple[Any, Any]:
-    import openpyxl  # slow to import, and most tables are text
-
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                raise _too_large(path)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # openpyxl's warnings quote cells
-            return (
-                openpyxl.load_workbook(io.BytesIO(content), data_only=True),
-                openpyxl.load_workbook(io.BytesIO(content)),
-            )
-    except UserError:
-        raise
-    except Exception as error:  # a damaged workbook raises whatever its XML or zip parser does
-        raise UserError(
-            f"{path} is damaged, or is not an Excel workbook. Save it again as .xlsx or CSV."
-        ) from error
-
-
-def _sheet_rows(path: Path, page: Any) -> list[Row]:
-    if page.max_row * page.max_column > MAX_CELLS:
-        raise _too_large(path)
-    grid = [[_cell_text(value) for value in row] for row in page.iter_rows(values_only=True)]
-    for merged in page.merged_cells.ranges:  # one ID beside several visits
-        for row in grid[merged.min_row : merged.max_row]:
-            row[merged.min_col - 1] = grid[merged.min_row - 1][merged.min_col - 1]
-    return [Row(line, tuple(cells)) for line, cells in enumerate(grid, 1) if any(cells)]
-
-
-def _require_results(path: Path, values: Any, formulas: Any) -> None:
-    for row in formulas.iter_rows():
-        for cell in row:
-            if cell.data_type != "f":
-                continue
-            result = values[cell.coordinate]
-            if result.value is None and result.data_type == "n":
-                raise UserError(
-                    f"{path}, cell {cell.coordinate}: the formula has no saved result. "
-                    "Open the workbook in a spreadsheet and save it again."
-                )
-
-
-def _cell_text(value: Any) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, datetime.datetime):
-        return value.date().isoformat()
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    return _clean(str(value))
-
-
 def _under_header(path: Path, rows: list[Row], keys: set[str]) -> Table:
     def similarity(row: Row) -> tuple[int, int]:
         return _named(row.cells, keys), sum(map(bool, row.cells))
 
-    rows = [row for row in rows if not _is_remark(row) or _named(row.cells, keys) > 1] or rows
+    remarks = [row for row in rows if _is_remark(row.cells) and _named(row.cells, keys) < 2]
+    if lines := {row.line for row in remarks}:
+        rows = [row for row in rows if row.line not in lines] or rows
     header = max(rows[:_ROWS_SEARCHED_FOR_HEADER], key=similarity)
     width, start = len(header.cells), rows.index(header)
     body = []
     for row in rows[start + 1 :]:
-        cells = (row.cells + ("",) * width)[:width]
-        if cells == header.cells:
-            continue
-        if any(row.cells[width:]):
-            raise UserError(
-                f"{path}, line {row.line}: there are more cells than the header has columns. "
-                'Put quotation marks around a value that holds the separator, such as "0,5".'
-            )
-        body.append(Row(row.line, cells))
-    return Table(path, header, tuple(body), tuple(rows[:start]))
+        if len(row.cells) != width:
+            if any(row.cells[width:]):
+                raise UserError(
+                    f"{path}, line {row.line}: there are more cells than the header has columns. "
+                    'Put quotation marks around a value that holds the separator, such as "0,5".'
+                )
+            row = Row(row.line, (row.cells + ("",) * width)[:width])
+        if row.cells != header.cells:
+            body.append(row)
+    return Table(path, header, tuple(body), tuple(rows[:start]), tuple(remarks))
 
 
-def _is_remark(row: Row) -> bool:
-    first = next(cell for cell in row.cells if cell)
-    return bool(re.fullmatch(r"# .*|(grand )?totals?:?|[-=]{3,}|```\w*", first, re.IGNORECASE))
+def _is_remark(cells: tuple[str, ...]) -> bool:
+    filled = filter(None, cells)
+    if not _REMARK.fullmatch(first := next(filled)):
+        return False
+    # Dashes before other cells only stand for a blank.
+    return first[0] not in ":-=" or not any(cell.strip(":-=") for cell in filled)

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from adpu.cohort.labels.rows import read_labels
+from adpu.cohort.labels.reading import read_labels
 from adpu.cohort.settings import LabelSettings
 from adpu.errors import UserError
 from tests.cohort.builders import write
@@ -130,5 +130,5 @@ def test_oasis_2_is_the_same_as_text_and_as_a_workbook(real_data):
 def test_age_ranges_are_not_ages(real_data):
     table = published(real_data, "ds000221-participants.tsv")
     assert {row.age for row in table.rows} == {None}
-    assert table.unread["age"] > 300
+    assert "not one number of years" in table.warnings[0]
     assert not {"stage", "diagnosed"} & table.columns.keys()

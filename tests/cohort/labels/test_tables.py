@@ -1,6 +1,5 @@
 import datetime
 
-import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given, settings
@@ -10,7 +9,7 @@ from adpu.cohort.labels import tables
 from adpu.cohort.labels.tables import read_table
 from adpu.errors import UserError
 from adpu.runs.files import csv_text
-from tests.cohort.builders import write
+from tests.cohort.builders import workbook, write
 
 PLAIN = "participant,site\n007,Zürich\n8,Malmö\n"
 CELLS = [("007", "Zürich"), ("8", "Malmö")]
@@ -90,19 +89,6 @@ def test_columns_of_one_name_must_agree(tmp_path):
     assert table.find("age") == 3
     with pytest.raises(UserError, match="several columns"):
         table.find("cdr")
-
-
-def workbook(path, merge=None, **sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for title, rows in sheets.items():
-        page = book.create_sheet(title)
-        for row in rows:
-            page.append(row)
-    if merge:
-        page.merge_cells(merge)
-    book.save(path)
-    return path
 
 
 def test_workbook_cells_become_text_and_merged_ids_repeat(tmp_path):

@@ -1,0 +1,35 @@
+"""For `--as-of`: what became of someone who had no diagnosis on that date."""
+
+import datetime
+from collections.abc import Sequence
+
+from adpu.cohort.labels.diagnoses import Labeller
+from adpu.cohort.labels.rows import LabelRow
+from adpu.cohort.participants import FollowUp
+
+
+def follow_up(
+    rows: Sequence[LabelRow], scanned: datetime.date | None, labeller: Labeller
+) -> FollowUp | None:
+    """`rows` are all of a person's, later ones included. None if they weren't at risk."""
+    as_of = labeller.as_of
+    if as_of is None or scanned is None:
+        return None
+    diagnosed = min((r.date for r in rows if r.date and labeller.diagnosis(r)), default=None)
+    died = min((row.death_date for row in rows if row.death_date), default=None)
+    if diagnosed:
+        end = min(diagnosed, died or diagnosed)  # a bill can be dated after the death
+    else:
+        stated = [row.follow_up_end for row in rows if row.follow_up_end]
+        # A register would have recorded a diagnosis up to its last date; a study, only at a visit.
+        seen = [*(row.date for row in rows), *(table.last_date for table in labeller.tables)]
+        end = max(stated or filter(None, seen), default=as_of)
+        end = min(end, died or end)
+    if end <= as_of:
+        return None
+    return FollowUp(
+        days=(end - as_of).days,
+        diagnosed=diagnosed is not None,
+        died=diagnosed is None and died == end,
+        days_from_scan=(end - scanned).days if diagnosed else None,
+    )
