@@ -1,5 +1,6 @@
 """The Python interface, which mirrors the commands."""
 
+import datetime
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -139,6 +140,11 @@ def train(
     out: PathLike | None = None,
     positive: str | Sequence[str] = (),
     healthy: str | Sequence[str] = (),
+    codes: str | Sequence[str] = (),
+    exclude_codes: str | Sequence[str] = (),
+    min_age: float | None = None,
+    max_age: float | None = None,
+    as_of: str | datetime.date | None = None,
     split: str | None = None,
     folds: int | None = None,
     prior: float | None = None,
@@ -162,6 +168,11 @@ def train(
         out: A new folder for the run.
         positive: The stages that count as diagnosed.
         healthy: The stages that are the reference negatives.
+        codes: The diagnosis codes that count, or their starts; Alzheimer's by default.
+        exclude_codes: Leave out people with any of these codes.
+        min_age: Leave out people who are younger at their index scan.
+        max_age: And those who are older.
+        as_of: Train on what was known on this date, and test against what came after.
         split: "participant", "site" or "given".
         folds: How many; 1 is a single 20% holdout.
         prior: A known prevalence, the diagnosed included.
@@ -179,6 +190,11 @@ def train(
         >>> run = adpu.train("scans", labels="diagnosed.xlsx", out="run")
     """
     changes = {
+        "codes": codes or None,
+        "exclude_codes": exclude_codes or None,
+        "min_age": min_age,
+        "max_age": max_age,
+        "as_of": as_of,
         "split": split,
         "folds": folds,
         "prior": prior,

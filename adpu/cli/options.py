@@ -25,18 +25,23 @@ Epochs = Annotated[int | None, _text("Passes over the cohort, warm-up included."
 Weights = Annotated[str | None, _text("The backbone's pretrained .safetensors file.", "FILE")]
 FlagTop = Annotated[int | None, _text("Flag the N highest-scoring undiagnosed people.", "N")]
 Recall = Annotated[float | None, _text("Flag enough to catch this share of known cases.", "R")]
+AsOf = Annotated[str | None, _text("Use only what was known then, as in 2020-12-31.", "DATE")]
 
 _Names = list[str] | None
 _COHORT_OPTIONS = {
     "labels": Annotated[list[Path] | None, _text("A CSV, TSV or xlsx table. Repeatable.", "TABLE")],
     "positive": Annotated[_Names, _text("A stage that counts as diagnosed. Repeatable.", "STAGE")],
     "healthy": Annotated[_Names, _text("A reference negative stage. Repeatable.", "STAGE")],
+    "code": Annotated[_Names, _text("A code that diagnoses, in place of Alzheimer's.", "CODE")],
+    "exclude_code": Annotated[_Names, _text("Leave out people with this code.", "CODE")],
+    "min_age": Annotated[float | None, _text("Leave out younger people.", "YEARS")],
+    "max_age": Annotated[float | None, _text("Leave out older people.", "YEARS")],
     "id_column": Annotated[str | None, _text("The table's column of participant IDs.")],
     "path_column": Annotated[str | None, _text("The table's column of file paths.")],
     "diagnosed_column": Annotated[str | None, _text("The table's column of diagnoses.")],
     "stage_column": Annotated[str | None, _text("The table's column of stages.")],
     "confirmed_healthy_column": Annotated[str | None, _text("A column of the known healthy.")],
-    "sheet": Annotated[str | None, _text("The workbook's sheet to read.")],
+    "sheet": Annotated[str | None, _text("The workbook's sheets to read, with commas between.")],
     "date_order": Annotated[str | None, _text("dmy or mdy, for dates like 01/02/2024.", "ORDER")],
     "label_window_days": Annotated[int | None, _text("Most days from a scan to its label.", "N")],
     "accept_missing_scans": Annotated[
@@ -67,12 +72,14 @@ _SECTIONS = {
 _TOP_LEVEL = (
     *("split", "folds", "repeats", "prior", "prior_from", "diagnosed_at_random"),
     *("hide_diagnosed", "shuffle_labels", "seed", "device", "flag_top", "recall"),
+    *("codes", "exclude_codes", "min_age", "max_age", "as_of"),
 )
+_SETTING_OF = {"label_window_days": "window_days", "code": "codes", "exclude_code": "exclude_codes"}
 
 
 def changes_from(arguments: Mapping[str, Any]) -> dict[str, Any]:
     """A command's arguments in the shape of the config file; None where one was not given."""
-    given = {**arguments, "window_days": arguments.get("label_window_days")}
+    given = {_SETTING_OF.get(name, name): value for name, value in arguments.items()}
     return {name: given.get(name) for name in _TOP_LEVEL} | {
         section: {name: given.get(name) for name in names} for section, names in _SECTIONS.items()
     }

@@ -29,15 +29,16 @@ def inspect(
     mri_dir: shared.MriDir,
     out: shared.Out,
     split: Annotated[str | None, Option(help="participant (the default) or given.")] = None,
+    as_of: shared.AsOf = None,
     config: shared.ConfigFile = None,
     **cohort: Any,
 ) -> None:
     """Show what training would take in and leave out, without training."""
+    changes = shared.changes_from(locals() | cohort)
     from adpu.settings import read_settings
     from adpu.workflows.inspect import inspect
 
-    settings = read_settings(config).changed(shared.changes_from(cohort | {"split": split}))
-    inspect(shared.sources_from(mri_dir, cohort), out, settings)
+    inspect(shared.sources_from(mri_dir, cohort), out, read_settings(config).changed(changes))
 
 
 @shared.reads_a_cohort
@@ -50,6 +51,7 @@ def train(
         str | None, Option(help="participant (the default), site, or given: train/ and test/.")
     ] = None,
     folds: Annotated[int | None, Option(help="5 by default; 1 is a single 20% holdout.")] = None,
+    as_of: shared.AsOf = None,
     prior: Annotated[
         float | None, Option(help="A known prevalence, the diagnosed included.")
     ] = None,
