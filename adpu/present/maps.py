@@ -125,9 +125,15 @@ def png(picture: Image.Image) -> bytes:
     return content.getvalue()
 
 
+def colours(heat: np.ndarray) -> np.ndarray:
+    """As RGBA bytes on a new last axis, and clear where the map is weak."""
+    found = colormaps["inferno"](0.35 + 0.6 * np.clip(heat / _TOP, 0, 1), bytes=True)
+    found[..., 3] = np.interp(heat, (_CLEAR_BELOW, _SOLID_FROM), (0, 255))
+    return found
+
+
 def _painted(grey: np.ndarray, heat: np.ndarray, opacity: float) -> Image.Image:
-    colour = colormaps["inferno"](0.35 + 0.6 * np.clip(heat / _TOP, 0, 1))[..., :3]
-    cover = opacity * np.interp(heat, (_CLEAR_BELOW, _SOLID_FROM), (0, 1))[..., None]
+    colour, cover = np.split(colours(heat) * (1, 1, 1, opacity) / 255, [3], axis=-1)
     mixed = (1 - cover) * grey.clip(0, 1)[..., None] + cover * colour
     return Image.fromarray((255 * mixed).round().astype(np.uint8))
 

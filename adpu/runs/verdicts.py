@@ -23,6 +23,8 @@ from adpu.runs.files import make_private_folder, write_csv, write_json
 from adpu.runs.folder import RunFolder, settings_of
 
 VERDICTS = ("diseased", "healthy", "unsure")
+WITHDRAWN = "withdrawn"  # takes back the reviewer's last word
+MTA_GRADES = range(5)  # Scheltens' scale of medial temporal atrophy
 EXPORT = Path("review", "verdicts.csv")
 _EXPORTED = [
     "participant",
@@ -33,6 +35,9 @@ _EXPORTED = [
     "reviewer",
     "recorded",
     "note",
+    "mta_right",
+    "mta_left",
+    "other_disease",
 ]
 _DATABASE = Path("review", "verdicts.sqlite")
 _DESIGN = Path("review", "audit-design.json")
@@ -43,6 +48,15 @@ CREATE TABLE IF NOT EXISTS verdicts (
 CREATE TABLE IF NOT EXISTS sightings (
     participant TEXT NOT NULL, reviewer TEXT NOT NULL, PRIMARY KEY (participant, reviewer));
 """
+# Added on the first write, so that reading leaves an older store as it is.
+_ADDITIONS = (
+    "ALTER TABLE verdicts ADD mta_right INTEGER",
+    "ALTER TABLE verdicts ADD mta_left INTEGER",
+    "ALTER TABLE verdicts ADD other_disease INTEGER NOT NULL DEFAULT 0",
+    "ALTER TABLE verdicts ADD consulted INTEGER NOT NULL DEFAULT 0",
+    "CREATE TABLE consultations (participant TEXT, reviewer TEXT, UNIQUE (participant, reviewer))",
+    "PRAGMA user_version = 1",
+)
 
 
 def _now() -> str:
@@ -56,11 +70,20 @@ class Verdict:
     reviewer: str
     blinded: bool  # the reviewer had seen neither the score nor the map
     note: str = ""
-    recorded: str = field(default_factory=_now)
+    recorded: str = field(default_factory=_now, compare=False)
+    mta_right: int | None = None
+    mta_left: int | None = None
+    other_disease: bool = False
+    consulted: bool = False  # the reviewer had been shown what others said
 
     def __post_init__(self) -> None:
-        if self.verdict not in VERDICTS:
+        if self.verdict not in (*VERDICTS, WITHDRAWN):
             raise ValueError(f"a verdict is one of {VERDICTS}")
+        if not {self.mta_right, self.mta_left} <= {None, *MTA_GRADES}:
+            raise ValueError("an MTA grade is from 0 to 4")
+
+
+_VERDICT_LIST = TypeAdapter(list[Verdict])
 
 
 def reviewer_key(reviewer: str) -> str:
@@ -69,29 +92,45 @@ def reviewer_key(reviewer: str) -> str:
 
 
 def record_verdicts(run: Path, verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Returns them as stored: none is blinded whose reviewer was shown that person's score."""
-    with _database(run) as database:
-        database.execute("BEGIN IMMEDIATE")
+    """Returns them as stored: none is blinded whose reviewer was shown that person's score.
+
+    One that repeats its reviewer's last word, as after a double click, adds no row.
+    """
+    with _writing(run) as database:
         seen = set(database.execute("SELECT participant, reviewer FROM sightings"))
-        stored = [replace(one, blinded=False) if _pair(one) in seen else one for one in verdicts]
-        database.executemany("INSERT INTO verdicts VALUES (?,?,?,?,?,?)", map(astuple, stored))
+        consulted = set(database.execute("SELECT participant, reviewer FROM consultations"))
+        last = {_pair(one): one for one in _all_verdicts(database)}
+        stored = [
+            replace(one, blinded=one.blinded and pair not in seen, consulted=pair in consulted)
+            for one, pair in zip(verdicts, map(_pair, verdicts), strict=True)
+        ]
+        for one in stored:
+            if last.get(_pair(one)) != one:
+                database.execute("INSERT INTO verdicts VALUES (?,?,?,?,?,?,?,?,?,?)", astuple(one))
+            last[_pair(one)] = one
     return stored
 
 
 def read_verdicts(run: Path) -> list[Verdict]:
-    """All of them, oldest first."""
+    """All of them, oldest first, withdrawals included."""
     if not (run / _DATABASE).exists():
         return []
     with _database(run) as database:
-        rows = database.execute("SELECT * FROM verdicts ORDER BY rowid").fetchall()
-    return [Verdict(row[0], row[1], row[2], bool(row[3]), row[4], row[5]) for row in rows]
+        return _all_verdicts(database)
 
 
 def record_sightings(run: Path, participants: Sequence[str], reviewer: str) -> None:
-    """Note that a reviewer was shown these people's scores or maps."""
+    """Note that a reviewer was shown these people's scores, maps or stages."""
     with _database(run) as database:
         rows = [(participant, reviewer_key(reviewer)) for participant in participants]
         database.executemany("INSERT OR IGNORE INTO sightings VALUES (?,?)", rows)
+
+
+def record_consultations(run: Path, participants: Sequence[str], reviewer: str) -> None:
+    """Note that a reviewer was shown what others said of these people."""
+    with _writing(run) as database:
+        rows = [(participant, reviewer_key(reviewer)) for participant in participants]
+        database.executemany("INSERT OR IGNORE INTO consultations VALUES (?,?)", rows)
 
 
 def seen_by(run: Path, reviewer: str) -> set[str]:
@@ -103,8 +142,9 @@ def seen_by(run: Path, reviewer: str) -> set[str]:
 
 
 def latest_verdicts(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Each reviewer's last word on each person."""
-    return list({_pair(one): one for one in verdicts}.values())
+    """Each reviewer's last word on each person, unless it was withdrawn."""
+    latest = {_pair(one): one for one in verdicts}
+    return [one for one in latest.values() if one.verdict != WITHDRAWN]
 
 
 def agreed_verdicts(verdicts: Sequence[Verdict]) -> dict[str, str]:
@@ -115,10 +155,10 @@ def agreed_verdicts(verdicts: Sequence[Verdict]) -> dict[str, str]:
     return {name: min(words) if len(words) == 1 else "unsure" for name, words in said.items()}
 
 
-def export_verdicts(run: RunFolder) -> Path:
-    """Write the latest verdicts as a label table, to be given beside the run's own labels."""
-    latest = latest_verdicts(read_verdicts(run.path))
-    table = pd.DataFrame(map(asdict, latest), columns=_EXPORTED)
+def verdicts_table(run: RunFolder, verdicts: Sequence[Verdict]) -> pd.DataFrame:
+    """The latest of these as a label table, to be given beside the run's own labels."""
+    table = pd.DataFrame(map(asdict, latest_verdicts(verdicts)), columns=_EXPORTED)
+    table = table.astype({"mta_right": "Int64", "mta_left": "Int64"})
     settings = settings_of(run)
     # These runs' labels are not the hospital's. Repeating them would, for one, turn an earlier
     # round's verdicts into diagnoses that need no flag.
@@ -127,8 +167,12 @@ def export_verdicts(run: RunFolder) -> Path:
         people = run.participants.set_index("participant")
         for column in ("diagnosed", "stage"):
             table[column] = table.participant.map(people[column])
+    return table.sort_values(["participant", "recorded"])
+
+
+def export_verdicts(run: RunFolder) -> Path:
     make_private_folder((run.path / EXPORT).parent)
-    write_csv(run.path / EXPORT, table.sort_values(["participant", "recorded"]))
+    write_csv(run.path / EXPORT, verdicts_table(run, read_verdicts(run.path)))
     return run.path / EXPORT
 
 
@@ -171,6 +215,22 @@ def audit_results(run: Path, people: pd.DataFrame | None = None) -> Audit | None
 
 def _pair(verdict: Verdict) -> tuple[str, str]:
     return verdict.participant, reviewer_key(verdict.reviewer)
+
+
+def _all_verdicts(database: sqlite3.Connection) -> list[Verdict]:
+    rows = database.execute("SELECT * FROM verdicts ORDER BY rowid")
+    names = [column[0] for column in rows.description]
+    return _VERDICT_LIST.validate_python([dict(zip(names, row, strict=True)) for row in rows])
+
+
+@contextmanager
+def _writing(run: Path) -> Iterator[sqlite3.Connection]:
+    with _database(run) as database:
+        database.execute("BEGIN IMMEDIATE")
+        if database.execute("PRAGMA user_version").fetchone() == (0,):
+            for statement in _ADDITIONS:
+                database.execute(statement)
+        yield database
 
 
 @contextmanager

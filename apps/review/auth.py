@@ -6,7 +6,7 @@ import hmac
 import ipaddress
 import secrets
 from contextlib import suppress
-from urllib.parse import parse_qs, urlsplit
+from urllib.parse import parse_qs, quote, urlsplit
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection, Request
@@ -26,7 +26,7 @@ _HEADERS = {
 }
 _LOGIN = """<!doctype html><html lang="en"><meta charset="utf-8"><title>adpu review</title>
 <body style="font-family: sans-serif; max-width: 22em; margin: 15vh auto"><h1>adpu review</h1>
-<form method="post" action="/login"><label>Password
+<form method="post"><label>Password
 <input type="password" name="password" autofocus required></label> <button>Log in</button></form>
 <p role="alert">{problem}</p></body></html>"""
 
@@ -79,7 +79,7 @@ class AuthMiddleware:
         )
 
     async def _log_in(self, request: Request) -> Response:
-        if (request.method, request.scope["path"]) != ("POST", "/login"):
+        if request.method != "POST":
             return HTMLResponse(_LOGIN.format(problem=""), 401)
         form = b""
         async for chunk in request.stream():
@@ -90,7 +90,9 @@ class AuthMiddleware:
             if not (self._password and _same(given.strip(), self._password)):
                 await asyncio.sleep(SECONDS_AFTER_WRONG_PASSWORD)
                 return HTMLResponse(_LOGIN.format(problem="That password is wrong."), 401)
-        response = RedirectResponse("/", 303)
+        # Back to the page that was asked for, by a relative address that can't lead off the site.
+        page = quote(request.scope["path"].rpartition("/")[2])
+        response = RedirectResponse(f"./{page}?{request.url.query}".removesuffix("?"), 303)
         encrypted = request.headers.get("origin", "").startswith("https:")
         response.set_cookie(
             self._cookie, self._token, httponly=True, samesite="strict", secure=encrypted

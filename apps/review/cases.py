@@ -4,17 +4,19 @@ The list is sorted and cut into pages here, not in the browser, so that the rows
 reviewer are exactly those recorded as seen.
 """
 
-import math
 import shlex
 from typing import Any
 
 import pandas as pd
 import streamlit as st
-from adpu_review import display, viewer
+from adpu_review import display
+from adpu_review.case import Case, neighbours, show_case, verdict_table
 from adpu_review.session import ReviewSession
+from adpu_review.stages import choose_map
 
 from adpu.present.maps import MAP_LIMITS, MAP_MEANING
 from adpu.runs import verdicts
+from adpu.runs.folder import summary_of
 
 ROWS_PER_PAGE = 10
 _GROUPS = {
@@ -30,28 +32,39 @@ _ORDERS = {
     "ID": (["participant"], True),
     "Stage": (["stage_rank", "score"], False),
 }
-_ANY = "Any"
+_ANY, _NONE_YET = "Any", "None yet"
 
 
 def show(session: ReviewSession) -> None:
     if not session.may_see_people() or not _accepts_unblinding(session):
         return
-    given = verdicts.read_verdicts(session.run.path)
-    people = session.run.participants
-    agreed = verdicts.agreed_verdicts(given)
-    people = people.assign(verdict=[agreed.get(name, "") for name in people.participant.tolist()])
-    listing, case = st.columns((5, 6), gap="large")
+    listing, case = st.columns((1, 3))
     with listing:
-        _worklist(session, _filtered(session, people))
-        _export(session, bool(given))
-    if (participant := st.session_state.get(session.key("case"))) is None:
+        with st.container(horizontal=True, wrap=False, gap="xsmall"):
+            sought = st.text_input(
+                "Find an ID", max_chars=200, placeholder="Find an ID", label_visibility="collapsed"
+            ).strip()
+            with st.popover("Options"):
+                people, with_stages = _filtered(session, sought)
+                choice = choose_map()
+        order = people.participant.tolist()
+        with st.container(gap="xxsmall"):
+            participant = _worklist(session, people) if order else None
+            if not order:
+                nobody = "No ID that you may see holds that." if sought else "Nobody is left."
+                display.text(nobody, "info")
+        session.offer_to_unblind("People in the sample are left off")
+        _export(session)
+    if participant is None:
         return
+    person = people.iloc[order.index(participant)]
+    moves = neighbours(order, participant)
+    moves["saved"] = moves["next"] or participant
     with case:
-        _describe(people[people.participant == participant].iloc[0])
-        viewer.show_scan(session, participant, with_map=True)
-        viewer.verdict_form(session, participant, blinded=False)
-        viewer.confirm_saving()
-        viewer.verdict_table([one for one in given if one.participant == participant])
+        facts = _facts(person, with_stages)
+        show_case(Case(session, participant, blinded=False), "cases", moves, facts, choice)
+        _origin(person)
+        verdict_table(session.blinding.consult(session.run, [participant]))
         display.text(f"{MAP_MEANING} {MAP_LIMITS}", "note")
 
 
@@ -70,108 +83,95 @@ def _accepts_unblinding(session: ReviewSession) -> bool:
         f"verdicts on them are unblinded for good, and don't count in the audit. {advice}",
         "info",
     )
-    st.button("Show the worklist", type="primary", on_click=_remember, args=(key, True))
+    st.button(
+        "Show the worklist", type="primary", on_click=st.session_state.update, args=({key: 1},)
+    )
     return False
 
 
-def _filtered(session: ReviewSession, people: pd.DataFrame) -> pd.DataFrame:
-    first, second, third = st.columns(3)
-    people = people[_GROUPS[first.selectbox("Show", list(_GROUPS))](people)]
-    stages = sorted(set(session.run.participants.stage) - {""})
-    orders = [order for order in _ORDERS if stages or order != "Stage"]
-    columns, ascending = _ORDERS[second.selectbox("Sort by", orders)]
-    if sought := third.text_input("Find an ID", max_chars=200).strip():
-        people = people[people.participant.str.contains(sought, case=False, regex=False)]
-    verdict = first.selectbox("Verdict", [_ANY, "None yet", *verdicts.VERDICTS])
-    if verdict != _ANY:
-        people = people[people.verdict == ("" if verdict == "None yet" else verdict)]
-    if stages and (stage := second.selectbox("Stage", stages, None, placeholder=_ANY)):
+def _filtered(session: ReviewSession, sought: str) -> tuple[pd.DataFrame, bool]:
+    """The list, and whether stages were asked for. An ID is sought among everyone."""
+    everyone, stages = session.blinding.people(session.run), list(summary_of(session.run).stages)
+    group = st.selectbox("Show", list(_GROUPS), key="show", bind="query-params")
+    people = everyone[_GROUPS[group](everyone)]
+    words = [_ANY, _NONE_YET, *verdicts.VERDICTS]
+    if (word := st.selectbox("Verdict", words, key="verdict", bind="query-params")) != _ANY:
+        people = people[people.verdict == ("" if word == _NONE_YET else word)]
+    sorting = st.container()
+    with_stages = bool(stages) and st.toggle("Show stages", key="stages", bind="query-params")
+    if with_stages and (stage := st.selectbox("Stage", stages, None, placeholder=_ANY)):
         people = people[people.stage == stage]
-    # The count ignores the filters, or it would tell whether a sampled person is flagged.
-    if waiting := session.store.awaiting_audit(session.reviewer):
-        label = "Include the audit sample, and give up my blinding"
-        if not st.checkbox(label, key=session.key("unblind")):
-            people = people[~people.participant.isin(waiting)]
-            display.text(f"{len(waiting)} people in the audit sample are left off.", "note")
-    return people.sort_values(columns, ascending=ascending, kind="stable")
+    orders = [order for order in _ORDERS if with_stages or order != "Stage"]
+    by, ascending = _ORDERS[sorting.selectbox("Sort by", orders, key="sort", bind="query-params")]
+    if sought:
+        people = everyone[everyone.participant.str.contains(sought, case=False, regex=False)]
+    return people.sort_values(by, ascending=ascending, kind="stable"), with_stages
 
 
-def _worklist(session: ReviewSession, people: pd.DataFrame) -> None:
-    if people.empty:
-        display.text("Nobody matches.", "info")
-        return
-    rows, footer = st.container(gap="xsmall"), st.container(horizontal=True)
-    pages = math.ceil(len(people) / ROWS_PER_PAGE)
-    page = footer.number_input(f"Page (of {pages:,}; {len(people):,} people)", 1, pages, width=200)
-    shown = people.iloc[(page - 1) * ROWS_PER_PAGE : page * ROWS_PER_PAGE]
-    session.store.reveal(shown.participant.tolist(), session.reviewer)
-    key = session.key("case")
-    current = st.session_state.setdefault(key, shown.participant.iloc[0])
-    with rows.container(horizontal=True, wrap=False):
-        st.space(64)
-        display.row(("Participant", "Score", "Flagged", "Label", "Verdict"), strong=True)
-    for person in shown.itertuples():
-        is_open = person.participant == current
-        with rows.container(horizontal=True, wrap=False, vertical_alignment="center"):
-            st.button(
-                "View",
-                key=session.key("open", person.participant),
-                type="primary" if is_open else "secondary",
-                on_click=_remember,
-                args=(key, person.participant),
-                width=64,
-            )
-            flagged = "yes" if person.flagged else "no"
-            label = person.stage or _status(person)
-            cells = (person.participant, f"{person.score:.2f}", flagged, label, person.verdict)
-            display.row(cells, strong=is_open)
-    display.text("Your verdicts on everyone listed here are unblinded from now on.", "note")
+def _worklist(session: ReviewSession, people: pd.DataFrame) -> str:
+    """Shows the page that holds the open case, and gives that person. They are always listed."""
+    order = people.participant.tolist()
+    place = order.index(session.place("cases")) if session.place("cases") in order else 0
+    start = place - place % ROWS_PER_PAGE
+    shown = people.iloc[start : start + ROWS_PER_PAGE]
+    session.blinding.reveal(shown.participant.tolist())
+
+    def button(label: str, target: int, **options: Any) -> None:
+        name = order[target] if 0 <= target < len(order) else None
+        st.button(label, disabled=not name, on_click=session.go_to, args=("cases", name), **options)
+
+    for number, person in enumerate(shown.itertuples(), start):
+        with st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"):
+            kind = "primary" if number == place else "secondary"
+            button("View", number, key=session.key("open", order[number]), type=kind, size="small")
+            score = f"{person.score:.2f}{' ▲' if person.flagged else ''}"
+            display.row((person.participant, score, person.verdict), strong=number == place)
+    with st.container(horizontal=True, wrap=False, vertical_alignment="center", gap="xsmall"):
+        button("‹", start - ROWS_PER_PAGE, size="small", help="The page before")
+        button("›", start + ROWS_PER_PAGE, size="small", help="The next page")
+        display.text(f"{start + 1:,}–{start + len(shown):,} of {len(order):,}. ▲ flagged", "note")
+    return order[place]
 
 
-def _describe(person: pd.Series) -> None:
-    display.text(person.participant, "title")
+def _facts(person: pd.Series, with_stage: bool) -> str:
+    status = "confirmed healthy" if person.confirmed_healthy else "undiagnosed"
     facts = [
-        f"Score {person.score:.2f}",
-        "flagged" if person.flagged else "not flagged",
-        _status(person),
-        f"stage {person.stage}" if person.stage else "",
-        f"age {person.age:g}" if pd.notna(person.get("age")) else "",
-        person.get("sex", ""),
+        "diagnosed" if person.diagnosed else status,
+        f"score {person.score:.2f}, {'flagged' if person.flagged else 'not flagged'}",
+        f"stage {person.stage}" if person.stage and with_stage else "",
     ]
-    display.text(" · ".join(filter(None, facts)))
+    return " · ".join(filter(None, facts))
+
+
+def _origin(person: pd.Series) -> None:
     if person.held_out:
         origin = f"the model of fold {person.fold:.0f}, which never saw this person"
         display.text(f"The score and the map come from {origin}.", "note")
-    else:
-        origin = (
-            "trained on this very scan"
-            if pd.isna(person.fold)
-            else "trained, or may have trained, on other scans of this person"
-        )
-        display.text(
-            f"The score and the map come from a model that {origin}, so they may reflect "
-            "remembering rather than recognising.",
-            "warning",
-        )
+        return
+    origin = (
+        "trained on this very scan"
+        if pd.isna(person.fold)
+        else "trained, or may have trained, on other scans of this person"
+    )
+    display.text(
+        f"The score and the map come from a model that {origin}, so they may reflect "
+        "remembering rather than recognising.",
+        "warning",
+    )
 
 
-def _status(person: Any) -> str:
-    if person.diagnosed:
-        return "diagnosed"
-    return "confirmed healthy" if person.confirmed_healthy else "undiagnosed"
-
-
-def _export(session: ReviewSession, has_verdicts: bool) -> None:
-    if st.button("Export the verdicts", disabled=not has_verdicts):
-        path = verdicts.export_verdicts(session.run)
-        display.text(
-            "Written. To count the “diseased” verdicts as diagnoses in the next run, give "
-            "`adpu train` your own label table, if you have one, with `--labels`, and add "
-            f"`--labels {shlex.quote(str(path))} --verdicts-as-diagnosed`",
-            "info",
-        )
-        st.download_button("Download", path.read_bytes(), path.name, "text/csv", on_click="ignore")
-
-
-def _remember(key: str, value: object) -> None:
-    st.session_state[key] = value
+def _export(session: ReviewSession) -> None:
+    if not st.button("Export the verdicts"):
+        return
+    path, blinding = verdicts.export_verdicts(session.run), session.blinding
+    display.text(
+        "Written. To count the “diseased” verdicts as diagnoses in the next run, give "
+        "`adpu train` your own label table, if you have one, with `--labels`, and add "
+        f"`--labels {shlex.quote(str(path))} --verdicts-as-diagnosed`",
+        "info",
+    )
+    if blinding.hidden():
+        display.text("Your download leaves out the people for whom you have yet to answer.", "note")
+    st.download_button(
+        "Download", lambda: blinding.export(session.run), path.name, "text/csv", on_click="ignore"
+    )

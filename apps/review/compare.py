@@ -21,7 +21,7 @@ def show(session: ReviewSession) -> None:
     titles = dict.fromkeys(title for column in columns for title in column)
     rows = [[title, *(column.get(title, "–") for column in columns)] for title in titles]
     display.table("Runs", ["With 95% intervals", *runs], rows)
-    display.text("Each run's warnings are on its Overview; choose the run in the sidebar.", "note")
+    display.text("Each run's warnings are on its Overview; choose the run above.", "note")
     for name, other in runs.items():
         if other is not session.run:
             display.text(f"{session.run_name} against {name}", "title")

@@ -18,8 +18,8 @@ from adpu.errors import UserError
 from adpu.present.figures import as_svg
 
 STYLE = """<style>
-[data-testid="stMainBlockContainer"] { padding: 2.5rem 2.5rem 3rem; max-width: 90rem; }
-.adpu { white-space: pre-wrap; overflow-wrap: anywhere; margin: 0; }
+[data-testid="stMainBlockContainer"] { padding: 3.6rem 1.5rem 3rem; max-width: 110rem; }
+.adpu { white-space: pre-wrap; overflow-wrap: break-word; margin: 0; }
 .adpu.note { color: #555; font-size: 0.9rem; }
 .adpu.info, .adpu.warning, .adpu.error { padding: 0.55rem 0.9rem; border-radius: 0.4rem; }
 .adpu.info { background: #e6f1f9; }
@@ -31,8 +31,9 @@ table.adpu { border-collapse: collapse; width: 100%; font-variant-numeric: tabul
 table.adpu :is(th, td) { padding: 0.35rem 0.6rem; border-bottom: 1px solid #e3e3e3; }
 table.adpu[aria-label="Stages"] td + td { white-space: nowrap; }
 table.adpu th { text-align: left; vertical-align: bottom; overflow-wrap: normal; }
-div.adpu.row { display: grid; grid-template-columns: 24% 11% 14% 34% 17%; }
-div.adpu.row span { padding-right: 0.3rem; }
+div.adpu.row { display: flex; gap: 0.4rem; font-size: 0.9rem; white-space: nowrap; }
+div.adpu.row span:first-child { flex: 1; overflow: hidden; text-overflow: ellipsis; }
+div.adpu.row span + span { flex: 0 0 3.2rem; }
 div.adpu.row.strong { font-weight: 600; }
 </style>"""
 
@@ -59,7 +60,9 @@ def table(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) ->
 
 
 def row(cells: Sequence[object], strong: bool = False) -> None:
-    st.html(f'<div class="adpu row {"strong" * strong}">{_cells("span", cells)}</div>')
+    """The first cell is cut short if need be, and is shown whole under the pointer."""
+    title, content = escape(str(cells[0])), _cells("span", cells)
+    st.html(f'<div title="{title}" class="adpu row {"strong" * strong}">{content}</div>')
 
 
 def figure(drawn: Figure | None) -> None:

@@ -23,25 +23,32 @@ PAGES = {
 def show_app(store: RunStore) -> None:
     st.set_page_config("adpu review", layout="wide")
     st.html(display.STYLE)
-    with st.sidebar:
-        name = st.selectbox("Run", list(store.runs), key="run")
-        reviewer = st.text_input(
-            "Your name", key="reviewer", max_chars=80, help="It is saved with your verdicts."
-        )
-        display.text("For research, not diagnosis.", "note")
+    heading, runs, names = st.columns((3, 1, 1), vertical_alignment="center")
+    name = runs.selectbox(
+        "Run", list(store.runs), key="run", bind="query-params", label_visibility="collapsed"
+    )
+    reviewer = names.text_input(
+        "Your name",
+        max_chars=80,
+        key="reviewer",
+        bind="query-params",
+        placeholder="Your name",
+        label_visibility="collapsed",
+    )
     session = ReviewSession(store, name, " ".join(reviewer.split()))
     pages = [
         st.Page(partial(show_page, title, session), title=title, url_path=title.lower())
         for title in PAGES
     ]
-    st.navigation(pages).run()
-    store.warm_up(session.run)  # after the page, which would otherwise share the processor with it
+    page = st.navigation(pages, position="top")
+    with heading, st.container(horizontal=True, vertical_alignment="center"):
+        st.subheader(page.title, anchor=False, width="content")
+        synthetic = " This run's cohort is synthetic." if summary_of(session.run).synthetic else ""
+        display.text(f"For research, not diagnosis.{synthetic}", "note")
+    page.run()
 
 
 def show_page(title: str, session: ReviewSession) -> None:
-    st.header(title, anchor=False)
-    if summary_of(session.run).synthetic:
-        display.text("This cohort is synthetic. It holds no real person.", "note")
     try:
         with display.messages():
             PAGES[title](session)

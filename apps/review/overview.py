@@ -12,7 +12,7 @@ from adpu.evaluate.summary import Performance
 from adpu.present import format
 from adpu.present.figures import stage_figure
 from adpu.runs.folder import summary_of
-from adpu.runs.verdicts import audit_results
+from adpu.runs.verdicts import load_design
 
 
 def show(session: ReviewSession) -> None:
@@ -33,7 +33,10 @@ def show(session: ReviewSession) -> None:
         display.text(format.prevalence_note(summary.prior), "note")
     with right, display.messages():
         st.subheader("Prevalence, from the audit", anchor=False)
-        _audit(summary.audit or audit_results(session.run.path))
+        if not load_design(session.run.path):
+            _audit(summary.audit)
+        elif not session.offer_to_unblind("The audit's results are withheld"):
+            _audit(session.blinding.audit(session.run))
 
 
 def _detection(session: ReviewSession) -> None:

@@ -9,6 +9,7 @@ import streamlit as st
 import uvicorn
 from adpu_review.auth import AuthMiddleware
 from adpu_review.frame import show_app
+from adpu_review.routes import routes
 from adpu_review.store import RunStore
 from streamlit.web.bootstrap import load_config_options
 
@@ -38,10 +39,11 @@ def serve(
 ) -> None:
     @asynccontextmanager
     async def lifespan(_app: st.App) -> AsyncIterator[None]:
+        store.start()
         on_ready()
         yield
 
-    app = st.App(partial(show_app, store), lifespan=lifespan)
+    app = st.App(partial(show_app, store), lifespan=lifespan, routes=routes(store))
     load_config_options(_OPTIONS)
     config = uvicorn.Config(
         AuthMiddleware(app, password, listener.getsockname()[1]),

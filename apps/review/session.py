@@ -1,11 +1,13 @@
-"""Who is looking at which run."""
+"""Who is looking at which run, and where they have got to."""
 
 from dataclasses import dataclass
 
+import streamlit as st
 from adpu_review import display
+from adpu_review.blinding import Blinding
 from adpu_review.store import RunStore
 
-from adpu.runs.folder import RunFolder, require_private_part
+from adpu.runs.folder import RunFolder, summary_of
 
 
 @dataclass(frozen=True)
@@ -18,17 +20,58 @@ class ReviewSession:
     def run(self) -> RunFolder:
         return self.store.runs[self.run_name]
 
+    @property
+    def blinding(self) -> Blinding:
+        return Blinding(self.store.with_people, self.reviewer)
+
     def key(self, *parts: str) -> str:
         """For widgets and state that must not carry over to another run or reviewer."""
         return repr((self.run_name, self.reviewer, *parts))
 
+    def place(self, page: str) -> str | None:
+        """Who is open on this page. The server keeps it, since an address is no place for an ID."""
+        key = self.key("place", page)
+        return st.session_state.setdefault(key, self.store.places.get(key))
+
+    def go_to(self, page: str, participant: str | None) -> None:
+        key = self.key("place", page)
+        st.session_state[key] = self.store.places[key] = participant
+
+    def has_people(self) -> bool:
+        """Says why if not."""
+        if exported := summary_of(self.run).exported:
+            display.text(
+                "This run is an export, which holds nothing about individual people. For this "
+                "page, open the run folder that it was made from.",
+                "info",
+            )
+        return not exported
+
     def may_see_people(self) -> bool:
         """Says what is missing if not."""
-        require_private_part(self.run)
+        if not self.has_people():
+            return False
         if not self.reviewer:
             display.text(
-                "Type your name in the sidebar first, the same way each time. It is saved with "
-                "your verdicts, and with a record of whose scores you have been shown.",
+                "Type your name above first, the same way each time. It is saved with your "
+                "verdicts, and with a record of whose scores you have been shown.",
                 "info",
             )
         return bool(self.reviewer)
+
+    def offer_to_unblind(self, withheld: str) -> bool:
+        """Whether anyone is hidden. If so it says what is withheld, and offers a way out."""
+        if not (count := len(self.blinding.hidden())):
+            return False
+        if not self.reviewer:
+            display.text(f"{withheld}, in case you take part in the audit. Type your name.", "note")
+            return True
+        display.text(f"{withheld} until you have answered for {count} more in the audit.", "note")
+        with st.popover("Give up my blinding", key=self.key("unblind")):
+            display.text(
+                f"This can't be undone. No verdict by {self.reviewer} on these {count} people will "
+                "ever count in the audit.",
+                "warning",
+            )
+            st.button("Give it up for good", on_click=self.blinding.give_up)
+        return True

@@ -1,17 +1,26 @@
 """The Stages page: the mean map of each stage, side by side."""
 
 import streamlit as st
-from adpu_review import display, viewer
+from adpu_review import display
 from adpu_review.session import ReviewSession
 
 from adpu.present import maps
-from adpu.runs.folder import require_private_part, summary_of
+from adpu.runs.folder import summary_of
 
 _ACROSS = 5
 
 
+def choose_map() -> maps.MapChoice:
+    methods, layers = maps.METHOD_TITLES, maps.LAYER_TITLES
+    return maps.MapChoice(
+        st.selectbox("Map", methods, 0, methods.__getitem__, "method", persist_state="session"),
+        st.selectbox("Layer", layers, 0, layers.__getitem__, "layer", persist_state="session"),
+    )
+
+
 def show(session: ReviewSession) -> None:
-    require_private_part(session.run)
+    if not session.has_people():
+        return
     grouping = "stage" if summary_of(session.run).stages else "group, since this run has no stages"
     display.text(
         f"The mean scan and map of a random sample from each {grouping}. If the network follows "
@@ -20,7 +29,7 @@ def show(session: ReviewSession) -> None:
     )
     slider, choices = st.columns(2, gap="large")
     with choices, st.container(horizontal=True):
-        choice = viewer.choose_map()
+        choice = choose_map()
     key = session.key("means", str(choice))
     with st.container():
         if key not in st.session_state:
@@ -35,10 +44,9 @@ def show(session: ReviewSession) -> None:
         )
         return
     last = list(means.values())[-1]
-    with slider:
-        index = viewer.choose_slice(
-            len(last.slices), last.strongest_slice, session.key("mean slice")
-        )
+    index, count = last.strongest_slice, len(last.slices)
+    if count > 1:
+        index = slider.slider("Slice", 1, count, index + 1, key=session.key("mean slice")) - 1
     columns = st.columns(min(_ACROSS, max(3, len(means))))
     for number, (name, mean) in enumerate(means.items()):
         with columns[number % len(columns)]:

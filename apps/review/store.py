@@ -1,23 +1,22 @@
-"""What all reviewers' sessions share: the open runs, their models, and who has seen what."""
+"""What all reviewers' sessions share: the open runs, their scans and models, and open cases."""
 
 import threading
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from adpu.errors import UserError
 from adpu.present.maps import MapChoice
-from adpu.runs import verdicts
 from adpu.runs.folder import RunFolder, summary_of
 from adpu.workflows.audit import draw_sample
 
 if TYPE_CHECKING:
+    from adpu_review.case import Case
+
     from adpu.explain.maps import Explainer
     from adpu.runs.run_scans import RunScans
-
-_SECONDS_BEFORE_WARMING = 1.0  # the browser is still fetching the first page's scripts
 
 
 class RunStore:
@@ -29,16 +28,18 @@ class RunStore:
             name if names[name := run.path.resolve().name] == 1 else str(run.path): run
             for run in runs
         }
-        self._with_people = [run for run in runs if not summary_of(run).exported]
+        self.with_people = tuple(run for run in runs if not summary_of(run).exported)
+        self.cases: dict[str, Case] = {}  # by ticket
+        self.places: dict[str, str | None] = {}
         self._mri_dir = mri_dir
         self._scans: dict[RunFolder, RunScans] = {}
         self._explainers: dict[RunFolder, Explainer] = {}
-        self._warming: dict[RunFolder, threading.Thread] = {}
-        self._loading, self._drawing = threading.RLock(), threading.Lock()
+        self._warming = threading.Thread(target=self._warm_up)
+        self._opening, self._loading, self._drawing = (threading.Lock() for _ in range(3))
         self._closed = False
 
     def scans(self, run: RunFolder) -> "RunScans":
-        with self._loading:
+        with self._opening:
             if run not in self._scans:
                 from adpu.runs.run_scans import RunScans
 
@@ -46,57 +47,31 @@ class RunStore:
             return self._scans[run]
 
     def explainer(self, run: RunFolder) -> "Explainer":
+        scans = self.scans(run)
         with self._loading:
             if run not in self._explainers:
                 from adpu.explain.maps import Explainer
 
-                self._explainers[run] = Explainer(run, self.scans(run))
+                self._explainers[run] = Explainer(run, scans)
             return self._explainers[run]
 
-    def warm_up(self, run: RunFolder) -> None:
-        """Get each fold's model ready in the background, in the worklist's order."""
-
-        def work() -> None:
-            with suppress(UserError):  # the page that needs the model gives the message
-                for fold in run.participants.fold.fillna(1).unique():
-                    if not self._closed:
-                        self.explainer(run).prepare(int(fold), MapChoice())
-
-        thread = threading.Timer(_SECONDS_BEFORE_WARMING, work)
-        if run in self._with_people and self._warming.setdefault(run, thread) is thread:
-            thread.start()
+    def start(self) -> None:
+        self._warming.start()
 
     def close(self) -> None:
         """Python aborts if it exits while a thread is inside torch."""
         self._closed = True
-        for thread in self._warming.values():
-            thread.join()
+        self._warming.join()
 
     def draw_audit(self, run: RunFolder, size: int) -> None:
         with self._drawing:
             draw_sample(run, size)
 
-    # A score seen in one run gives away the score in another, so blinding spans the open runs.
-
-    def reveal(self, participants: Collection[str], reviewer: str) -> None:
-        """Call this before showing the reviewer any of these people's scores or maps."""
-        for run in self._with_people:
-            if new := set(participants) - verdicts.seen_by(run.path, reviewer):
-                verdicts.record_sightings(run.path, sorted(new), reviewer)
-
-    def seen_by(self, reviewer: str) -> set[str]:
-        return set().union(*(verdicts.seen_by(run.path, reviewer) for run in self._with_people))
-
-    def awaiting_audit(self, reviewer: str) -> set[str]:
-        """The sampled people on whom this reviewer can still give a first, blinded verdict."""
-        waiting: set[str] = set()
-        for run in self._with_people:
-            if design := verdicts.load_design(run.path):
-                waiting |= set(design.order) - {one.participant for one in own(run, reviewer)}
-        return waiting - self.seen_by(reviewer)
-
-
-def own(run: RunFolder, reviewer: str) -> list[verdicts.Verdict]:
-    key = verdicts.reviewer_key(reviewer)
-    given = verdicts.read_verdicts(run.path)
-    return [one for one in given if verdicts.reviewer_key(one.reviewer) == key]
+    def _warm_up(self) -> None:
+        """What the first run's scans need, and then each fold's model in the worklist's order."""
+        for run in self.with_people[:1]:
+            with suppress(UserError):  # the page that needs them gives the message
+                self.scans(run).stack(run.participants.participant[0])
+                for fold in run.participants.fold.fillna(1).unique():
+                    if not self._closed:
+                        self.explainer(run).prepare(int(fold), MapChoice())

@@ -26,6 +26,7 @@ def ask(app, path="/media/x.png", kind="http", form=None, **headers):
 
     pairs = [(name.encode(), value.encode()) for name, value in ({"host": HOME} | headers).items()]
     scope = {"type": kind, "path": path, "method": "POST" if form else "GET", "headers": pairs}
+    scope["query_string"] = b"run=a"
     asyncio.run(app(scope, receive, send))
     answered = {name.decode(): value.decode() for name, value in sent[0].get("headers", ())}
     return sent[0].get("status"), answered, sent[-1].get("body")
@@ -68,7 +69,8 @@ def test_nothing_is_served_before_login(monkeypatch):
         status, headers, _ = ask(app, "/login", form=form)
         assert status == expected and "set-cookie" not in headers
 
-    _, headers, _ = ask(app, "/login", form=b"password=correct+horse+%C3%A9%26%3D")
+    _, headers, _ = ask(app, "//site.invalid/cases", form=b"password=correct+horse+%C3%A9%26%3D")
+    assert headers["location"] == "./cases?run=a"
     assert "HttpOnly" in headers["set-cookie"] and "SameSite=strict" in headers["set-cookie"]
     cookie = headers["set-cookie"].split(";")[0]
     assert ask(app, cookie=cookie, host="server.invalid:8501")[2] == b"image"

@@ -1,165 +1,138 @@
-"""The real command in a real browser, on loopback."""
+"""A run on pictures in Chromium, behind a password. Its tests share a server."""
 
 import json
-import os
 import re
 import shutil
-import signal
-import subprocess
-import sys
-from contextlib import contextmanager
-from urllib.parse import urljoin
 
 import pandas as pd
 import pytest
+from playwright.sync_api import expect
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-pytestmark = pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+from adpu.runs import verdicts
+from adpu.runs.folder import RunFolder
+from adpu.workflows.audit import draw_sample
+from tests.apps.browsing import go_to, served, settle, type_keys, visiting, wait_for_case
 
 PASSWORD = "a password for the test"
 NOTE = "![x](/from-markdown.png) <img src=/from-html.png> **not bold** :smile: =1+1"
 ODD_ID = "<i>*7*</i>_![x](from-id.png)"
-PATIENCE_MS = 240_000  # a new server's first map waits for torch to load, on a busy machine too
-
-# Runs the command with every outgoing connection or name look-up stopped and reported.
-WATCHED = """
-import sys
-from adpu.cli import main
-
-def watch(event, arguments):
-    if event in ("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"):
-        print("Outgoing:", event, arguments, file=sys.stderr)
-        raise OSError("no network")
-
-sys.addaudithook(watch)
-sys.exit(main())
-"""
-
-
-@contextmanager
-def served(run, **variables):
-    # A user's own Streamlit settings must change nothing.
-    (run.parent / ".streamlit").mkdir(exist_ok=True)
-    (run.parent / ".streamlit" / "config.toml").write_text("browser.gatherUsageStats = true\n")
-    command = [sys.executable, "-c", WATCHED, "review", str(run), "--port", "0"]
-    options = {"env": os.environ | variables, "cwd": run.parent, "text": True}
-    with subprocess.Popen(command, stderr=subprocess.PIPE, **options) as server:
-        try:
-            first_line = server.stderr.readline()
-            address = re.search(r"http://127\.0\.0\.1:\d+", first_line)
-            assert address, first_line
-            yield address[0]
-        finally:
-            server.send_signal(signal.SIGTERM)
-            log = server.communicate(timeout=120)[1]
-            print(log)  # pytest shows it if the test has already failed
-    assert (server.returncode, log) == (0, "")
 
 
 @pytest.fixture(scope="module")
-def browser():
-    expect.set_options(timeout=PATIENCE_MS)
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=shutil.which("chromium"))
+def run(small_run, tmp_path_factory):
+    run = shutil.copytree(small_run, tmp_path_factory.mktemp("browser") / "run")
+    for name in ("participants.csv", "private/sources.json"):
+        (run / name).write_text((run / name).read_text().replace("sub-003", ODD_ID))
+    draw_sample(RunFolder(run), 8)
+    return run
 
 
-@contextmanager
-def visiting(browser, address):
-    """Checks afterwards that the page asked for nothing from elsewhere, blocked or not."""
-    requests, complaints = [], []
-    with browser.new_context(viewport={"width": 1500, "height": 1200}) as context:
-        context.set_default_timeout(PATIENCE_MS)
-        page = context.new_page()
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("websocket", lambda socket: requests.append(socket.url.replace("ws", "http", 1)))
-        page.on("console", lambda message: complaints.append(message.text))
-        page.goto(address)
+@pytest.fixture(scope="module")
+def address(run):
+    with served(run, ADPU_REVIEW_PASSWORD=PASSWORD) as address:
+        yield address
+
+
+@pytest.fixture
+def page(chromium, address):
+    with visiting(chromium, address) as page:
         yield page
-    assert f"{address}/_stcore/stream" in requests
-    assert [url for url in requests if not url.startswith((f"{address}/", "data:", "blob:"))] == []
-    assert [url for url in requests if "from-" in url and not url.startswith("data:")] == []
-    assert [text for text in complaints if "Content Security Policy" in text] == []
 
 
-def go_to(page, title):
-    page.get_by_role("link", name=title).click()
-    expect(page.get_by_role("heading", name=title, exact=True)).to_be_visible()
-
-
-def open_cases(page, reviewer):
-    go_to(page, "Cases")
-    page.get_by_label("Your name", exact=True).fill(reviewer)
+def log_in(page, address):
+    page.goto(address)
+    page.get_by_label("Password").fill(PASSWORD)
     page.keyboard.press("Enter")
 
 
-def scan_of(page):
-    expect(page.get_by_text("The scan as the network saw it")).to_be_visible()
-    return page.locator("img[src*='/media/']").first
+def said_by(run, reviewer):
+    return [one for one in verdicts.read_verdicts(run) if one.reviewer == reviewer]
 
 
-def test_a_review_from_the_rates_to_a_verdict_that_survives_a_restart(browser, run):
-    summary = json.loads((run / "summary.json").read_text())
-    top = pd.read_csv(run / "participants.csv").query("review_rank == 2").participant.item()
-    for name in ("participants.csv", "private/sources.json"):
-        (run / name).write_text((run / name).read_text().replace(top, ODD_ID))
+def test_the_audit_needs_no_mouse_and_no_verdict_is_lost_or_misplaced(page, address, run):
+    order = verdicts.load_design(run).order
+    held = []
+    page.route("**/scan?*", lambda route: held.append(route))
+    log_in(page, f"{address}/audit?reviewer=A")
+    expect(page.locator("#who")).to_have_text(order[0])
+    type_keys(page, "d Enter")
+    expect(page.locator("#said")).to_have_text("Not saved: wait until the scan is on screen.")
+    expect(page.get_by_alt_text("The slice").first).to_be_hidden()
+    page.unroute("**/scan?*")
 
-    def percentages(stage):
-        return "{rate:.0%} ({low:.0%} to {high:.0%})".format(**stage)
+    wait_for_case(page, order[0])
+    type_keys(page, "d 3 2 o n")
+    page.keyboard.type("duh 12")
+    page.reload()
+    wait_for_case(page, order[0])
+    page.route("**/verdict", lambda route: route.abort(), times=1)
+    type_keys(page, "Enter")
+    expect(page.locator("#said")).to_contain_text(f"Your verdict on {order[0]} was not saved")
+    type_keys(page, "Enter Enter")
+    wait_for_case(page, order[1])
+    type_keys(page, "u")
+    page.get_by_role("button", name="Save verdict").dblclick()
+    wait_for_case(page, order[2])
+    type_keys(page, "ArrowLeft")
+    wait_for_case(page, order[1])
+    page.get_by_role("button", name="Withdraw").click()
+    expect(page.get_by_text("You have answered 1 of 8.")).to_be_visible()
+    for name in order[1:]:
+        wait_for_case(page, name)
+        type_keys(page, "h Enter")
+    expect(page.get_by_text("You have finished the audit")).to_be_visible()
+    expect(page.locator("#case")).to_have_count(0)
 
-    with served(run) as address, visiting(browser, address) as page:
-        rows = page.get_by_role("table", name="Stages").locator("tbody tr")
-        expect(rows).to_have_count(3)
-        rival = summary["rivals"]["unlabelled_as_healthy"]["stages"]
-        for row, (name, stage) in zip(rows.all(), summary["stages"].items(), strict=True):
-            assert row.locator("td").all_inner_texts() == [
-                f"{name}: {'false alarm' if name == 'NonDemented' else 'detection'} rate",
-                f"{stage['detected']} of {stage['n']}",
-                percentages(stage),
-                percentages(rival[name]),
-            ]
-        page.get_by_role("slider").press("ArrowLeft")
-        expect(page.get_by_text("Exploratory")).to_be_visible()
+    words = [(order[1], "unsure"), (order[1], "withdrawn"), *((n, "healthy") for n in order[1:])]
+    assert said_by(run, "A") == [
+        verdicts.Verdict(order[0], "diseased", "A", True, "duh 12", "", 3, 2, True),
+        *(verdicts.Verdict(name, word, "A", True) for name, word in words),
+    ]
 
-        open_cases(page, "Reviewer A")
-        page.get_by_role("button", name="Show the worklist").click()
-        page.get_by_role("button", name="View", exact=True).nth(1).click()
-        expect(page.locator(".adpu.title")).to_have_text(ODD_ID)
-        expect(page.locator("[data-test-script-state=notRunning]")).to_be_visible()
-        before, slider = (
-            scan_of(page).get_attribute("src"),
-            page.get_by_role("slider", name="Slice"),
-        )
-        slider.press("ArrowRight" if slider.input_value() == "1" else "ArrowLeft")
-        expect(scan_of(page)).not_to_have_attribute("src", before)
 
-        page.get_by_role("radiogroup", name="Your verdict").get_by_text("Diseased").click()
-        page.get_by_label("Note").fill(NOTE)
-        page.get_by_role("button", name="Save verdict").click()
-        expect(page.get_by_text(f"Saved: {ODD_ID} is diseased (unblinded).")).to_be_visible()
-        page.get_by_role("button", name="Export the verdicts").click()
-        with page.expect_download() as download:
-            page.get_by_role("button", name="Download").click()
-        assert pd.read_csv(download.value.path()).note.tolist() == [NOTE]
+def test_a_review_from_the_rates_to_a_download(page, address, run, chromium):
+    log_in(page, address)
+    rows = page.get_by_role("table", name="Stages").locator("tbody tr")
+    stages = json.loads((run / "summary.json").read_text())["stages"]
+    expect(rows).to_contain_text([f"{one['detected']} of {one['n']}" for one in stages.values()])
+    settle(page)
+    page.get_by_label("Your name", exact=True).fill("Reviewer B")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("until you have answered for 8 more")).to_be_visible()
 
-        for title, sign in {
-            "Audit": "Draw the sample",
-            "Stages": "MildDemented (n=10)",
-            "Training": "Losses",
-            "Compare": "To compare runs",
-        }.items():
-            go_to(page, title)
-            expect(page.get_by_text(sign).first).to_be_visible()
+    go_to(page, "Cases")
+    page.get_by_role("button", name="Show the worklist").click()
+    people = pd.read_csv(run / "participants.csv").query("not diagnosed").participant
+    order = people[~people.isin(verdicts.load_design(run).order)].tolist()
+    wait_for_case(page, order[0])
+    page.get_by_role("button", name="›", exact=True).click()
+    wait_for_case(page, order[10])
+    type_keys(page, "h Enter")
+    wait_for_case(page, order[11])
+    page.reload()
+    wait_for_case(page, order[11])
+    expect(page.get_by_text("11–20 of 22")).to_be_visible()
+    expect(page.locator("#own img").nth(1)).to_have_attribute("src", re.compile("^data:"))
+    expect(page.locator("#own small")).to_contain_text("Slice 3 of 4")
+    type_keys(page, "ArrowDown")
+    expect(page.locator("#own small")).to_contain_text("Slice 2 of 4")
 
-    with served(run, ADPU_REVIEW_PASSWORD=PASSWORD) as address, visiting(browser, address) as page:
-        page.get_by_label("Password").fill(PASSWORD)
-        page.keyboard.press("Enter")
-        open_cases(page, "reviewer a")
-        page.get_by_role("button", name="View", exact=True).nth(1).click()
-        cells = page.get_by_role("table", name="Verdicts").locator("td")
-        expect(cells).to_have_text(["diseased", "Reviewer A", re.compile(r"\d\d:\d\d"), "no", NOTE])
+    page.get_by_label("Find an ID").fill("*7*")
+    page.keyboard.press("Enter")
+    wait_for_case(page, ODD_ID)
+    page.get_by_role("group", name=f"Reviewer B's verdict on {ODD_ID}").get_by_text("Dis").click()
+    page.get_by_label("Note").fill(NOTE)
+    page.get_by_role("button", name="Save verdict").click()
+    cells = page.get_by_role("table", name="Verdicts").locator("td")
+    expect(cells).to_contain_text(["diseased", "Reviewer B", NOTE])
+    settle(page)
+    page.get_by_role("button", name="Export the verdicts").click()
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download").click()
+    exported = pd.read_csv(download.value.path(), keep_default_na=False)
+    assert exported[["participant", "note"]].values.tolist() == [[ODD_ID, NOTE], [order[10], ""]]
 
-        image = urljoin(address, scan_of(page).get_attribute("src"))
-        assert page.request.get(image).body().startswith(b"\x89PNG")
-        with browser.new_context() as not_logged_in:
-            assert not_logged_in.request.get(image).status == 401
+    scan = page.evaluate("performance.getEntries().find(e => e.name.includes('/scan?')).name")
+    assert page.request.get(scan).ok
+    with chromium.new_context() as not_logged_in:
+        assert not_logged_in.request.get(scan).status == 401

@@ -1,17 +1,21 @@
 """Each page on each kind of run, without a browser."""
 
 import html
+import io
+import json
 import re
 import shutil
 
 import pandas as pd
 import pytest
+from adpu_review import images, routes
 from adpu_review.frame import PAGES
 from adpu_review.session import ReviewSession
 from adpu_review.store import RunStore
 from streamlit.testing.v1 import AppTest
 
 import adpu
+from adpu.errors import UserError
 from adpu.runs import verdicts
 from adpu.runs.folder import SOURCE_INDEX, RunFolder
 from adpu.settings import read_settings
@@ -28,6 +32,7 @@ def open_page(title, *runs, reviewer="A"):
     store = RunStore([RunFolder(run) for run in runs])
     session = ReviewSession(store, next(iter(store.runs)), reviewer)
     page = AppTest.from_function(script, args=(title, session), default_timeout=120).run()
+    page.session = session
     if title == "Cases" and "The worklist shows scores" in words(page):
         press(page, "Show the worklist")
     return page
@@ -56,9 +61,24 @@ def listed(page):
     return re.findall(r'row [a-z]*"><span>(sub-\d+)', markup(page))
 
 
+def sent(page):
+    """What the browser is given to draw the case."""
+    return json.loads(page.get("bidi_component")[0].proto.json)
+
+
+def case_of(page):
+    return page.session.store.cases[sent(page)["ticket"]]
+
+
 def answer(page, verdict):
-    widget(page.radio, "Your verdict").set_value(verdict)
-    return press(page, "Save verdict")
+    """Save as the browser does, and give the server's reply."""
+    reply = routes.save(case_of(page), {"verdict": verdict}).body.decode()
+    page.run()
+    return reply
+
+
+def find(page, sought):
+    return page.text_input[0].set_value(sought).run()
 
 
 def train_briefly(scans, out, quick_config, **options):
@@ -92,13 +112,20 @@ def test_the_worklist_sorts_and_filters_and_records_just_what_it_shows(run):
     assert listed(page) == waiting.nsmallest(10, "score").participant.tolist()
     second = listed(page)[1]
     [one for one in page.button if one.label == "View"][1].click().run()
-    assert "Choose a verdict first" in words(press(page, "Save verdict"))
     answer(page, "diseased")
     assert listed(widget(page.selectbox, "Verdict").set_value("diseased").run()) == [second]
     assert not verdicts.read_verdicts(run)[0].blinded
     press(page, "Export the verdicts")
     assert pd.read_csv(run / verdicts.EXPORT).participant.tolist() == [second]
-    assert "Nobody matches" in words(page.text_input[0].set_value("(.*").run())
+    assert "No ID" in words(find(page, "(.*")) and not page.get("bidi_component")
+
+
+def test_a_sought_person_is_opened_whatever_the_options_and_without_their_stage(run):
+    page = find(open_page("Cases", run), "SUB-003")
+    assert sent(page)["participant"] == "sub-003" and " diagnosed" in sent(page)["facts"]
+    assert "Demented" not in words(page) + str(sent(page))
+    assert "stage MildDemented" in sent(page.toggle[0].set_value(True).run())["facts"]
+    assert "Saved: sub-003" in answer(page, "diseased")
 
 
 def test_the_audit_is_blind_and_feeds_the_overview(run):
@@ -109,26 +136,45 @@ def test_the_audit_is_blind_and_feeds_the_overview(run):
     verdicts.record_verdicts(run, [verdicts.Verdict(order[0], "unsure", "B", True, "B's note")])
     assert not set(listed(open_page("Cases", run))) & set(order)
     for _ in order:
-        assert not re.search(r"Demented|0\.\d\d|B's note|Score", words(page))
-        assert [one.label for one in page.slider] == ["Slice"]
+        assert not re.search(r"Demented|0\.\d\d|B's note|flagged ·", words(page) + str(sent(page)))
+        with pytest.raises(UserError, match="blinded"):
+            images.overlay(case_of(page), {"method": "hirescam", "layer": "1"})
         answer(page, "healthy")
+    assert "You have finished" in words(page) and not page.get("bidi_component")
     given = verdicts.read_verdicts(run)[1:]
     assert [(one.participant, one.blinded) for one in given] == [(name, True) for name in order]
     overview = words(open_page("Overview", run))
     assert re.search(r"Prevalence, the diagnosed included 25% .* 8 of 8 sampled", overview, re.S)
 
 
+def test_a_blinded_reviewer_gets_nothing_of_the_others_answers(run):
+    order = draw_sample(RunFolder(run), 8).order
+    before = {name: words(open_page("Overview", run, reviewer=name)) for name in ("A", "")}
+    said = [verdicts.Verdict(name, "diseased", "B", True, "B's note") for name in order]
+    verdicts.record_verdicts(run, said)
+    assert {name: words(open_page("Overview", run, reviewer=name)) for name in before} == before
+    assert "8 of 8" in words(open_page("Overview", run, reviewer="B"))
+
+    audit = open_page("Audit", run)
+    answer(audit, "healthy")
+    download = pd.read_csv(io.StringIO(audit.session.blinding.export(audit.session.run)))
+    assert download.participant.tolist() == [order[0]] * 2
+    # That showed the stage, so this person is now unblinded, and only this one.
+    assert verdicts.seen_by(run, "A") == {order[0]}
+    assert "(blinded)" in answer(audit, "healthy")
+
+
 def test_a_score_seen_in_any_open_run_ends_the_blinding_and_the_reviewer_is_told(run, tmp_path):
     other = shutil.copytree(run, tmp_path / "other")
     first = draw_sample(RunFolder(run), 8).order[0]
     audit, cases = open_page("Audit", run), open_page("Cases", other, run)
-    assert listed(cases.text_input[0].set_value(first).run()) == []
-    assert listed(cases.checkbox[0].check().run()) == [first]
+    assert listed(find(cases, first)) == [] and "can't be undone" in words(cases)
+    assert listed(press(cases, "Give it up for good")) == [first]
     # The audit's form was drawn before the score was seen.
-    assert f"{first} is healthy (unblinded)" in words(answer(audit, "healthy"))
+    assert f"{first} is healthy (unblinded)" in answer(audit, "healthy")
     assert "only another reviewer's verdicts on them can count" in words(audit)
     assert verdicts.audit_results(run).decided == 0
-    assert "(blinded)" in words(answer(open_page("Audit", run, reviewer="B"), "healthy"))
+    assert "(blinded)" in answer(open_page("Audit", run, reviewer="B"), "healthy")
 
 
 def test_a_holdout_run_without_stages_has_every_page(run, small_cohort, quick_config, tmp_path):
@@ -144,8 +190,7 @@ def test_a_holdout_run_without_stages_has_every_page(run, small_cohort, quick_co
     people = pd.read_csv(plain / "participants.csv").query("not diagnosed")
     for untested, remark in ((True, "trained on this very scan"), (False, "never saw")):
         name = people.participant[people.fold.isna() == untested].iloc[0]
-        page = pages["Cases"].text_input[0].set_value(name).run()
-        assert remark in words(press(page, "View"))
+        assert remark in words(find(pages["Cases"], name))
 
 
 def test_a_given_split_says_that_people_were_seen(run, small_cohort, quick_config, tmp_path):
@@ -184,7 +229,7 @@ def test_an_export_shows_its_aggregates_and_nothing_else(run, tmp_path):
         ("participants.csv", "Cases"),
         ("history.csv", "Training"),
         ("models/fold-1.safetensors", "Stages"),
-        ("private/sources.json", "Cases"),
+        ("private/sources.json", "Stages"),
     ],
 )
 def test_a_damaged_file_is_named(run, file, title):
@@ -197,5 +242,7 @@ def test_without_the_scans_a_verdict_can_still_be_saved(run, small_cohort, tmp_p
     index.write_text(index.read_text().replace(str(small_cohort), str(tmp_path / "gone")))
     monkeypatch.setenv("ADPU_CACHE_DIR", str(tmp_path / "empty"))
     page = open_page("Cases", run)
-    assert "--mri-dir" in words(page) and "--mri-dir" in words(open_page("Stages", run))
-    assert "Saved" in words(answer(page, "unsure"))
+    with pytest.raises(UserError, match="--mri-dir"):
+        images.scan(case_of(page), {"of": "", "webgl": "true"})
+    assert "--mri-dir" in words(open_page("Stages", run))
+    assert "Saved" in answer(page, "unsure")

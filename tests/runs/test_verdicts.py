@@ -1,6 +1,7 @@
 import csv
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
@@ -49,6 +50,32 @@ def test_only_verdicts_given_before_seeing_the_score_count_in_the_audit(run):
     assert verdicts.audit_results(run.path).decided == 2
 
 
+def test_a_repeated_verdict_adds_no_row_and_a_changed_one_does(tmp_path):
+    words = ["healthy", "healthy", "diseased", "withdrawn", "withdrawn", "diseased"]
+    for second, word in enumerate(words):
+        record_verdicts(tmp_path, [Verdict("p", word, "A", True, recorded=str(second))])
+    assert [one.recorded for one in read_verdicts(tmp_path)] == ["0", "2", "3", "5"]
+
+
+def test_an_answer_can_be_withdrawn_from_the_audit_only_before_seeing_the_score(run):
+    sampled = draw_sample(run, 8).order[:2]
+    record_verdicts(run.path, [Verdict(name, "diseased", "A", True) for name in sampled])
+    verdicts.record_sightings(run.path, sampled[:1], "A")
+    record_verdicts(run.path, [Verdict(name, "withdrawn", "A", True) for name in sampled])
+    design = verdicts.load_design(run.path)
+    assert verdicts.audit_answers(run.path, design) == {sampled[0]: "diseased"}
+
+
+def test_a_released_store_is_read_untouched_and_takes_new_verdicts(tmp_path):
+    released = Path(__file__).parent / "released" / "format-1" / "review"
+    store = shutil.copytree(released, tmp_path / "review") / "verdicts.sqlite"
+    before = read_verdicts(tmp_path)
+    assert before and store.read_bytes() == (released / store.name).read_bytes()
+    graded = Verdict("p", "diseased", "A", True, mta_right=3, mta_left=2, other_disease=True)
+    record_verdicts(tmp_path, [graded])
+    assert read_verdicts(tmp_path) == [*before, graded]
+
+
 def test_a_damaged_store_gives_a_message_and_is_left_as_it_is(tmp_path):
     record_verdicts(tmp_path, [Verdict("p", "healthy", "A", True)])
     store = tmp_path / "review" / "verdicts.sqlite"
@@ -61,7 +88,9 @@ def test_a_damaged_store_gives_a_message_and_is_left_as_it_is(tmp_path):
 def test_the_export_holds_each_reviewers_last_word_and_no_formula(run):
     note = '=1+1,"quoted"\nsecond line'
     record_verdicts(run.path, [Verdict("sub-001", "healthy", "@A", True)])
-    record_verdicts(run.path, [Verdict("sub-001", "diseased", "@A", False, note, "2024-01-02")])
+    last = Verdict("sub-001", "diseased", "@A", False, note, "2024-01-02", 0, None, True)
+    taken_back = [Verdict("sub-002", word, "@A", False) for word in ("healthy", "withdrawn")]
+    record_verdicts(run.path, [last, *taken_back])
     assert [list(row.items()) for row in exported_rows(run)] == [
         [
             ("participant", "sub-001"),
@@ -72,6 +101,9 @@ def test_the_export_holds_each_reviewers_last_word_and_no_formula(run):
             ("reviewer", "'@A"),
             ("recorded", "2024-01-02"),
             ("note", "'" + note),
+            ("mta_right", "0"),
+            ("mta_left", ""),
+            ("other_disease", "true"),
         ]
     ]
 

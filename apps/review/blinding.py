@@ -1,0 +1,90 @@
+"""What a reviewer may see. Every page and download gets people and verdicts from here.
+
+Until a reviewer has answered for a person in an audit sample, that person is *hidden*: no score,
+map, measure, stage or other reviewer's verdict is given out, nor any figure made of such verdicts.
+Whatever is given out is recorded, so that a later verdict is known for what it is. A score seen in
+one run gives away the score in another, so all of this spans the open runs.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import pandas as pd
+
+from adpu.evaluate.estimates import Audit
+from adpu.runs import verdicts
+from adpu.runs.files import csv_text
+from adpu.runs.folder import RunFolder
+from adpu.runs.verdicts import Verdict
+
+
+@dataclass(frozen=True)
+class Blinding:
+    runs: tuple[RunFolder, ...]
+    reviewer: str  # from someone who has given no name, every sample is hidden
+
+    def seen(self) -> set[str]:
+        return set().union(*(verdicts.seen_by(run.path, self.reviewer) for run in self.runs))
+
+    def hidden(self) -> set[str]:
+        waiting: set[str] = set()
+        for run in self.runs:
+            if design := verdicts.load_design(run.path):
+                waiting |= set(design.order) - self.answers(run).keys()
+        return waiting - self.seen()
+
+    def reveal(self, participants: Collection[str]) -> None:
+        """Call this before showing any of these people's scores, maps, measures or stages."""
+        for run in self.runs:
+            if new := set(participants) - verdicts.seen_by(run.path, self.reviewer):
+                verdicts.record_sightings(run.path, sorted(new), self.reviewer)
+
+    def give_up(self) -> None:
+        self.reveal(self.hidden())
+
+    def people(self, run: RunFolder) -> pd.DataFrame:
+        """Those who may be revealed, with the verdict that the reviewers agree on."""
+        people = run.participants[~run.participants.participant.isin(self.hidden())]
+        agreed = verdicts.agreed_verdicts(verdicts.read_verdicts(run.path))
+        return people.assign(verdict=[agreed.get(name, "") for name in people.participant.tolist()])
+
+    def own(self, run: RunFolder) -> list[Verdict]:
+        key = verdicts.reviewer_key(self.reviewer)
+        given = verdicts.read_verdicts(run.path)
+        return [one for one in given if verdicts.reviewer_key(one.reviewer) == key]
+
+    def answers(self, run: RunFolder) -> dict[str, str]:
+        """The reviewer's own verdicts that count in the audit."""
+        return verdicts.agreed_verdicts([one for one in self.own(run) if one.blinded])
+
+    def consult(self, run: RunFolder, participants: Collection[str] | None = None) -> list[Verdict]:
+        """Everyone's verdicts on these people, or on all, but for the hidden."""
+        hidden = self.hidden()
+        given = [
+            one
+            for one in verdicts.read_verdicts(run.path)
+            if one.participant not in hidden
+            and (participants is None or one.participant in participants)
+        ]
+        if others := {one.participant for one in set(given) - set(self.own(run))}:
+            verdicts.record_consultations(run.path, sorted(others), self.reviewer)
+        return given
+
+    def audit(self, run: RunFolder) -> Audit | None:
+        """None while anyone is hidden, since even a count gives another's answer away."""
+        design = verdicts.load_design(run.path)
+        if not design or self.hidden():
+            return None
+        self.consult(run, design.order)
+        return verdicts.audit_results(run.path)
+
+    def export(self, run: RunFolder) -> str:
+        """As CSV. It holds stages, so it reveals everyone in it."""
+        table = verdicts.verdicts_table(run, self.consult(run))
+        self.reveal(table.participant.tolist())
+        return csv_text(table)
+
+    def record(self, run: RunFolder, verdict: Verdict) -> Verdict:
+        if verdict.participant in self.seen():
+            self.reveal([verdict.participant])  # it may be on record in another run alone
+        return verdicts.record_verdicts(run.path, [verdict])[0]
