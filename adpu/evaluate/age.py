@@ -6,7 +6,7 @@ from scipy.special import stdtrit
 
 from adpu.evaluate.estimates import AgeBand, AgeTrend, Estimate
 from adpu.evaluate.intervals import correlation
-from adpu.evaluate.participants import SMALLEST_GROUP, judged
+from adpu.evaluate.participants import SMALLEST_GROUP, in_age_range, judged
 from adpu.evaluate.scale import to_standard
 
 _FEWEST_TO_CORRELATE = 10
@@ -47,6 +47,16 @@ def age_trend(people: pd.DataFrame) -> AgeTrend | None:
         band_years=width,
         bands={name: kept for name, kept in bands.items() if kept},
     )
+
+
+def less_age(people: pd.DataFrame, column: str) -> pd.Series:
+    """Without its trend with age among the undiagnosed. No age counts as the diagnosed's mean."""
+    peers = people[~people.diagnosed & people.age.notna() & in_age_range(people)]
+    if peers.age.nunique() < _FEWEST_TO_CORRELATE:
+        return people[column]
+    trend = np.polynomial.Polynomial.fit(peers.age, peers[column], 2)
+    usual = np.nan_to_num(people.age[people.diagnosed].mean(), nan=peers.age.mean())
+    return people[column] - trend(people.age.fillna(usual).clip(*trend.domain).to_numpy())
 
 
 def _pearson(first: np.ndarray, second: np.ndarray) -> Estimate | None:

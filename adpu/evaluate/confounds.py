@@ -7,7 +7,7 @@ from scipy.special import expit
 from adpu.evaluate.estimates import Confounds, MetadataOnly, Subgroup
 from adpu.evaluate.intervals import rate
 from adpu.evaluate.metrics import auc
-from adpu.evaluate.pairs import Pairs, comparable_pairs, lead
+from adpu.evaluate.pairs import Pairs, comparable_pairs, contest
 from adpu.evaluate.participants import flags_of, judged, sites_of, tested
 from adpu.evaluate.scale import to_standard
 
@@ -43,12 +43,16 @@ def check_confounds(people: pd.DataFrame) -> Confounds | None:
     residual = standard - covariates @ np.linalg.lstsq(covariates, standard, rcond=1e-9)[0]
 
     metadata, pairs, alone = _metadata_scores(people, design)[rows], Pairs(positive), None
-    if not np.isnan(metadata).any():
-        theirs = pairs.rank(metadata)
-        if theirs and (ahead := lead(pairs.rank(scores), theirs)):
-            alone = MetadataOnly(
-                auc=theirs.auc, auc_advantage=ahead, matches_network=ahead.low <= 0
-            )
+    if not np.isnan(metadata).any() and (
+        pooled := contest(pairs.rank(scores), pairs.rank(metadata))
+    ):
+        peers = comparable_pairs(compared, positive, ["age"])
+        alone = MetadataOnly(
+            auc=pooled.rival,
+            auc_advantage=pooled.advantage,
+            matches_network=pooled.advantage.low <= 0,
+            at_equal_age=contest(peers.rank(scores), peers.rank(metadata)),
+        )
     sites, within = len(set(sites_of(compared))), comparable_pairs(compared, positive, ["site"])
     return Confounds(
         basis=basis,

@@ -141,6 +141,7 @@ class MetadataOnly(Record):
     auc: Estimate
     auc_advantage: Estimate
     matches_network: bool
+    at_equal_age: Contest | None = None
 
 
 class Confounds(Record):
@@ -195,7 +196,6 @@ class OperatingPoint(Record):
     fold_thresholds: list[float]
     threshold_range: tuple[float, float] | None  # 95%, over cohorts like this one
     withheld: str | None  # why nobody is flagged
-    changed: str | None = None  # when, if after training
 
 
 class ReliabilityBin(Record):
@@ -219,6 +219,7 @@ class Repeat(Record):
     share_flagged: float
     stages: dict[str, StageRate] = {}
     stages_among_undiagnosed: dict[str, StageRate] = {}
+    stages_among_diagnosed: dict[str, StageRate] = {}
     comparable_auc: Estimate | None = None
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.optimize import brentq
 
-from adpu.evaluate.estimates import Estimate, Match
+from adpu.evaluate.estimates import Contest, Estimate, Match
 from adpu.evaluate.intervals import correlation, difference, wilson_limits
 from adpu.evaluate.participants import sites_of
 
@@ -95,6 +95,12 @@ def lead(first: Ranking | None, second: Ranking | None) -> Estimate | None:
         return None
     agreement = correlation(first.influence, second.influence)
     return difference(first.auc, second.auc, agreement, min(first.fewest, second.fewest))
+
+
+def contest(ours: Ranking | None, theirs: Ranking | None) -> Contest | None:
+    if not ours or not theirs:
+        return None
+    return Contest(network=ours.auc, rival=theirs.auc, advantage=lead(ours, theirs))
 
 
 def comparable_pairs(people: pd.DataFrame, positive: np.ndarray, on: Sequence[Match]) -> Pairs:

@@ -30,6 +30,9 @@ COLUMN_TYPES: dict[str, type] = {
     "outside_age_range": bool,
     "age_weight": float,
     "medial_temporal_score": float,
+    "network_score": float,
+    "change_per_year": float,
+    "days": float,
 }
 
 

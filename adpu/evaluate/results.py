@@ -56,6 +56,7 @@ def performance(
     everyone: pd.DataFrame,
     point: OperatingPoint | None = None,
     known_prevalence: float | None = None,
+    for_age: bool = False,
 ) -> Performance:
     """Of those who were tested. Without `point`, the threshold counts as fixed beforehand.
 
@@ -67,6 +68,7 @@ def performance(
     against_unlabelled = auc(diagnosed, people.score.to_numpy())
     compared, positive, basis = judged(people)
     has_both, matched_on = positive.any() and not positive.all(), what_to_match(compared, positive)
+    healthy, inside = people.reference.to_numpy() == "healthy", in_age_range(people)
     return Performance(
         comparable=comparable_aucs(people, matched_on),
         metrics=reference_metrics(people),
@@ -84,8 +86,10 @@ def performance(
         ),
         roc=roc_points(positive, compared.score.to_numpy(), basis=basis) if has_both else None,
         histogram=_histogram(people),
-        rivals=compare_with_rivals(people, matched_on),
+        rivals=compare_with_rivals(people, matched_on, for_age),
         confounds=check_confounds(everyone),
+        for_age=for_age,
+        false_alarms_in_age_range=None if inside[healthy].all() else rate(flags, healthy & inside),
         age_trend=age_trend(people),
         cases_found=_cases_found(compared) if basis == "stage" else None,
     )
@@ -135,6 +139,8 @@ def prior_summary(
     scores, flags = held_out.score.to_numpy(), held_out.diagnosed.to_numpy()
     possible = flags | ~held_out.confirmed_healthy.to_numpy()
     healthy = float((people.confirmed_healthy & ~people.diagnosed).mean())
+    if outside := int((possible & ~flags & ~in_age_range(held_out)).sum()):
+        doubts += (f"{outside:,} undiagnosed people are far from the ages of the diagnosed",)
     standard, share = to_standard(scores[possible]), diagnosed / len(people)
     found = estimate_prevalence(standard, flags[possible], at_random, share, doubts, healthy)
     across, listed = [], scores[possible & ~flags & in_age_range(held_out)]

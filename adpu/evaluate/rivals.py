@@ -5,9 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from adpu.evaluate.age import less_age
 from adpu.evaluate.estimates import Basis, Contest, Detection, Match, Record, Rival
 from adpu.evaluate.metrics import Stages, detection, flags_at_cost, roc_points
-from adpu.evaluate.pairs import Pairs, comparable_pairs, lead, what_to_match
+from adpu.evaluate.pairs import Pairs, comparable_pairs, contest, what_to_match
 from adpu.evaluate.participants import flags_of, in_age_range, judged, tested
 
 RIVALS = {
@@ -18,8 +19,10 @@ RIVALS = {
 }
 
 
-def compare_with_rivals(people: pd.DataFrame, matched_on: Sequence[Match]) -> dict[str, Rival]:
-    """Each on the people who have its score."""
+def compare_with_rivals(
+    people: pd.DataFrame, matched_on: Sequence[Match], for_age: bool = False
+) -> dict[str, Rival]:
+    """Each on the people who have its score. `for_age` says that ours allows for age."""
     results, everyone = {}, _Field(people, matched_on)
     for name, column in RIVALS.items():
         if column not in people or people[column].nunique() < 2:
@@ -27,7 +30,7 @@ def compare_with_rivals(people: pd.DataFrame, matched_on: Sequence[Match]) -> di
         known = people[column].notna()
         field = everyone if known.all() else _Field(people[known], matched_on)
         # A rival with gaps must not turn a comparison by stage into one by diagnosis.
-        if field.basis == everyone.basis and (rival := field.against(column)):
+        if field.basis == everyone.basis and (rival := field.against(column, for_age)):
             results[name] = rival
     return results
 
@@ -49,13 +52,15 @@ class _Field:
         self._ours = [pairs.rank(compared.score.to_numpy()[who]) for pairs, who in self._pairs]
         self._diseased = Stages(compared) if self.basis == "stage" else None
 
-    def against(self, column: str) -> Rival | None:
-        theirs = self._compared[column].to_numpy(dtype=float)
+    def against(self, column: str, for_age: bool) -> Rival | None:
+        raw = theirs = self._compared[column].to_numpy(dtype=float)
+        if for_age and column == "tissue_score":  # the other scores allow for age as ours does
+            theirs = less_age(self._people, column)[self._compared.index].to_numpy()
         pooled, comparable, undiagnosed = (
-            Contest(network=ours.auc, rival=other.auc, advantage=lead(ours, other))
-            if ours and (other := pairs.rank(theirs[who]))
-            else None
-            for (pairs, who), ours in zip(self._pairs, self._ours, strict=True)
+            contest(ours, pairs.rank(scores[who]))
+            for (pairs, who), ours, scores in zip(
+                self._pairs, self._ours, (raw, theirs, theirs), strict=True
+            )
         )
         if not pooled:
             return None
@@ -127,8 +132,5 @@ def compare_runs(first: pd.DataFrame, second: pd.DataFrame) -> RunComparison | N
         positive = compared.diagnosed.to_numpy()
     matched_on = what_to_match(compared, positive)
     pairs = comparable_pairs(compared, positive, matched_on)
-    ours, theirs = (pairs.rank(compared[name].to_numpy()) for name in ("score", "score_second"))
-    if not ours or not theirs:
-        return None
-    aucs = Contest(network=ours.auc, rival=theirs.auc, advantage=lead(ours, theirs))
-    return RunComparison(basis=basis, matched_on=matched_on, aucs=aucs)
+    aucs = contest(*(pairs.rank(compared[name].to_numpy()) for name in ("score", "score_second")))
+    return RunComparison(basis=basis, matched_on=matched_on, aucs=aucs) if aucs else None

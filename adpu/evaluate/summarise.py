@@ -12,10 +12,15 @@ import pandas as pd
 
 from adpu.cohort.checks import count_by_kind
 from adpu.cohort.participants import Cohort
-from adpu.evaluate.cautions import flagging_cautions, performance_cautions, prevalence_caution
-from adpu.evaluate.estimates import Repeat
+from adpu.evaluate.cautions import (
+    flagging_cautions,
+    headline_auc,
+    performance_cautions,
+    prevalence_caution,
+)
+from adpu.evaluate.estimates import OperatingPoint, Repeat
 from adpu.evaluate.metrics import auc
-from adpu.evaluate.participants import judged, tested
+from adpu.evaluate.participants import age_weights, judged, tested
 from adpu.evaluate.probability import calibrate_on_prior
 from adpu.evaluate.results import SCORE_MEANING, image_level, performance, prior_summary
 from adpu.evaluate.scores import Pooled
@@ -27,6 +32,7 @@ from adpu.settings import Settings
 _LIBRARIES = ("adpu", "torch", "timm", "monai", "numpy", "scikit-learn", "SimpleITK", "pydicom")
 # A new scan is unusual if it lies this much further out than 99% of the held-out people did.
 _UNUSUAL_MARGIN = 1.25
+_SEEN_IN_TRAINING = "the tested people were, or may have been, seen in training"
 
 
 def fingerprint(facts: Iterable[Any]) -> str:
@@ -66,8 +72,10 @@ def describe_cohort(
     )
 
 
-def external_summary(about: Description, people: pd.DataFrame, scans: pd.DataFrame) -> Evaluation:
-    figures = dict(about) | dict(performance(people))
+def external_summary(
+    about: Description, people: pd.DataFrame, scans: pd.DataFrame, for_age: bool
+) -> Evaluation:
+    figures = dict(about) | dict(performance(people, for_age=for_age))
     summary = Evaluation(**figures, split="external", image_level=image_level(scans, len(people)))
     summary.warnings.extend(performance_cautions(summary))
     return summary
@@ -82,21 +90,13 @@ def training_summary(
 ) -> Summary:
     main = repeats[0]
     people, held_out = main.people, tested(main.people)
-    seen_before = not held_out.held_out.all()
-    doubts = ("the tested people were, or may have been, seen in training",) * seen_before
-    doubts += ("the labels were shuffled",) * settings.shuffle_labels
-    doubts += ("reviewers' verdicts were counted as diagnoses",) * (
-        settings.labels.verdicts_as_diagnosed
-    )
-    priors = [card.prior for card in main.cards]
-    # The correction needs hidden cases to score like diagnosed ones, and a prevalence that does
-    # not come from these same scores.
-    known_prevalence = settings.prior if settings.diagnosed_at_random and not doubts else None
-    warnings = [*cohort.warnings, *_design_cautions(cohort, settings, seen_before)]
-    warnings += _prior_failures(outcomes, settings)
+    priors, doubts = [card.prior for card in main.cards], _doubts(people, settings)
+    known_prevalence = earned_prevalence(people, settings)
+    for_age = bool((age_weights(people) != 1).any())
+    warnings = [*cohort.warnings, *_prior_failures(outcomes, settings)]
     summary = Summary(
         **dict(describe_cohort(cohort, people, main.operating_point.threshold, warnings)),
-        **dict(performance(people, main.operating_point, known_prevalence)),
+        **dict(performance(people, main.operating_point, known_prevalence, for_age)),
         split=settings.split,
         folds=len(main.cards),
         prior=prior_summary(people, priors, settings.prior, settings.diagnosed_at_random, doubts),
@@ -112,29 +112,84 @@ def training_summary(
         operating_point=main.operating_point,
         calibration=calibrate_on_prior(people, known_prevalence) if known_prevalence else None,
     )
-    summary.warnings.extend(flagging_cautions(summary))
-    summary.warnings.extend(prevalence_caution(summary.prior) + performance_cautions(summary))
+    summary.warnings.extend(run_cautions(summary, settings, people))
     return summary
 
 
+def reflagged_summary(
+    summary: Summary,
+    point: OperatingPoint,
+    people: pd.DataFrame,
+    scans: pd.DataFrame,
+    settings: Settings,
+) -> Summary:
+    """`people` and `scans` have the flags of the new `point`."""
+    found = performance(people, point, earned_prevalence(people, settings), summary.for_age)
+    earlier = [*summary.earlier_operating_points, summary.operating_point]
+    changed = summary.model_copy(
+        update=dict(found)
+        | {
+            "threshold": point.threshold,
+            "operating_point": point,
+            "earlier_operating_points": [one for one in earlier if one],
+            "image_level": image_level(tested(scans), len(tested(people))),
+        }
+    )
+    outdated = run_cautions(summary, settings, people)
+    kept = [warning for warning in summary.warnings if warning not in outdated]
+    warnings = list(dict.fromkeys(kept + run_cautions(changed, settings, people)))
+    return changed.model_copy(update={"warnings": warnings})
+
+
+def run_cautions(summary: Summary, settings: Settings, people: pd.DataFrame | None) -> list[str]:
+    """The warnings that follow from the figures, and quote nothing but the names of stages."""
+    return [
+        *_design_cautions(summary, settings),
+        *flagging_cautions(summary),
+        *performance_cautions(summary),
+        *prevalence_caution(summary),
+    ]
+
+
+def earned_prevalence(people: pd.DataFrame, settings: Settings) -> float | None:
+    """For correcting and calibrating, which need hidden cases to score like diagnosed ones, and a
+    prevalence that does not come from these same scores."""
+    earned = settings.diagnosed_at_random and not _doubts(people, settings)
+    return settings.prior if earned else None
+
+
+def _doubts(people: pd.DataFrame, settings: Settings) -> tuple[str, ...]:
+    doubts = {
+        _SEEN_IN_TRAINING: not tested(people).held_out.all(),
+        "the labels were shuffled": settings.shuffle_labels,
+        "reviewers' verdicts were counted as diagnoses": settings.labels.verdicts_as_diagnosed,
+    }
+    return tuple(doubt for doubt, applies in doubts.items() if applies)
+
+
 def _repeat(pooled: Pooled) -> Repeat:
+    found = performance(pooled.people, pooled.operating_point)
     compared, positive, basis = judged(tested(pooled.people))
     return Repeat(
         basis=basis,
         auc=auc(positive, compared.score.to_numpy()),
+        comparable_auc=headline_auc(found) if found.comparable else None,
         prior_used_in_training=np.mean([card.prior for card in pooled.cards]),
         share_flagged=tested(pooled.people).flagged.mean(),
+        stages=found.stages,
+        stages_among_undiagnosed=found.stages_among_undiagnosed,
+        stages_among_diagnosed=found.stages_among_diagnosed,
     )
 
 
-def _design_cautions(cohort: Cohort, settings: Settings, seen_before: bool) -> list[str]:
+def _design_cautions(summary: Summary, settings: Settings) -> list[str]:
     cautions = []
-    if seen_before:
+    if _SEEN_IN_TRAINING in summary.prior.why_not:
         cautions.append(
             "These figures partly measure remembering people, and overstate how the model does "
             "on new ones. Use them only to compare with work that used the same split."
         )
-    if not cohort.people_known:
+    if not summary.cohort.people_known:
         cautions.append("Each picture is counted as a person, so the intervals are too narrow.")
     if settings.shuffle_labels:
         cautions.append(

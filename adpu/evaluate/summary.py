@@ -71,6 +71,8 @@ class Performance(Record):
     stages_among_undiagnosed: dict[str, StageRate] = Field(default_factory=dict)
     stages_among_diagnosed: dict[str, StageRate] = Field(default_factory=dict)
     comparable: Comparable | None = None
+    for_age: bool = False  # whether the scores allow for age
+    false_alarms_in_age_range: Estimate | None = None  # if any healthy person is outside it
     age_trend: AgeTrend | None = None
     cases_found: CasesFound | None = None
 
@@ -96,3 +98,4 @@ class Summary(Evaluation):
     seconds: float = 0.0
     exported: bool = False
     audit: Audit | None = None
+    checksums: dict[str, str] = Field(default_factory=dict)  # SHA-256, by path in the folder

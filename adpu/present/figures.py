@@ -1,17 +1,21 @@
 """The figures of the report and the app, drawn from a run's aggregates alone."""
 
 import io
+from collections.abc import Callable
 
 import matplotlib
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
+from adpu.evaluate.estimates import Calibration, CasesFound, Detection, Rival
 from adpu.evaluate.scale import to_score, to_standard
-from adpu.evaluate.summary import Performance, Summary
+from adpu.evaluate.summary import Evaluation, Performance, Summary
 from adpu.present.format import RIVAL_TITLES
+from adpu.present.tables import equal_cost, leading_detection
 
 # The Okabe-Ito colours, with a line style each so that a grey print still reads.
 _METHODS = {
@@ -21,33 +25,103 @@ _METHODS = {
     "medial_temporal": ("#009E73", "-."),
     "age": ("#CC79A7", (0, (5, 1, 1, 1, 1, 1))),
 }
+_GROUPS = {
+    "healthy": ("#009E73", "o-"),
+    "undiagnosed": ("#0072B2", "o-"),
+    "undiagnosed cases": ("#0072B2", "s-"),
+    "no stage": ("#7F7F7F", "x-"),
+    "diagnosed": ("#D55E00", "^-"),
+}
 
 
 def stage_figure(summary: Performance) -> Figure | None:
-    stages = summary.stages
-    if not stages:
+    """Detection by each method at the same cost. Rivals that lack some people are left out."""
+    found = {name: leading_detection(rival) for name, rival in summary.rivals.items()}
+    found = {name: (whom, one) for name, (whom, one) in found.items() if one.network}
+    if not found:
         return None
-    methods = {"adpu": stages} | {
-        name: one.stages
-        for name, one in summary.rivals.items()
-        if one.stages.keys() == stages.keys()
+    fullest = max(found, key=lambda name: _size(summary.rivals[name]))
+    whom, first = found[fullest]
+    stages = list(first.stages) if len(first.stages) > 1 else []
+
+    def groups(name: str) -> list[Detection]:
+        return [found[name][1], *(found[name][1].stages[stage] for stage in stages)]
+
+    methods = {"adpu": [one.network for one in groups(fullest)]} | {
+        name: [one.rival for one in groups(name)]
+        for name in found
+        if _size(summary.rivals[name]) == _size(summary.rivals[fullest])
     }
-    figure, axes = _figure(width=max(6.4, 1.5 * len(stages)))
-    width = 0.8 / len(methods)
+    figure, axes = _figure(width=max(6.4, 1.5 * len(stages)), height=4)
+    width = min(0.8 / len(methods), 0.2)
     for place, (method, rates) in enumerate(methods.items()):
         title, colour = RIVAL_TITLES.get(method, method), _METHODS[method][0]
-        rate, low, high = np.array([(s.rate, s.low, s.high) for s in rates.values()]).T
-        centres = np.arange(len(stages)) - 0.4 + width * (place + 0.5)
+        rate, low, high = np.array([(one.value, one.low, one.high) for one in rates if one]).T
+        centres = np.arange(len(rates)) + width * (place - (len(methods) - 1) / 2)
         axes.bar(centres, rate, width * 0.92, color=colour, label=title)
         axes.errorbar(centres, rate, [rate - low, high - rate], fmt="none", color="0.15", lw=1)
-    labels = [
-        f"{name}\nn = {stage.n}" + ("\n(false alarms)" if stage.healthy else "")
-        for name, stage in stages.items()
-    ]
-    axes.set_xticks(range(len(stages)), labels, parse_math=False, fontsize=9)
-    axes.set(ylabel="Flagged, with 95% interval", ylim=(0, 1.02))
+    names = zip([whom, *stages], groups(fullest), strict=True)
+    labels = [f"{name}\nn = {one.n}" for name, one in names]
+    axes.set_xticks(range(len(labels)), labels, parse_math=False, fontsize=9)
+    axes.set(ylabel="Found, with 95% interval", ylim=(0, 1.02), xlim=(-0.6, len(labels) - 0.4))
+    axes.set_title(f"Every method with {equal_cost(summary.rivals[fullest])}", fontsize=11)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    figure.legend(loc="outside upper center", ncols=3, frameon=False)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=9)
+    return figure
+
+
+def _size(rival: Rival) -> int:
+    return rival.auc.n if rival.auc else 0
+
+
+def worklist_figure(by_stage: CasesFound | None, by_audit: CasesFound | None) -> Figure | None:
+    if not (found := by_audit or by_stage):
+        return None
+    figure, axes = _figure()
+    source = "estimated from the audit" if by_audit else "by stage"
+    axes.plot(found.charts, found.cases, color="#0072B2", label="Highest score first")
+    axes.plot([0, found.charts[-1]], [0, found.cases[-1]], "--", color="0.5", label="Random order")
+    if found.flagged:
+        axes.axvline(found.flagged, color="0.1", ls=":", lw=1, label="Number flagged")
+    axes.set(xlabel="Undiagnosed people's charts reviewed", ylabel=f"Cases found, {source}")
+    axes.set(xlim=(0, found.charts[-1]), ylim=(0, None))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend(loc="lower right", frameon=False, fontsize=9)
+    return figure
+
+
+def age_figure(summary: Evaluation) -> Figure | None:
+    if not (trend := summary.age_trend) or not trend.bands:
+        return None
+    figure, axes = _figure()
+    axes.axvspan(trend.youngest, trend.oldest, color="0.94", label="Ages of the diagnosed")
+    for place, (group, bands) in enumerate(trend.bands.items()):
+        start, mean, sd = np.array([(one.start, one.mean, one.sd) for one in bands]).T
+        ages = start + trend.band_years * (0.5 + 0.12 * (place - (len(trend.bands) - 1) / 2))
+        colour, marker = _GROUPS[group]
+        axes.errorbar(ages, mean, sd, fmt=marker, color=colour, lw=1, label=group.capitalize())
+    _score_axis(axes.yaxis, axes.axhline, summary.threshold)
+    axes.set(xlabel="Age", ylabel="Score (logit scale)")
+    figure.legend(loc="outside right upper", frameon=False, fontsize=9)
+    return figure
+
+
+def reliability_figure(curve: Calibration | None) -> Figure | None:
+    if not curve:
+        return None
+    points = [
+        (b.predicted, b.observed.value, b.observed.low, b.observed.high) for b in curve.reliability
+    ]
+    predicted, seen, low, high = np.array(points).T
+    figure, axes = _figure(width=4.8, height=4.4)
+    axes.plot([0, 1], [0, 1], color="0.7", lw=1)
+    axes.errorbar(predicted, seen, [seen - low, high - seen], fmt="o", color="#0072B2", lw=1)
+    outcome = "diagnosed" if curve.checked_against == "diagnosed" else "diseased"
+    axes.set(xlabel=f"Predicted share {outcome}", ylabel="Observed, with 95% interval")
+    axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
     return figure
 
 
@@ -81,10 +155,7 @@ def histogram_figure(summary: Summary) -> Figure | None:
         lower, upper = np.exp(fitted.log_densities(grid)) * people_per_density
         axes.plot(grid, lower, color="#009E73", label="Mixture: lower part")
         axes.plot(grid, upper, color="#0072B2", label="Mixture: upper part")
-    threshold = float(to_standard(np.array(summary.threshold)))
-    if np.isfinite(threshold):
-        axes.axvline(threshold, color="0.1", ls="--", lw=1, label="Threshold")
-    axes.xaxis.set_major_formatter(lambda standard, _: f"{to_score(np.array(standard)):.2f}")
+    _score_axis(axes.xaxis, axes.axvline, summary.threshold)
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="Score (logit scale)", ylabel="People")
     figure.legend(loc="outside right upper", frameon=False, fontsize=9)
@@ -131,6 +202,12 @@ def as_svg(figure: Figure) -> bytes:
     with matplotlib.rc_context({"svg.hashsalt": "adpu"}):
         figure.savefig(buffer, format="svg", metadata={"Date": None})
     return buffer.getvalue()
+
+
+def _score_axis(axis: Axis, draw_line: Callable[..., object], threshold: float) -> None:
+    if np.isfinite(cut := float(to_standard(np.array(threshold)))):
+        draw_line(cut, color="0.1", ls="--", lw=1, label="Threshold")
+    axis.set_major_formatter(lambda standard, _: f"{to_score(np.array(standard)):.2f}")
 
 
 def _figure(width: float = 6.4, height: float = 3.6) -> tuple[Figure, Axes]:

@@ -7,7 +7,7 @@ import numpy as np
 from adpu.cohort.participants import Participant
 from adpu.evaluate.estimates import Audit
 from adpu.evaluate.summary import Evaluation, Summary
-from adpu.present import format
+from adpu.present import format, tables
 
 
 def cohort_lines(
@@ -24,27 +24,38 @@ def cohort_lines(
 
 
 def result_lines(summary: Evaluation) -> list[str]:
-    lines = ["", "Results"]
-    if isinstance(summary, Summary):
-        lines[1] += " on a SYNTHETIC cohort" * summary.synthetic
-        lines += [f"  {title:<44}{text}" for title, text in format.prevalence_rows(summary.prior)]
-        lines.append(f"    {format.prevalence_note(summary.prior)}")
-    lines += _lines(format.auc_rows(summary) + format.share_rows(summary))
-    if summary.stages:
-        rival = summary.rivals.get("unlabelled_as_healthy")
-        header = f"  {'Flagged, by stage':<44}{'adpu':<28}"
-        lines += ["", header + ("unlabelled means healthy" if rival else "")]
-        for name, stage in summary.stages.items():
-            title, ours = format.stage_title(name, stage), f"{format.interval(stage)}, n={stage.n}"
-            lines.append(
-                f"  {title:<44}{ours:<28}{f'{rival.stages[name].rate:.0%}' if rival else ''}"
-            )
-    return [*(line.rstrip() for line in lines), "", summary.score_meaning]
+    run = summary if isinstance(summary, Summary) else None
+    lines = ["", "Results" + " on a SYNTHETIC cohort" * bool(run and run.synthetic)]
+    lines += _lines(format.auc_rows(summary) + format.age_rows(summary))
+    lines += ["", format.operating_note(run) if run else "At the run's own threshold:"]
+    lines += _lines(format.share_rows(summary))
+    for table in (
+        tables.stage_table(summary),
+        tables.equal_cost_table(summary),
+        tables.worklist_table(summary.cases_found, "stage"),
+    ):
+        lines += table_lines(table)
+    if run:
+        lines += table_lines(tables.repeats_table(run))
+        lines += ["", *_aligned(format.prevalence_rows(run)), format.prevalence_note(run.prior)]
+        lines += ["", format.probability_note(run)]
+    return [*lines, "", summary.score_meaning]
 
 
 def audit_lines(audit: Audit) -> list[str]:
-    return [f"Audit: {format.audit_note(audit)}", *_lines(format.audit_rows(audit))]
+    lines = [f"Audit: {format.audit_note(audit)}", *_lines(format.audit_rows(audit))]
+    return lines + table_lines(tables.worklist_table(audit.cases_found, "the audit"))
+
+
+def table_lines(table: tables.Table) -> list[str]:
+    return ["", *_aligned([table.header, *table.rows])] if table.rows else []
 
 
 def _lines(rows: Sequence[format.Row]) -> list[str]:
-    return [f"  {title:<44}{text}, n={n}" for title, text, n in rows]
+    return _aligned([(title, f"{text}, n={n}") for title, text, n in rows])
+
+
+def _aligned(rows: Sequence[Sequence[object]]) -> list[str]:
+    cells = [[str(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]

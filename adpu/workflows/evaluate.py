@@ -42,7 +42,7 @@ def evaluate(
             "Give a table with --labels, or use `adpu predict`."
         )
     about = describe_cohort(new.cohort, people, threshold, scored.warnings)
-    summary = external_summary(about, people, scored.scans)
+    summary = external_summary(about, people, scored.scans, summary_of(run).for_age)
     new.write(out, scored, summary)
     for line in result_lines(summary):
         say(line)

@@ -8,7 +8,7 @@ from adpu_review.session import ReviewSession
 
 from adpu.evaluate.rivals import RunComparison, compare_runs
 from adpu.evaluate.summary import Summary
-from adpu.present.format import BASES, alike, auc_rows, interval, share_rows, stage_title
+from adpu.present.format import BASES, alike, auc_rows, interval, share_rows, stage_rates
 from adpu.runs.folder import RunFolder, settings_of, summary_of
 
 
@@ -39,8 +39,8 @@ def _figures(summary: Summary) -> dict[str, object]:
         "Prior used in training": f"{summary.prior.used_in_training:.0%}",
         **{title: text for title, text, _ in auc_rows(summary) + share_rows(summary)},
         **{
-            stage_title(name, stage): f"{interval(stage)}, n={stage.n}"
-            for name, stage in summary.stages.items()
+            title: f"{interval(stage)}, n={stage.n}"
+            for title, stage in stage_rates(summary).items()
         },
     }
 

@@ -5,11 +5,12 @@ from adpu_review import display
 from adpu_review.session import ReviewSession
 
 from adpu.evaluate.estimates import Audit
+from adpu.evaluate.operating_point import with_flags
 from adpu.evaluate.participants import tested
 from adpu.evaluate.results import performance
 from adpu.evaluate.scale import threshold_for
 from adpu.evaluate.summary import Performance
-from adpu.present import format
+from adpu.present import format, tables
 from adpu.present.figures import stage_figure
 from adpu.runs.folder import summary_of
 from adpu.runs.verdicts import load_design
@@ -24,12 +25,13 @@ def show(session: ReviewSession) -> None:
         f"{cohort.undiagnosed:,} without, some of whom may have the disease too. "
         f"{summary.score_meaning}"
     )
-    st.subheader("Detection per stage" if summary.stages else "Who is flagged", anchor=False)
+    st.subheader("Who is flagged", anchor=False)
+    display.text(format.operating_note(summary), "info")
     _detection(session)
     left, right = st.columns(2, gap="large")
     with left:
         st.subheader("Prevalence, from the scores", anchor=False)
-        display.table("Prevalence", ("", "Estimate"), format.prevalence_rows(summary.prior))
+        display.table("Prevalence", ("", "Estimate"), format.prevalence_rows(summary))
         display.text(format.prevalence_note(summary.prior), "note")
     with right, display.messages():
         st.subheader("Prevalence, from the audit", anchor=False)
@@ -45,19 +47,20 @@ def _detection(session: ReviewSession) -> None:
         with display.messages():
             if (threshold := _explored_threshold(session)) is not None:
                 people = session.run.participants
-                rates = performance(people.assign(flagged=people.score >= threshold))
+                flagged = with_flags(people, [threshold] * summary_of(session.run).folds)
+                rates = performance(flagged, for_age=rates.for_age)
                 display.text(
                     f"Exploratory: these rates are at a threshold of {threshold:.3f}, chosen with "
                     "the results in view, so don't report them.",
                     "warning",
                 )
-    chart, numbers = st.columns(2, gap="large") if rates.stages else (st.container(),) * 2
+    chart, numbers = st.columns(2, gap="large")
     with chart:
         display.figure(stage_figure(rates))
+        _table("Rivals", tables.equal_cost_table(rates))
     with numbers:
         _stage_table(rates)
-    with chart:
-        rows = format.share_rows(rates) + format.auc_rows(rates)
+        rows = format.auc_rows(rates) + format.age_rows(rates) + format.share_rows(rates)
         display.table("Overall", ("Overall", "Estimate (95% interval)", "n"), rows)
         display.text(
             "An AUC is the chance that someone from the first group outscores someone from the "
@@ -95,29 +98,20 @@ def _explored_threshold(session: ReviewSession) -> float | None:
 
 
 def _stage_table(rates: Performance) -> None:
-    stages, rival = rates.stages, rates.rivals.get("unlabelled_as_healthy")
-    if not stages:
+    if not rates.stages:
         display.text(
             "This run has no stages, so nobody is known to be healthy and false alarms can't be "
             "counted. A flagged undiagnosed person may be a missed case or a false alarm; the "
             "Audit page finds out how many are which.",
             "info",
         )
-        return
-    header = ["Stage", "Flagged", "adpu (95% interval)"]
-    rows = [
-        [format.stage_title(name, one), f"{one.detected} of {one.n}", format.interval(one)]
-        + ([format.interval(rival.stages[name])] if rival else [])
-        for name, one in stages.items()
-    ]
-    display.table("Stages", header + (["Unlabelled means healthy"] if rival else []), rows)
-    if rival:
-        display.text(
-            "“Unlabelled means healthy” is the same network, trained as if everyone without a "
-            "diagnosis were healthy. Flagging more people raises every rate, so read each "
-            "detection rate beside its false alarm rate.",
-            "note",
-        )
+    _table("Stages", tables.stage_table(rates))
+
+
+def _table(name: str, table: tables.Table) -> None:
+    if table.rows:
+        display.table(name, table.header, table.rows)
+        display.text(table.note, "note")
 
 
 def _audit(audit: Audit | None) -> None:
@@ -128,5 +122,5 @@ def _audit(audit: Audit | None) -> None:
         )
         return
     if rows := format.audit_rows(audit):
-        display.table("Audit", ("", "Estimate (95% interval)", "Charts"), rows)
+        display.table("Audit", ("", "Estimate (95% interval)", "n"), rows)
     display.text(format.audit_note(audit), "note")

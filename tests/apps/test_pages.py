@@ -246,3 +246,9 @@ def test_without_the_scans_a_verdict_can_still_be_saved(run, small_cohort, tmp_p
         images.scan(case_of(page), {"of": "", "webgl": "true"})
     assert "--mri-dir" in words(open_page("Stages", run))
     assert "Saved" in answer(page, "unsure")
+
+
+def test_the_overview_compares_at_equal_false_alarms_and_leads_with_the_undiagnosed(run):
+    page = words(open_page("Overview", run))
+    assert "Undiagnosed cases found, at equal false alarms" in page
+    assert page.index("Undiagnosed, VeryMildDemented") < page.index("Diagnosed, MildDemented")
