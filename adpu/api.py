@@ -14,7 +14,7 @@ from adpu.errors import UserError
 from adpu.preprocess.pipeline import build_pipeline
 from adpu.runs.folder import RunFolder, settings_of
 from adpu.settings import Config, read_settings
-from adpu.workflows import evaluate, export, predict
+from adpu.workflows import evaluate, export, flag, predict
 from adpu.workflows import train as training
 
 PathLike = str | os.PathLike[str]
@@ -82,6 +82,25 @@ class Run(RunFolder):
         changes = {"device": device, "labels": _stages(positive, healthy)}
         sources = _sources(mri_dir, labels, pseudonym_key)
         return evaluate.evaluate(self, sources, Path(out), changes, ids_unrelated)
+
+    def flag(self, *, flag_top: int | None = None, recall: float | None = None) -> "Run":
+        """Choose who is flagged, without training again, and return the changed run.
+
+        It rewrites the run's flags, figures and report. With neither argument, each fold's prior
+        decides.
+
+        Args:
+            flag_top: Flag this many undiagnosed people, from the highest score down.
+            recall: Or flag enough to catch this share of the held-out diagnosed.
+
+        Examples:
+            >>> run = run.flag(flag_top=20)
+        """
+        path = self.path
+        flag.flag(self, flag_top, recall)
+        vars(self).clear()  # or this object would go on with the earlier flags and threshold
+        RunFolder.__init__(self, path)
+        return self
 
     def export(self, out: PathLike) -> Path:
         """Write the weights and aggregates, with nothing about individual people.

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from adpu import __version__
-from adpu.cli import benchmark, doctor, review, runs, speed, training
+from adpu.cli import benchmark, coverage, doctor, review, runs, speed, training
 from adpu.errors import TrainingError, UserError
 
 _INTERRUPTED = 130  # how Typer reports a KeyboardInterrupt
@@ -26,6 +26,7 @@ for command in (
     training.train,
     runs.predict,
     runs.evaluate,
+    runs.flag,
     runs.audit,
     runs.export,
     runs.report,
@@ -33,6 +34,7 @@ for command in (
     review.review,
     benchmark.benchmark,
     benchmark.study,
+    coverage.coverage,
     speed.speed,
     doctor.doctor,
 ):

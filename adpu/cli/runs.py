@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from adpu.cli import options as shared
+from adpu.errors import UserError
 
 
 @shared.reads_a_cohort
@@ -47,12 +48,39 @@ def audit(
     run: shared.RunPath,
     size: Annotated[int | None, Option(help="How many charts to draw.", show_default="60")] = None,
     answers: Annotated[Path | None, Option(metavar="TABLE", help="The filled-in sample.")] = None,
+    more: Annotated[int | None, Option(metavar="N", help="Draw a further round of charts.")] = None,
+    margin: Annotated[
+        float | None,
+        Option(metavar="M", help="Only say how many charts give this margin; 0.05 is ±5 points."),
+    ] = None,
 ) -> None:
     """Draw a sample for chart review, and estimate the prevalence from its answers."""
     from adpu.runs.folder import RunFolder
-    from adpu.workflows.audit import audit
+    from adpu.workflows.audit import audit, plan
 
-    audit(RunFolder(run), size, answers)
+    if margin is None:
+        audit(RunFolder(run), size, answers, more)
+    elif (size, answers, more) == (None, None, None):
+        plan(RunFolder(run), margin)
+    else:
+        raise UserError("--margin only plans. Give it without --size, --more and --answers.")
+
+
+def flag(
+    run: shared.RunPath,
+    flag_top: shared.FlagTop = None,
+    recall: shared.Recall = None,
+    by_prior: Annotated[
+        bool, Option("--by-prior", help="Flag as many as each fold's prior implies.")
+    ] = False,
+) -> None:
+    """Choose who is flagged in a finished run, without training again."""
+    from adpu.runs.folder import RunFolder
+    from adpu.workflows.flag import flag
+
+    if (flag_top is not None) + (recall is not None) + by_prior != 1:
+        raise UserError("Give one of --flag-top, --recall and --by-prior.")
+    flag(RunFolder(run), flag_top, recall)
 
 
 def export(run: shared.RunPath, out: shared.Out) -> None:
@@ -68,5 +96,6 @@ def report(run: shared.RunPath) -> None:
     from adpu.console import say
     from adpu.present.report import write_report
     from adpu.runs.folder import RunFolder
+    from adpu.runs.revisions import take_in_audit
 
-    say(f"Wrote {write_report(RunFolder(run))}.")
+    say(f"Wrote {write_report(take_in_audit(RunFolder(run)))}.")

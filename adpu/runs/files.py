@@ -3,6 +3,7 @@
 import json
 import os
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -43,31 +44,42 @@ def claim_output_folder(path: Path) -> None:
 
 
 def write_bytes(path: Path, content: bytes) -> None:
-    """Replace `path` in one step, so that a crash or a full disk leaves the earlier file whole."""
-    partial = None
+    write_together({path: content})
+
+
+def write_together(contents: Mapping[Path, bytes]) -> None:
+    """None is replaced until all are written, so a full disk leaves the earlier files whole."""
+    partials = {}
     try:
-        descriptor, partial = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".partial")
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        Path(partial).replace(path)
+        for path, content in contents.items():
+            descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".partial")
+            partials[path] = Path(name)
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+        for path, partial in partials.items():
+            partial.replace(path)
     except OSError as error:
         raise UserError(
             f"Can't write {path}: {error.strerror}. Earlier files are intact. "
             "Free some space or check the permissions, then try again."
         ) from error
     finally:
-        if partial:
-            Path(partial).unlink(missing_ok=True)
+        for partial in partials.values():
+            partial.unlink(missing_ok=True)
 
 
 def write_text(path: Path, text: str) -> None:
     write_bytes(path, text.encode())
 
 
+def json_text(content: Any) -> str:
+    return json.dumps(content, indent=2, allow_nan=False) + "\n"
+
+
 def write_json(path: Path, content: Any) -> None:
-    write_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
+    write_text(path, json_text(content))
 
 
 def csv_text(frame: pd.DataFrame) -> str:
@@ -78,6 +90,13 @@ def csv_text(frame: pd.DataFrame) -> str:
 
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
     write_text(path, csv_text(frame))
+
+
+def with_columns(path: Path, new: pd.DataFrame) -> str:
+    """What `write_csv` wrote, with these columns replaced or added and the other cells intact."""
+    cells = pd.read_csv(path, dtype=str, keep_default_na=False)
+    cells[list(new)] = new.astype(object).map(_cell).to_numpy()
+    return cells.to_csv(index=False, lineterminator="\r\n")
 
 
 def read_csv(path: Path, types: dict[str, type]) -> pd.DataFrame:

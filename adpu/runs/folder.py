@@ -1,5 +1,6 @@
 """Reading a finished run. docs/reference/run-folder.md describes the format."""
 
+import hashlib
 import json
 from functools import cached_property
 from pathlib import Path
@@ -75,7 +76,7 @@ class RunFolder:
         except (OSError, ValueError, AttributeError) as error:
             raise damaged(self.path / name) from error
         # A file cut short between two rows would otherwise give other figures without a word.
-        if not needed <= set(table) or len(table) != self._summary.rows.get(name):
+        if not needed <= set(table) or len(table) != self._summary.rows.get(name, len(table)):
             raise damaged(self.path / name)
         return table
 
@@ -85,6 +86,33 @@ def read_json(path: Path) -> dict[str, Any]:
         return dict(json.loads(path.read_bytes()))
     except (OSError, ValueError, TypeError) as error:
         raise damaged(path) from error
+
+
+def model_checksums(run: Path) -> dict[str, str]:
+    """Of the files that decide a score, for `summary.json`."""
+    paths = [run / "config.toml", *sorted((run / "models").glob("fold-*"))]
+    return {path.relative_to(run).as_posix(): _checksum(path) for path in paths}
+
+
+def require_intact(run: Path, *paths: Path) -> None:
+    """Release 0.1 kept no checksums, and its runs pass."""
+    expected = read_json(run / "summary.json").get("checksums", {})
+    for path in paths:
+        if (digest := expected.get(path.relative_to(run).as_posix())) and digest != _checksum(path):
+            raise UserError(
+                f"{path} is not the file that this run wrote: it is edited, cut off, damaged or "
+                "another run's. Restore it from a copy, or train again."
+            )
+
+
+def _checksum(path: Path) -> str:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise damaged(path) from error
+    if path.suffix != ".safetensors":  # copying text through Windows may change its line ends
+        content = content.replace(b"\r\n", b"\n")
+    return hashlib.sha256(content).hexdigest()
 
 
 def damaged(path: Path) -> UserError:
@@ -103,7 +131,15 @@ def summary_of(run: RunFolder) -> Summary:
 def settings_of(run: RunFolder) -> "Settings":
     from adpu.settings import read_settings  # here, so that reading results needs no torch
 
+    require_intact(run.path, run.path / "config.toml")
     return read_settings(run.path / "config.toml")
+
+
+def visits_of(run: RunFolder) -> pd.DataFrame | None:
+    """None for a run of release 0.1."""
+    if "visits.csv" not in summary_of(run).rows and not (run.path / "visits.csv").exists():
+        return None
+    return run._table("visits.csv", COLUMN_TYPES, {"participant", "score", "flagged"})
 
 
 def source_index(run: RunFolder) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from adpu.evaluate.scores import FoldCard
 from adpu.learn.networks import ImageClassifier, build_classifier, check_backbone
 from adpu.learn.settings import NetworkSettings
 from adpu.runs.files import make_private_folder, write_bytes, write_json
+from adpu.runs.folder import require_intact
 from adpu.settings import Settings
 
 _HUB_FILE = "model.safetensors"
@@ -66,6 +67,7 @@ def save_card(run: Path, card: FoldCard) -> None:
 
 def load_card(run: Path, fold: int) -> FoldCard:
     path = weights_path(run, fold).with_suffix(".json")
+    require_intact(run, path, weights_path(run, fold))  # both, to fail before any scan is read
     try:
         fields = json.loads(path.read_bytes())
         people = tuple(fields.pop("training_participants"))
@@ -78,6 +80,7 @@ def load_card(run: Path, fold: int) -> FoldCard:
 
 def load_classifier(run: Path, fold: int, settings: Settings) -> ImageClassifier:
     path = weights_path(run, fold)
+    require_intact(run, path)
     size = (settings.preprocess.height, settings.preprocess.width)
     classifier = build_classifier(settings.network, size, pretrained=None)
     try:

@@ -6,17 +6,23 @@ import pandas as pd
 
 from adpu.cohort.identity.ids import Register
 from adpu.cohort.labels.tables import read_table
-from adpu.console import say, warn
+from adpu.console import announce, say, warn
 from adpu.errors import UserError
+from adpu.evaluate.audit import charts_needed, expected_margin
 from adpu.evaluate.audit_design import AuditDesign, draw_round, stratify
 from adpu.evaluate.estimates import Audit
-from adpu.present.terminal import audit_lines
+from adpu.present.format import probability_note
+from adpu.present.tables import Table
+from adpu.present.terminal import audit_lines, table_lines
 from adpu.runs import verdicts
 from adpu.runs.files import make_private_folder, write_csv
-from adpu.runs.folder import RunFolder, require_private_part, settings_of
+from adpu.runs.folder import RunFolder, require_private_part, settings_of, summary_of
+from adpu.runs.revisions import take_in_audit
 
 DEFAULT_SIZE = 60
 SAMPLE = Path("review", "audit-sample.csv")
+_USUAL_MARGINS = (0.1, 0.05, 0.02)
+_ASSUMED_SHARES = (0.02, 0.1, 0.3, 0.5)
 _SPELLINGS = {
     "diseased": ("diseased", "yes", "y", "1", "true"),
     "healthy": ("healthy", "no", "n", "0", "false"),
@@ -40,9 +46,7 @@ def draw_sample(run: RunFolder, size: int | None = None) -> AuditDesign:
 
 
 def draw_more(run: RunFolder, size: int) -> AuditDesign:
-    if not (design := verdicts.load_design(run.path)):
-        raise UserError(f"{run.path} has no audit sample yet. Run `adpu audit` without --more.")
-    return _add_round(run, design, size)
+    return _add_round(run, draw_sample(run), size)
 
 
 def _add_round(run: RunFolder, design: AuditDesign, size: int) -> AuditDesign:
@@ -59,27 +63,58 @@ def _form(run: RunFolder, number: int) -> Path:
     return run.path / (SAMPLE if number == 1 else SAMPLE.with_stem(f"{SAMPLE.stem}-{number}"))
 
 
-def audit(run: RunFolder, size: int | None = None, answers: Path | None = None) -> Audit:
+def audit(
+    run: RunFolder, size: int | None = None, answers: Path | None = None, more: int | None = None
+) -> Audit:
     require_private_part(run)
-    if answers and not verdicts.load_design(run.path):
-        raise UserError(f"{run.path} has no audit sample yet. Run `adpu audit` without --answers.")
+    if (answers or more is not None) and not verdicts.load_design(run.path):
+        option = "--answers" if answers else "--more"
+        raise UserError(f"{run.path} has no audit sample yet. Run `adpu audit` without {option}.")
     design = draw_sample(run, size)
     if answers:
         stored = verdicts.record_verdicts(run.path, _read_answers(answers, design))
         say(f"Read {len(stored)} answers from {answers}.")
         if unblinded := sum(not verdict.blinded for verdict in stored):
             warn(f"{unblinded} of them don't count, because the reviewer had seen the score.")
-    results = verdicts.audit_results(run.path)
+    if more is not None:
+        design = draw_more(run, more)
+    run = take_in_audit(run)
+    results = summary_of(run).audit
     assert results
-    for line in audit_lines(results):
-        say(line)
+    announce(audit_lines(results))
+    if results.estimates:
+        say(f"\n{probability_note(summary_of(run))}\n`adpu report` puts all this in the report.")
+    if not results.decided:
+        plan(run)
     if results.decided + results.unsure < results.sampled:
         say(
-            f"Have someone who has not seen the scores fill in {run.path / SAMPLE} with diseased, "
-            "healthy or unsure, and give it back with --answers; or use the Audit page of "
-            "`adpu review`."
+            f"Have someone who has not seen the scores fill in {_form(run, len(design.rounds))} "
+            "with diseased, healthy or unsure, and give it back with --answers; or use the Audit "
+            "page of `adpu review`."
         )
     return results
+
+
+def plan(run: RunFolder, margin: float | None = None) -> None:
+    """Say how many charts a precision needs. It draws nothing."""
+    if margin is not None and not 0 < margin < 0.5:
+        raise UserError("Give --margin as a share below 0.5, such as 0.05 for ±5 points.")
+    design = verdicts.load_design(run.path) or stratify(run.participants)
+    if not design.undiagnosed:
+        raise UserError("Everyone is diagnosed or confirmed healthy, so there is no audit.")
+    margins = _USUAL_MARGINS if margin is None else (margin,)
+    drawn = len(design.order)
+    header = ["If this share of the undiagnosed is diseased"]
+    header += [f"{drawn} charts give"] * bool(drawn) + [f"±{100 * one:g} points" for one in margins]
+    rows = [
+        [f"{share:.0%}"]
+        + ([f"±{100 * expected_margin(design, 0, share):.1f}"] if drawn else [])
+        + [f"{drawn + charts_needed(design, one, share):,} charts" for one in margins]
+        for share in _ASSUMED_SHARES
+    ]
+    announce(table_lines(Table(header, rows)))
+    option = "Add to the sample with --more" if drawn else "Draw the sample with --size"
+    say(f"These are the charts needed in all for that 95% margin on the share. {option} N.\n")
 
 
 def _read_answers(path: Path, design: AuditDesign) -> list[verdicts.Verdict]:

@@ -15,9 +15,11 @@ from adpu.explain.maps import Explainer
 from adpu.preprocess.geometry import resample, to_itk
 from adpu.present.maps import MAP_LIMITS, MapChoice, ScanMap, groups_sheet, person_sheet, png
 from adpu.runs.files import make_private_folder, require_unused, write_bytes, write_csv
-from adpu.runs.folder import RunFolder, summary_of
+from adpu.runs.folder import RunFolder, require_intact, summary_of
 from adpu.runs.run_scans import MissingScan, RunScans
 from adpu.scans.scan import Volume, opaque_digest
+
+_LONGEST_NAME_DRAWN = 120
 
 
 def explain(
@@ -35,6 +37,7 @@ def explain(
         )
     if out:
         require_unused(out)
+    require_intact(run.path, *(run.path / name for name in summary_of(run).checksums))
     scans = RunScans(run, mri_dir)
     explainer, stems = Explainer(run, scans), file_stems(people.participant.tolist())
     explainer.prepare(1, choice)
@@ -52,7 +55,8 @@ def explain(
             seen = "" if person.held_out else ", from a model that may have trained on them"
             try:
                 scan = explainer.map_of(person.participant, choice)
-                lines = [f"{person.participant}: score {person.score:.2f}{seen}", footing]
+                name = " ".join(person.participant.split())[:_LONGEST_NAME_DRAWN]
+                lines = [f"{name}: score {person.score:.2f}{seen}", footing]
                 write_bytes(out / f"{stem}.png", png(person_sheet(scan, lines)))
                 if scan.oriented:
                     write_bytes(out / f"{stem}.nii.gz", _nifti(scan, scans, person.participant))

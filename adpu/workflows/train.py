@@ -29,7 +29,7 @@ from adpu.present.report import write_report
 from adpu.present.terminal import cohort_lines, result_lines
 from adpu.runs import checkpoints
 from adpu.runs.files import unused_name, write_csv, write_json, write_text
-from adpu.runs.folder import SOURCE_INDEX, RunFolder, summary_of
+from adpu.runs.folder import SOURCE_INDEX, RunFolder, model_checksums, summary_of
 from adpu.runs.models import pretrained_classifier, save_card
 from adpu.runs.records import recorded_sources, write_cohort
 from adpu.runs.start import (
@@ -97,7 +97,11 @@ def train(
             people = with_probability(repeats[0].people, summary.calibration)
             write_csv(out / "participants.csv", people)
             write_csv(out / "scans.csv", repeats[0].scans)
-            facts = {"synthetic": start.synthetic, "seconds": round(time.monotonic() - began, 1)}
+            facts: dict[str, Any] = {
+                "synthetic": start.synthetic,
+                "seconds": round(time.monotonic() - began, 1),
+            }
+            facts["checksums"] = model_checksums(out)
             write_json(out / "summary.json", summary.as_json() | facts)  # marks the run finished
             _finish(out)
         hardware.processes.wait()

@@ -1,0 +1,110 @@
+"""A run's summary and settings without any text that a user or a hospital's files supplied.
+
+Text stays behind unless it is listed here as adpu's own, so a field added later is safe.
+"""
+
+import datetime
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar, get_args
+
+import pandas as pd
+from pydantic import BaseModel
+
+from adpu.cohort.labels.stages import is_recognised
+from adpu.evaluate.participants import SMALLEST_GROUP
+from adpu.evaluate.summarise import run_cautions
+from adpu.evaluate.summary import Summary
+from adpu.settings import Settings
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_OWN_TEXT = {
+    *("score_meaning", "kind", "split", "hardware", "note", "assumption", "why_not", "withheld"),
+    *("variables", "versions", "fingerprints", "backbone"),
+}
+_OWN_KEYS = {
+    *("metrics", "metrics_among_undiagnosed", "rivals", "estimates", "bands", "subgroups"),
+    *("label_mismatches", "rows", "versions", "fingerprints"),
+}
+_OWN_LEVELS = re.compile(r"F|M|not recorded|all others|under \d{1,3}|\d{1,3} and over")
+_ICD_CODE = re.compile(r"[A-Z]\d{1,2}(\.?\d{1,3})?|\d{3}(\.?\d{1,2})?")
+_GRADE = re.compile(r"\d([.,]\d{1,2})?")  # as on the CDR
+
+
+def shareable_settings(settings: Settings) -> Settings:
+    """Standard stages and codes stay, so that they have the same roles in another cohort."""
+    roles = {
+        role: [name for name in getattr(settings.labels, role) if _is_standard(name)]
+        for role in ("positive", "healthy")
+    }
+    codes = {
+        role: [code for code in getattr(settings, role) if _ICD_CODE.fullmatch(code)]
+        for role in ("codes", "exclude_codes")
+    }
+    return _without_text(settings, str).changed({"labels": roles, **codes})
+
+
+def shareable_summary(summary: Summary, settings: Settings, people: pd.DataFrame | None) -> Summary:
+    """Warnings are written again from the figures. Those that can't be are only counted."""
+    numbered = {name: f"stage {place}" for place, name in enumerate(summary.stages, 1)}
+
+    def stage_name(name: str) -> str:
+        return (
+            name if _is_standard(name) else numbered.setdefault(name, f"stage {len(numbered) + 1}")
+        )
+
+    shared = _without_text(summary, stage_name)
+    shared.cohort.exclusions.clear()
+    if left_out := sum(summary.cohort.exclusions.values()):
+        shared.cohort.exclusions["for any reason"] = left_out
+    if shared.confounds:
+        for variable, levels in shared.confounds.subgroups.items():
+            kept = [(name, one) for name, one in levels.items() if one.n >= SMALLEST_GROUP]
+            shared.confounds.subgroups[variable] = {
+                name
+                if variable in ("age", "sex") and _OWN_LEVELS.fullmatch(name)
+                else f"{variable} {number}": one
+                for number, (name, one) in enumerate(kept, start=1)
+            }
+    shared.warnings.extend(run_cautions(shared, settings, people))
+    if others := set(summary.warnings) - set(run_cautions(summary, settings, people)):
+        shared.warnings.append(
+            f"The run has {len(others)} more warning(s), which may quote its scans or tables and "
+            "so stay in its own report. Ask for them before relying on these figures."
+        )
+    return shared
+
+
+def _is_standard(stage: str) -> bool:
+    return is_recognised(stage) or bool(_GRADE.fullmatch(stage))
+
+
+def _without_text(model: Model, stage_name: Callable[[str], str]) -> Model:
+    def cleaned(name: str, value: Any) -> Any:
+        if isinstance(value, BaseModel):
+            return _without_text(value, stage_name)
+        if isinstance(value, list | tuple):
+            return [cleaned(name, one) for one in value]
+        if not isinstance(value, dict):
+            return value
+        keys = [f"{name} {number}" for number in range(1, len(value) + 1)]
+        if name in _OWN_KEYS or name.startswith("stages"):
+            keys = list(value if name in _OWN_KEYS else map(stage_name, value))
+        return {key: cleaned(name, one) for key, one in zip(keys, value.values(), strict=True)}
+
+    fields = {}
+    for name, field in type(model).model_fields.items():
+        value = getattr(model, name)
+        if name in _OWN_TEXT or not _holds_text(field.annotation):
+            if name in model.model_fields_set:
+                fields[name] = cleaned(name, value)
+        elif field.is_required():
+            fields[name] = type(value)() if isinstance(value, str | list | tuple | dict) else None
+    return type(model).model_validate(fields)
+
+
+def _holds_text(annotation: Any) -> bool:
+    """Or a date. A dictionary's keys are dealt with apart."""
+    parts = get_args(annotation)[getattr(annotation, "__origin__", None) is dict :]
+    return annotation in (str, Any, datetime.date) or any(map(_holds_text, parts))
