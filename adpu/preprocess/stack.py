@@ -21,5 +21,7 @@ class Stack:
     to_source: np.ndarray | None = None  # (slice, row, column) to the source's RAS+ millimetres
     quality: dict[str, float] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    measures: dict[str, float] = field(default_factory=dict)  # those that the slices allow
+    pictures: tuple[int, ...] = ()  # which picture each slice is, unless they are all, in order
     fingerprint: str = ""  # SHA-256 of the source files' content
     cache_key: str = ""  # gives this stack back through `load_stack`
