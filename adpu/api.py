@@ -164,6 +164,7 @@ def train(
     min_age: float | None = None,
     max_age: float | None = None,
     as_of: str | datetime.date | None = None,
+    view: str | None = None,
     split: str | None = None,
     folds: int | None = None,
     prior: float | None = None,
@@ -192,6 +193,7 @@ def train(
         min_age: Leave out people who are younger at their index scan.
         max_age: And those who are older.
         as_of: Train on what was known on this date, and test against what came after.
+        view: "coronal" or "axial": the slices cut from volumes, or what pictures are.
         split: "participant", "site" or "given".
         folds: How many; 1 is a single 20% holdout.
         prior: A known prevalence, the diagnosed included.

@@ -17,12 +17,15 @@ from adpu.preprocess.augment import AugmentationSettings
 Config = Path | Mapping[str, Any] | None
 
 _LARGEST_CONFIG_BYTES = 1_000_000
+# What a config of an earlier version means by leaving a setting out.
+_EARLIER_DEFAULTS = {1: {"match_age": False, "use_anatomy": False, "preprocess": {"view": "axial"}}}
 
 
 class Settings(CohortSettings, CrossFitSettings):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
+    use_anatomy: bool = True
     diagnosed_at_random: bool = False
     flag_top: int | None = Field(None, ge=1)
     recall: float | None = Field(None, gt=0, lt=1)
@@ -35,6 +38,13 @@ class Settings(CohortSettings, CrossFitSettings):
         """The dotted names of the settings that differ."""
         ours, theirs = (_flatten(settings.model_dump()) for settings in (self, other))
         return {name for name, value in ours.items() if theirs[name] != value}
+
+    def for_cohort(self, kind: str) -> "Settings":
+        """With the view decided, now that the cohort is known to be "volumes" or "pictures"."""
+        view = self.preprocess.view_of(kind == "volumes")
+        # The coronal view already shows both sides the same way round.
+        mirror = self.augmentation.mirror and view != "coronal"
+        return self.changed({"preprocess": {"view": view}, "augmentation": {"mirror": mirror}})
 
     def changed(self, changes: Mapping[str, Any], source: str = "the options") -> "Settings":
         """`changes` has the shape of the TOML file. None means "as it was"."""
@@ -56,7 +66,7 @@ class Settings(CohortSettings, CrossFitSettings):
 def read_settings(config: Config) -> Settings:
     """`config` is a file, the name of a shipped one such as "paper", or a file's content."""
     if not isinstance(config, Path):
-        return Settings().changed(config or {}, "the config")
+        return _from_content(config or {}, "the config")
     shipped = resources.files("adpu") / "configs" / f"{config.name}.toml"
     if not config.is_file() and len(config.parts) == 1 and shipped.is_file():
         config = Path(str(shipped))
@@ -74,7 +84,12 @@ def read_settings(config: Config) -> Settings:
         ) from error
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{config} is not valid TOML: {error}. Correct that line.") from error
-    return Settings().changed(content, str(config))
+    return _from_content(content, str(config))
+
+
+def _from_content(content: Mapping[str, Any], source: str) -> Settings:
+    version = Settings().changed(content, source).format_version
+    return Settings().changed(_EARLIER_DEFAULTS.get(version, {})).changed(content, source)
 
 
 def _flatten(values: dict[str, Any]) -> dict[str, Any]:

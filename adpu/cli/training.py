@@ -7,6 +7,14 @@ from typer import Option
 
 from adpu.cli import options as shared
 
+View = Annotated[
+    str | None,
+    Option(
+        help="coronal or axial: the slices cut from whole heads, or what pictures are.",
+        show_default="coronal for whole heads, axial for pictures",
+    ),
+]
+
 
 def demo(
     out: Annotated[Path | None, Option(help="A new folder.", show_default="adpu-demo")] = None,
@@ -30,11 +38,12 @@ def inspect(
     out: shared.Out,
     split: Annotated[str | None, Option(help="participant (the default) or given.")] = None,
     as_of: shared.AsOf = None,
+    view: View = None,
     config: shared.ConfigFile = None,
     **cohort: Any,
 ) -> None:
     """Show what training would take in and leave out, without training."""
-    changes = shared.changes_from(locals() | cohort)
+    changes = shared.changes_from(locals() | cohort) | {"preprocess": {"view": view}}
     from adpu.settings import read_settings
     from adpu.workflows.inspect import inspect
 
@@ -50,6 +59,7 @@ def train(
     split: Annotated[
         str | None, Option(help="participant (the default), site, or given: train/ and test/.")
     ] = None,
+    view: View = None,
     folds: Annotated[int | None, Option(help="5 by default; 1 is a single 20% holdout.")] = None,
     as_of: shared.AsOf = None,
     prior: Annotated[
@@ -84,7 +94,7 @@ def train(
     **cohort: Any,
 ) -> None:
     """Learn from diagnosed and undiagnosed scans, and score everyone."""
-    changes = shared.changes_from(locals() | cohort)
+    changes = shared.changes_from(locals() | cohort) | {"preprocess": {"view": view}}
     from adpu.workflows.train import train
 
     sources = shared.sources_from(mri_dir, cohort) if mri_dir else None

@@ -1,21 +1,24 @@
 """From each fold's logits to one table of people on one scale."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from adpu.cohort.participants import Cohort, Participant
 from adpu.evaluate.estimates import OperatingPoint
+from adpu.evaluate.norms import AgeCurve, FoldNorms
 from adpu.evaluate.operating_point import (
     choose_operating_point,
     fold_cut,
     with_flags,
     with_owners_flags,
 )
-from adpu.evaluate.participants import age_weights, in_review_order
+from adpu.evaluate.participants import in_review_order
 from adpu.evaluate.scale import ScoreScale, to_score
+from adpu.evaluate.visits import Visits
 from adpu.learn.cross_fit import Job, Outcome
 from adpu.preprocess.stack import PREPROCESSING_VERSION
 from adpu.settings import Settings
@@ -33,12 +36,35 @@ class FoldCard:
     prior: float
     training_participants: tuple[str, ...]  # empty in an export
     preprocessing_version: int = PREPROCESSING_VERSION
+    norms: FoldNorms | None = None
+    measure_curves: dict[str, AgeCurve] = field(default_factory=dict)  # the same in every fold
+
+    def standardise(self, item_logits: np.ndarray, visits: Visits) -> np.ndarray:
+        """Per item. A visit's standard score is the mean of its items'."""
+        if self.norms:
+            atrophy, people = visits.atrophy[visits.of_item], visits.demographics[visits.of_item]
+            item_logits = self.norms.join(item_logits, atrophy, people)
+        return self.scale.standardise(item_logits)
+
+    def parts(self, item_logits: np.ndarray, visits: Visits) -> dict[str, np.ndarray]:
+        """Per visit: the standard scores of the network and of the anatomy alone."""
+        if not self.norms:
+            return {}
+        network = self.norms.network.standardise(visits.means(item_logits), visits.demographics)
+        anatomy = self.norms.anatomy.standardise(visits.atrophy, visits.demographics)
+        return {"network_score": network} | (
+            {"medial_temporal_score": anatomy} if visits.is_coronal else {}
+        )
+
+    def outside_age_range(self, visits: Visits) -> np.ndarray:
+        return visits.demographics.outside(self.norms.age_range if self.norms else None)
 
 
 @dataclass(frozen=True)
 class Pooled:
     people: pd.DataFrame
     scans: pd.DataFrame
+    visits: pd.DataFrame
     cards: tuple[FoldCard, ...]
     operating_point: OperatingPoint
     distances: np.ndarray  # of the tested people
@@ -46,83 +72,122 @@ class Pooled:
 
 def pool_folds(
     cohort: Cohort,
+    visits: Visits,
     folds: np.ndarray,
     outcomes: Mapping[Job, Outcome],
     repeat: int,
     settings: Settings,
 ) -> Pooled:
-    """A fold's scale and threshold come from its training people alone."""
-    diagnosed = cohort.diagnosed
-    ids = np.array([person.id for person in cohort.participants], dtype=object)
+    """Each person's figures come from the fold that held them out."""
     groups = pd.Series([person.group for person in cohort.participants])
-    sizes = [len(sample.stack.slices) for sample in cohort.samples]
     scored_by = np.maximum(folds, 1)  # those never tested get the only model's score
-    standard, naive, distances = np.full((3, len(folds)), np.nan)
-    held_out, naive_flagged = np.zeros((2, len(folds)), dtype=bool)
-    slice_standard = np.empty(sum(sizes))
-
-    scales = {}
+    curves, cards, views = visits.measure_curves(cohort.diagnosed), [], []
+    item_standard = np.empty(len(visits.of_item))
     for fold in range(1, folds.max() + 1):
-        outcome, training, own = outcomes[Job(repeat, fold)], folds != fold, scored_by == fold
-        scale = scales[fold] = ScoreScale.from_undiagnosed(outcome.logits[training & ~diagnosed])
-        standard[own] = scale.standardise(outcome.logits[own])
-        distances[own] = outcome.distances[own]
-        own_slices = np.repeat(own, sizes)
-        slice_standard[own_slices] = scale.standardise(outcome.slice_logits[own_slices])
-        held_out |= ~training & ~groups.isin(groups[training]).to_numpy() & cohort.people_known
-        if rival := outcomes.get(Job(repeat, fold, rival=True)):
-            # Taking the labels at face value, it believes that only the diagnosed share is ill.
-            cut = np.quantile(rival.logits[training], 1 - diagnosed[training].mean())
-            naive_flagged[own] = rival.logits[own] > cut
-            rival_scale = ScoreScale.from_undiagnosed(rival.logits[training & ~diagnosed])
-            naive[own] = rival_scale.standardise(rival.logits[own])
-
-    table = people_table(cohort, standard, folds, held_out)
-    if not np.isnan(naive).any():
-        table = table.assign(naive_score=to_score(naive), naive_flagged=naive_flagged)
-
-    cards, weights = [], age_weights(table)
-    estimated = settings.prior is None and settings.learner.prior_estimator != "fixed"
-    for fold, scale in scales.items():
         outcome, training = outcomes[Job(repeat, fold)], folds != fold
-        scores = to_score(scale.standardise(outcome.logits[training]))
-        cut = fold_cut(outcome.prior, scores, diagnosed[training], weights[training], estimated)
-        cards.append(FoldCard(fold, scale, cut, outcome.prior, tuple(ids[training])))
+        card = _fold_card(fold, outcome, cohort, visits, training, settings)
+        cards.append(replace(card, measure_curves=curves))
+        own = scored_by[visits.owner[visits.of_item]] == fold
+        item_standard[own] = card.standardise(outcome.item_logits, visits)[own]
+        parts = card.parts(outcome.item_logits, visits)
+        view = pd.DataFrame({name: to_score(part[visits.index]) for name, part in parts.items()})
+        view["outside_age_range"] = card.outside_age_range(visits)[visits.index]
+        view["age_weight"] = outcome.matching.weights if outcome.matching else 1.0
+        view["held_out"] = ~training & ~groups.isin(groups[training]) & cohort.people_known
+        view["distance"] = outcome.distances[visits.index]
+        if rival := outcomes.get(Job(repeat, fold, rival=True)):
+            rival_card = _fold_card(fold, rival, cohort, visits, training, settings)
+            naive = visits.means(rival_card.standardise(rival.item_logits, visits))[visits.index]
+            # Taking the labels at face value, it believes that only the diagnosed share is ill.
+            cut = np.quantile(naive[training], 1 - cohort.diagnosed[training].mean())
+            view = view.assign(naive_score=to_score(naive), naive_flagged=naive > cut)
+        views.append(view[scored_by == fold])
+    by_own_fold = pd.concat(views).sort_index()
+    distances = by_own_fold.pop("distance").to_numpy()[folds > 0]
+    table = people_table(cohort, visits, item_standard, folds, dict(by_own_fold.items()))
 
     # Under the given split, a person on both sides is listed by their test scans.
     people = table.sort_values("fold", kind="stable").drop_duplicates("participant").sort_index()
     cuts = [card.threshold for card in cards]
     point = choose_operating_point(people, cuts, settings.flag_top, settings.recall)
     table = with_flags(table, point.fold_thresholds)
-    people, scans = table.loc[people.index], scans_table(cohort, table, slice_standard)
-    return Pooled(in_review_order(people), scans, tuple(cards), point, distances[folds > 0])
+    people = table.loc[people.index]
+    scans, by_visit = (
+        scans_table(visits, table, item_standard),
+        visits.scores_table(visits.means(item_standard), people),
+    )
+    by_visit = by_visit[np.isin(visits.owner[by_visit.index], people.index)]
+    return Pooled(in_review_order(people), scans, by_visit, tuple(cards), point, distances)
+
+
+def _fold_card(
+    fold: int,
+    outcome: Outcome,
+    cohort: Cohort,
+    visits: Visits,
+    training: np.ndarray,
+    settings: Settings,
+) -> FoldCard:
+    """A fold's norms, scale and threshold come from its training people alone."""
+    rows, matching = visits.index[training], outcome.matching
+    diagnosed, people, atrophy = (
+        cohort.diagnosed[rows],
+        visits.demographics[rows],
+        visits.atrophy[rows],
+    )
+    values, norms = visits.means(outcome.item_logits)[rows], None
+    age_range = matching.age_range if matching else None
+    if settings.match_age or settings.use_anatomy:
+        norms = FoldNorms.fit(values, atrophy, people, diagnosed, age_range, settings.use_anatomy)
+        values = norms.join(values, atrophy, people)
+    inside = ~people.outside(age_range)
+    scale = ScoreScale.from_undiagnosed(values[inside & ~diagnosed])
+    if settings.prior is None:
+        prior, weights = outcome.prior, matching.weights[rows] if matching else inside * 1.0
+    else:  # a given prevalence counts cases in the whole cohort
+        prior, weights = settings.prior / inside.mean(), inside * 1.0
+    estimated = settings.prior is None and settings.learner.prior_estimator != "fixed"
+    cut = fold_cut(prior, to_score(scale.standardise(values)), diagnosed, weights, estimated)
+    ids = tuple(cohort.participants[row].id for row in rows.tolist())
+    return FoldCard(fold, scale, cut, outcome.prior, ids, norms=norms)
 
 
 def people_table(
-    cohort: Cohort, standard: np.ndarray, folds: np.ndarray, held_out: np.ndarray
+    cohort: Cohort,
+    visits: Visits,
+    item_standard: np.ndarray,
+    folds: np.ndarray,
+    more: Mapping[Any, Any],
 ) -> pd.DataFrame:
     """A row for each of the cohort's participants, in order, unflagged. A fold of 0 is empty."""
+    standard = visits.means(item_standard)
     table = pd.DataFrame([_labels(person) for person in cohort.participants])
     table = table.astype({"age": float, "stage_rank": float}).assign(
-        score=to_score(standard),
+        score=to_score(standard[visits.index]),
         flagged=False,
         probability=np.nan,
+        change_per_year=visits.change_per_year(standard),
         fold=pd.Series(folds, dtype="Int64").replace(0, pd.NA),
-        held_out=held_out,
         tissue_score=[sample.stack.dark_share for sample in cohort.samples],
         hidden=[person.hidden for person in cohort.participants],
+        **more,
     )
     return table[LEADING_COLUMNS + [name for name in table if name not in LEADING_COLUMNS]]
 
 
-def scans_table(cohort: Cohort, people: pd.DataFrame, slice_standard: np.ndarray) -> pd.DataFrame:
-    """A picture has a score of its own; a volume has its person's."""
-    owners, names, standard, start = [], [], [], 0
-    for index, sample in enumerate(cohort.samples):
-        own = slice_standard[start : (start := start + len(sample.stack.slices))]
-        owners += [index] * len(sample.scans)
+def scans_table(visits: Visits, people: pd.DataFrame, item_standard: np.ndarray) -> pd.DataFrame:
+    """Of the index visits. A picture that the network saw has a score of its own."""
+    owners, names, standard = [], [], []
+    by_visit = np.split(item_standard, np.flatnonzero(np.diff(visits.of_item)) + 1)
+    for row in visits.index.tolist():
+        sample, stack = visits.samples[row], visits.samples[row].stack
+        own = np.full(len(sample.scans), by_visit[row].mean())
+        if sample.kind == "pictures":
+            per_slice = by_visit[row].reshape(len(stack.slices), -1).mean(axis=1)
+            own[list(stack.pictures) or slice(None)] = per_slice
+        owners += [row] * len(own)
         names += [scan.name for scan in sample.scans]
-        standard += list(own) if sample.kind == "pictures" else [own.mean()]
+        standard += list(own)
     table = people.iloc[owners][[*LEADING_COLUMNS, "reference"]].reset_index(drop=True)
     table.insert(1, "scan", names)
     return with_owners_flags(table.assign(score=to_score(np.array(standard))), people)

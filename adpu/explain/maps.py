@@ -8,9 +8,10 @@ import numpy as np
 import pandas as pd
 
 from adpu.errors import UserError
-from adpu.evaluate.participants import tested
+from adpu.evaluate.participants import in_age_range, tested
 from adpu.explain.cam import CamExtractor, matching_slices
 from adpu.learn.networks import ImageClassifier
+from adpu.preprocess.items import network_items
 from adpu.preprocess.stack import Stack
 from adpu.present.maps import MapChoice, ScanMap
 from adpu.runs.folder import RunFolder, settings_of, summary_of
@@ -27,6 +28,7 @@ class Explainer:
 
     def __init__(self, run: RunFolder, scans: RunScans) -> None:
         self._run, self._scans = run, scans
+        self._items = network_items(settings_of(run).preprocess)
         # Someone in no test fold was scored by the run's only model.
         self._folds = run.participants.set_index("participant").fold.fillna(1).astype(int)
         self._classifiers: dict[int, ImageClassifier] = {}
@@ -56,14 +58,16 @@ class Explainer:
 
     @cached_property
     def reference(self) -> list[np.ndarray]:
-        """The slices of some of the lower-scoring half of the undiagnosed. No stage is used."""
+        """The items of some of the lower-scoring half of the undiagnosed. No stage is used."""
         people = self._run.participants
-        ranked = people[~people.diagnosed].sort_values(["score", "participant"])
+        ranked = people[~people.diagnosed & in_age_range(people)].sort_values(
+            ["score", "participant"]
+        )
         lower = self._shuffled(ranked.head(max(4, len(ranked) // 2)))
         stacks, missing = [], []
         for participant in lower[: 2 * REFERENCE_PEOPLE]:
             try:
-                stacks.append(self._scans.stack(participant).slices)
+                stacks.append(np.asarray(self._items.of(self._scans.stack(participant).slices)))
             except MissingScan as error:
                 missing.append(error)
             if len(stacks) == REFERENCE_PEOPLE:
@@ -81,7 +85,7 @@ class Explainer:
     ) -> dict[str, ScanMap]:
         """The mean scan and map of each stage or, without stages, of each kind of outcome."""
         groups = {name: self._shuffled(one)[:MOST_IN_A_MEAN] for name, one in self._groups()}
-        count = int(np.median([len(stack) for stack in self.reference]))
+        count = int(np.median([len(self._items.onto_slices(one)) for one in self.reference]))
         means, done, total = {}, 0, sum(map(len, groups.values()))
         for name, members in groups.items():
             pairs = []
@@ -103,8 +107,9 @@ class Explainer:
         stack = self._scans.stack(participant)
         with self._lock:
             extractor, typical, unit = self.prepare(int(self._folds[participant]), choice)
-            signed = extractor.signed_maps(stack.slices, typical, choice.method)
-        return stack, signed / unit
+            items = np.asarray(self._items.of(stack.slices))
+            signed = extractor.signed_maps(items, typical, choice.method)
+        return stack, self._items.onto_slices(signed) / unit
 
     def _groups(self) -> list[tuple[str, pd.DataFrame]]:
         people = tested(self._run.participants)

@@ -59,11 +59,25 @@ class Bags:
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """X, with a boolean per bag for L and for the confirmed negatives, if there are any."""
+    """X, with a boolean per bag for L and for the confirmed negatives, if there are any.
+
+    With `weights`, X stands for a reweighted population, and the prior is that population's.
+    """
 
     bags: Bags
     labelled: np.ndarray
     known_negative: np.ndarray | None = None
+    weights: np.ndarray | None = None
+
+    def subset(self, chosen: np.ndarray) -> "TrainingSet":
+        bags, weights = (
+            self.bags.subset(chosen),
+            None if self.weights is None else self.weights[chosen],
+        )
+        return TrainingSet(bags, self.labelled[chosen], self.negative[chosen], weights)
+
+    def share(self, members: np.ndarray) -> float:
+        return float(np.average(members, weights=self.weights))
 
     @property
     def negative(self) -> np.ndarray:

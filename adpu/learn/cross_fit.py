@@ -3,7 +3,7 @@
 import copy
 import time
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
 
@@ -12,10 +12,12 @@ import torch
 from torch import nn
 
 from adpu.errors import TrainingError
+from adpu.learn.age_matching import AgeMatching, Demographics, match_ages
 from adpu.learn.bags import Bags, TrainingSet, bag_means
 from adpu.learn.hardware import Hardware
 from adpu.learn.networks import ImageClassifier
 from adpu.learn.priors.features import prior_from_features
+from adpu.learn.priors.iterative import unweighted_rows
 from adpu.learn.randomness import Randomness
 from adpu.learn.scoring import item_outputs
 from adpu.learn.settings import CrossFitSettings, LearnerSettings
@@ -23,6 +25,7 @@ from adpu.learn.state import EpochRecord, TrainingState
 from adpu.learn.trainer import Trainer
 
 SECONDS_BETWEEN_CHECKPOINTS = 20.0
+_HIGHEST_PRIOR = 0.9
 
 
 @dataclass(frozen=True)
@@ -44,11 +47,11 @@ class Job:
 
 @dataclass(frozen=True)
 class Outcome:
-    """The last teacher's view of the whole cohort, its training people included."""
+    """The last teacher's view of every sample, its training people's included."""
 
-    slice_logits: np.ndarray
-    logits: np.ndarray  # per person
-    distances: np.ndarray  # per person, from the training people
+    item_logits: np.ndarray
+    distances: np.ndarray  # per sample, from the training people
+    matching: AgeMatching | None
     prior: float
     history: tuple[EpochRecord, ...]
 
@@ -85,7 +88,7 @@ def fold_trainer(
     data = people
     if settings.bags == "slice":
         alone, owner = people.bags.one_per_item()
-        data = TrainingSet(alone, people.labelled[owner], people.negative[owner])
+        data = replace(people.subset(owner), bags=alone)
     return Trainer(classifier.learned, data, settings.learner, randomness, hardware)
 
 
@@ -98,15 +101,20 @@ class CheckpointStore(Protocol):
 
 
 class CrossFitter:
+    """`scored` holds the bags of `everyone`, followed by any that are only to be scored."""
+
     def __init__(
         self,
         store: CheckpointStore,
         classifier: ImageClassifier,
         everyone: TrainingSet,
+        demographics: Demographics,
+        scored: Bags,
         settings: CrossFitSettings,
         hardware: Hardware,
     ) -> None:
         self._store, self._classifier, self._everyone = store, classifier, everyone
+        self._demographics, self._scored = demographics, scored
         self._settings, self._hardware = settings, hardware
 
     def fit_all(
@@ -122,16 +130,23 @@ class CrossFitter:
         ]
         for number, job in enumerate(jobs):
             folds = splits[job.repeat - 1]
-            if not (finished := self._store.load(f"{job.name}-done")):
-                trainer, classifier = self._start(job, folds != job.fold)
+            training, matching = folds != job.fold, None
+            if settings.match_age:
+                matching = match_ages(self._demographics, self._everyone.labelled, training)
+            finished = self._store.load(f"{job.name}-done")
+            if not finished or len(finished.tensors["logits"]) != self._scored.sizes.sum():
+                trainer, classifier = self._start(job, training, matching)
                 for record in self._epochs(job, trainer):
                     status = f"fold {job.fold}/{folds.max()}, epoch {record.epoch}, "
                     status += "rival" if job.rival else f"prior {record.prior:.2f}"
                     advance(number * epochs + record.epoch, len(jobs) * epochs, status)
-                finished = self._finish(job, trainer, classifier, folds != job.fold)
+                finished = self._finish(job, trainer, classifier, training)
             if job.is_main:
                 self._store.save_history(job.fold, finished.history)
-            outcomes[job] = self._outcome(finished)
+            logits, distances = (
+                finished.tensors[key].double().numpy() for key in ("logits", "distances")
+            )
+            outcomes[job] = Outcome(logits, distances, matching, finished.prior, finished.history)
         return outcomes
 
     def _epochs(self, job: Job, trainer: Trainer) -> Iterator[EpochRecord]:
@@ -149,17 +164,21 @@ class CrossFitter:
         """Per person, from the pretrained weights, which all folds start from."""
         return person_features(self._classifier, self._everyone.bags, self._hardware)
 
-    def _start(self, job: Job, training: np.ndarray) -> tuple[Trainer, ImageClassifier]:
-        settings, everyone = self._settings, self._everyone
-        classifier = copy.deepcopy(self._classifier)
-        people = TrainingSet(
-            everyone.bags.subset(training), everyone.labelled[training], everyone.negative[training]
+    def _start(
+        self, job: Job, training: np.ndarray, matching: AgeMatching | None
+    ) -> tuple[Trainer, ImageClassifier]:
+        settings, classifier = self._settings, copy.deepcopy(self._classifier)
+        people = replace(self._everyone, weights=matching.weights if matching else None).subset(
+            training
         )
+        features = None
+        if settings.network.standardise_head or settings.prior_from != "teacher":
+            features = self._starting_features[training][unweighted_rows(people)]
         trainer = fold_trainer(
             classifier,
             people,
-            self._starting_features[training] if settings.network.standardise_head else None,
-            settings.model_copy(update={"learner": self._learner_settings(job, training)}),
+            features if settings.network.standardise_head else None,
+            settings.model_copy(update={"learner": self._learner_settings(job, people, features)}),
             Randomness(settings.seed + job.repeat - 1, job.fold),
             self._hardware,
         )
@@ -167,18 +186,21 @@ class CrossFitter:
             trainer.restore(state)
         return trainer, classifier
 
-    def _learner_settings(self, job: Job, training: np.ndarray) -> LearnerSettings:
+    def _learner_settings(
+        self, job: Job, people: TrainingSet, features: np.ndarray | None
+    ) -> LearnerSettings:
         settings, prior = self._settings, self._settings.prior
         if job.rival:
             plain = {"consistency_weight": 0.0, "sharpening_weight": 0.0}
             return settings.learner.model_copy(
                 update=plain | {"risk": "unlabelled_as_negative", "prior_estimator": "fixed"}
             )
-        if prior is None and settings.prior_from != "teacher":
-            features, labelled = (
-                self._starting_features[training],
-                self._everyone.labelled[training],
-            )
+        if prior is not None and people.weights is not None:
+            # The given prevalence is the whole cohort's, and its cases have the labelled's ages.
+            enrichment = people.weights[people.labelled].mean() / people.weights.mean()
+            prior = min(float(prior * enrichment), max(prior, _HIGHEST_PRIOR))
+        if prior is None and features is not None and settings.prior_from != "teacher":
+            labelled = people.labelled[unweighted_rows(people)]
             prior = prior_from_features(settings.prior_from, features, labelled, settings.seed)
             if prior > 0.99:
                 raise TrainingError(
@@ -196,8 +218,8 @@ class CrossFitter:
     ) -> TrainingState:
         teacher: nn.Module = trainer.teacher.network
         classifier.learned.load_state_dict(teacher.state_dict())
-        logits, features = score_bags(classifier.eval(), self._everyone.bags, self._hardware)
-        classifier.novelty.cpu().fit(features[torch.from_numpy(training)])
+        logits, features = score_bags(classifier.eval(), self._scored, self._hardware)
+        classifier.novelty.cpu().fit(features[: len(training)][torch.from_numpy(training)])
         scores = {"logits": torch.from_numpy(logits), "distances": classifier.novelty(features)}
         finished = TrainingState(scores, 0, trainer.prior, tuple(trainer.history))
         if job.is_main:
@@ -205,9 +227,3 @@ class CrossFitter:
         self._store.save(f"{job.name}-done", finished)
         self._store.drop(job.name)
         return finished
-
-    def _outcome(self, finished: TrainingState) -> Outcome:
-        logits = finished.tensors["logits"].double().numpy()
-        pooled = bag_means(logits, self._everyone.bags.spread()[1])
-        distances = finished.tensors["distances"].numpy()
-        return Outcome(logits, pooled, distances, finished.prior, finished.history)

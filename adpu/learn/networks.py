@@ -75,9 +75,15 @@ class _ToImageNetScale(nn.Module):
 
 
 def build_classifier(
-    settings: NetworkSettings, size: tuple[int, int], pretrained: Mapping[str, Tensor] | None
+    settings: NetworkSettings,
+    size: tuple[int, int],
+    pretrained: Mapping[str, Tensor] | None,
+    keep_position: bool = False,
 ) -> ImageClassifier:
-    """`pretrained` is the backbone's three-channel weights; None if saved ones will be loaded."""
+    """`pretrained` is the backbone's three-channel weights; None if saved ones will be loaded.
+
+    With `keep_position`, a ResNet's head weighs each place in the image apart.
+    """
     backbone = _backbone(settings.backbone, size)
     if pretrained is not None:
         _load_pretrained(backbone, pretrained, settings)
@@ -93,7 +99,9 @@ def build_classifier(
         for name, block in blocks[:cut]:
             frozen.add_module(name, block)
         body: nn.Module = nn.Sequential(
-            OrderedDict([*blocks[cut:], ("pool", backbone.global_pool)])
+            OrderedDict(
+                [*blocks[cut:], ("pool", nn.Flatten() if keep_position else backbone.global_pool)]
+            )
         )
     else:
         # Other backbones aren't cut in two, so their frozen blocks still run at every step.

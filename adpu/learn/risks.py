@@ -20,6 +20,9 @@ class Weights(NamedTuple):
     labelled: Tensor  # estimates a mean over L
     everyone: Tensor  # estimates a mean over all of X, the labelled included
     known_negative: Tensor  # the part of `everyone` that falls on confirmed negatives
+    # Where X is reweighted, `labelled` is too, so as to cancel the positives hidden in X without
+    # bias. Missed positives are still counted over L as it is, which X was weighted to resemble.
+    unweighted: Tensor | None = None
 
 
 class RiskSums(NamedTuple):
@@ -31,6 +34,7 @@ class RiskSums(NamedTuple):
     consistency: Tensor
     sharpening: Tensor
     labelled_logit: Tensor  # the mean over L of f, which the logistic loss needs
+    missed: Tensor  # R_L under the `unweighted` weights
 
 
 def risk_sums(
@@ -57,6 +61,9 @@ def risk_sums(
         consistency=(confident * disagreement.square()).sum(),
         sharpening=(confident * (score - sharpened).square()).sum(),
         labelled_logit=(weights.labelled * (student if logistic else fixed)).sum(),
+        missed=(
+            as_positive * (weights.labelled if weights.unweighted is None else weights.unweighted)
+        ).sum(),
     )
     if settings.sharpening_target != "teacher":
         return sums
@@ -75,10 +82,10 @@ def pu_risk(
     if settings.risk == "unlabelled_as_negative":
         # Both classes weigh the same, as if as many unlabelled were drawn as there are labelled.
         unlabelled = (sums.everyone - labelled_share * as_negative) / (1 - labelled_share)
-        return (sums.labelled + unlabelled) / 2
+        return (sums.missed + unlabelled) / 2
 
     # Confirmed negatives need no estimate, so they stay outside the clamp.
-    known = prior * sums.labelled + sums.known_negative
+    known = prior * sums.missed + sums.known_negative
     unknown = sums.everyone - sums.known_negative
     negative = (
         unknown - prior * as_negative if logistic else unknown + prior * sums.labelled - prior

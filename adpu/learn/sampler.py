@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from adpu.learn.age_matching import weighted_draw
 from adpu.learn.bags import TrainingSet
 from adpu.learn.randomness import Purpose, Randomness
 from adpu.learn.settings import LearnerSettings
@@ -16,7 +17,7 @@ class Batch:
     items: np.ndarray
     keys: np.ndarray  # per item, for its augmentation
     owner: np.ndarray  # per item, its bag's row in `weights`
-    weights: np.ndarray  # (3, bags), the fields of `risks.Weights`
+    weights: np.ndarray  # (4, bags), the fields of `risks.Weights`
     bags: np.ndarray  # per column of `weights`, the bag's number in the training set
 
     def share(self, rank: int, processes: int) -> "Batch":
@@ -40,20 +41,28 @@ def epoch_batches(
     epoch: int,
 ) -> list[Batch]:
     """One pass over the bags outside `labelled`, with the labelled cycled through beside them."""
-    rest = randomness.generator(Purpose.UNLABELLED_ORDER, epoch).permutation(
-        np.flatnonzero(~labelled)
+    rest, generator = (
+        np.flatnonzero(~labelled),
+        randomness.generator(Purpose.UNLABELLED_ORDER, epoch),
     )
+    relative = np.ones(len(labelled))
+    if data.weights is not None:  # drawn by weight, so that no step is spent on those who have none
+        own = data.weights[rest]
+        rest = rest[weighted_draw(own, int((own > 0).sum()), generator.random())]
+        relative = data.weights / data.weights[labelled].mean()
+    rest = generator.permutation(rest)
     steps = math.ceil(len(rest) / settings.unlabelled_per_batch)
     draws = _cycle(np.flatnonzero(labelled), randomness.generator(Purpose.LABELLED_ORDER, epoch))
-    share, negative = labelled.mean(), data.negative
+    share, negative = data.share(labelled), data.negative
     count = min(settings.labelled_per_batch, int(labelled.sum()))
 
     batches = []
     for step, others in enumerate(np.array_split(rest, steps)):
         rows = np.concatenate([[next(draws) for _ in range(count)], others])
         is_labelled = np.arange(len(rows)) < count
-        everyone = np.where(is_labelled, share / count, (1 - share) / len(others))
-        weights = np.stack([is_labelled / count, everyone, everyone * negative[rows]])
+        positives = is_labelled / count * relative[rows]
+        everyone = np.where(is_labelled, share * positives, (1 - share) / len(others))
+        weights = np.stack([positives, everyone, everyone * negative[rows], is_labelled / count])
 
         # A labelled bag comes round several times an epoch, and should differ each time.
         draw = step * len(labelled) + rows

@@ -74,6 +74,7 @@ class CrossFitSettings(BaseModel):
     prior: float | None = Field(None, gt=0, lt=1)
     prior_from: Literal["teacher", "pe", "km1", "km2", "tice", "cdmm"] = "teacher"
     train_rival: bool = True
+    match_age: bool = True
     device: str = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
 

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from adpu.errors import TrainingError, UserError
 from adpu.learn.bags import TrainingSet
 from adpu.learn.hardware import Hardware
-from adpu.learn.priors.iterative import PriorUpdate, choose_anchors, estimate_prior
+from adpu.learn.priors.iterative import PriorUpdate, choose_anchors, estimate_prior, unweighted_rows
 from adpu.learn.randomness import Randomness
 from adpu.learn.risks import RiskSums, Weights, pu_risk, risk_sums, sharpening_ramp
 from adpu.learn.sampler import Batch, epoch_batches
@@ -72,7 +72,7 @@ class Trainer:
             labelled = labelled & ~self._anchors
         batches = epoch_batches(self._data, labelled, settings, self._randomness, epoch)
         self._start_training_mode()
-        device, share = self._hardware.device, float(labelled.mean())
+        device, share = self._hardware.device, self._data.share(labelled)
         totals = torch.zeros(4, device=device)
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
             torch.manual_seed(self._randomness.torch_seed(epoch))
@@ -195,8 +195,10 @@ class Trainer:
             )
         if not np.isfinite(logits).all():
             raise TrainingError(f"The teacher's scores are not finite after epoch {epoch}.")
+        rows = unweighted_rows(self._data)
+        data, anchors = self._data.subset(rows), self._anchors[rows]
         return estimate_prior(
-            logits, self._data, self._anchors, settings.prior_estimator, settings.least_rank_slope
+            logits[rows], data, anchors, settings.prior_estimator, settings.least_rank_slope
         )
 
     def _last_estimate(self) -> int:

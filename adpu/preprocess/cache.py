@@ -39,6 +39,8 @@ def load_stack(key: str) -> Stack | None:
         to_source=None if facts["to_source"] is None else np.array(facts["to_source"]),
         quality=facts["quality"],
         notes=tuple(facts["notes"]),
+        measures=facts.get("measures", {}),
+        pictures=tuple(facts.get("pictures", ())),
         cache_key=key,
     )
 
@@ -52,6 +54,8 @@ def store_stack(key: str, stack: Stack) -> Stack:
         "to_source": None if stack.to_source is None else stack.to_source.tolist(),
         "quality": stack.quality,
         "notes": stack.notes,
+        "measures": stack.measures,
+        "pictures": stack.pictures,
     }
     _write(key, facts, stack.slices.astype(_PIXEL).tobytes())
     stored = load_stack(key)

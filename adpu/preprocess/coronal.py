@@ -33,8 +33,12 @@ def clear_background(picture: np.ndarray) -> np.ndarray:
     edge = np.ones(picture.shape, bool)
     edge[1:-1, 1:-1] = False
     level = np.median(picture[edge])
-    flat = ndimage.binary_opening(np.abs(picture - level) <= 0.01 * np.ptp(picture), border_value=1)
+    # JPEG leaves ripples along the brain's edge, which average out.
+    departure = np.abs(ndimage.uniform_filter(picture - level, 3))
+    flat = ndimage.binary_opening(departure <= 0.02 * np.ptp(picture), iterations=2, border_value=1)
     surround = ndimage.binary_propagation(flat & edge, mask=flat)
+    if level > np.percentile(picture, 1):  # or a grey rim would pass for cortex
+        surround = ndimage.binary_dilation(surround)
     if surround.all():
         raise UnusableScan("it is blank")
     cleared = (picture - min(level, np.percentile(picture[~surround], 0.2))).clip(0) * ~surround
@@ -55,7 +59,10 @@ def standard_slices(slices: np.ndarray, placement: np.ndarray, similarity: float
     levels = offset + step * used
     raised = np.diag([direction, 1.0, 1, 1])
     raised[0, 3] = used[0]
-    raised[1, [0, 3]] = _ROWS_PER_LEVEL * abs(step), _ROWS_PER_LEVEL * levels[0].clip(*_HIPPOCAMPUS_MM)
+    raised[1, [0, 3]] = (
+        _ROWS_PER_LEVEL * abs(step),
+        _ROWS_PER_LEVEL * levels[0].clip(*_HIPPOCAMPUS_MM),
+    )
     to_source = back @ raised
 
     indices = np.indices((len(used), *SHAPE[1:]), np.float32)
@@ -110,7 +117,9 @@ def _standard_scale(
     gain = np.exp((shading @ fitted[:5]).clip(-1, 1) + fitted[5:, None, None])
     smooth = smooth / gain
     darkest = np.percentile(smooth[inner & (smooth > 0)], 0.5).clip(0.01, 0.6)
-    cortex = smooth[(grey > 0.7) & (smooth > 0.36 + 0.64 * darkest) & (smooth < 0.86 + 0.14 * darkest)]
+    cortex = smooth[
+        (grey > 0.7) & (smooth > 0.36 + 0.64 * darkest) & (smooth < 0.86 + 0.14 * darkest)
+    ]
     level = np.median(cortex) if len(cortex) else (1 + darkest) / 2
     dark = np.clip(darkest * GREY / level, *_DARKEST_FLUID)
     return np.interp(slices / gain, [0, darkest, level, 1, 2], [0, dark, GREY, 1, 2]).astype("f4")

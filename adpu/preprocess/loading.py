@@ -9,7 +9,6 @@ from monai.data import ImageReader
 from monai.transforms import LoadImaged
 
 from adpu.errors import UnusableScan, UserError
-from adpu.preprocess.intensity import above_background
 from adpu.preprocess.pictures import fit_into
 from adpu.scans import pictures, volume_files
 from adpu.scans.discovery import find_scans
@@ -18,6 +17,7 @@ from adpu.scans.scan import Scan
 from adpu.scans.settings import ScanSettings
 
 IMAGE = "image"
+Clear = Callable[[np.ndarray], np.ndarray]  # sets a picture's background to 0
 _Read = TypeVar("_Read")
 
 
@@ -47,8 +47,8 @@ class ScanReader(ImageReader):
     """Reads one visit: a volume, or pictures as (slice, row, column). It needs `scans` only where
     discovery has already told which files they are."""
 
-    def __init__(self, settings: ScanSettings, scans: Sequence[Scan] = ()) -> None:
-        self._settings, self._scans = settings, scans
+    def __init__(self, settings: ScanSettings, clear: Clear, scans: Sequence[Scan] = ()) -> None:
+        self._settings, self._clear, self._scans = settings, clear, scans
 
     def verify_suffix(self, filename: Any) -> bool:
         return True
@@ -58,7 +58,7 @@ class ScanReader(ImageReader):
 
     def get_data(self, img: Sequence[Scan]) -> tuple[np.ndarray, dict[str, Any]]:
         if img[0].kind == "picture":
-            each = read_each(img, lambda one: above_background(read_picture(one, self._settings)))
+            each = read_each(img, lambda one: self._clear(read_picture(one, self._settings)))
             largest = max((picture.shape for picture in each), key=np.prod)
             voxels = np.concatenate([fit_into(picture[None], largest) for picture in each])
             return voxels[None], {"affine": np.eye(4), "is_volume": False}
@@ -87,10 +87,11 @@ class ScanReader(ImageReader):
 class LoadScand(LoadImaged):
     """Never falls back on MONAI's own readers, which merge patients and misorder slices."""
 
-    def __init__(self, settings: ScanSettings) -> None:
+    def __init__(self, settings: ScanSettings, clear: Clear) -> None:
         super().__init__(IMAGE)
-        self.settings = settings
+        self.settings, self.clear = settings, clear
 
     def __call__(self, data: Any, reader: ImageReader | None = None) -> Any:
         data = dict(data)
-        return super().__call__(data, reader or ScanReader(self.settings, data.pop("scans", ())))
+        reader = reader or ScanReader(self.settings, self.clear, data.pop("scans", ()))
+        return super().__call__(data, reader)

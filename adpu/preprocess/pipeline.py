@@ -16,7 +16,7 @@ from adpu.preprocess.cache import load_refusal, load_stack, store_refusal, store
 from adpu.preprocess.loading import IMAGE, LoadScand, UnusableScans, read_each
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.stack import PREPROCESSING_VERSION, Stack
-from adpu.preprocess.views import AxialSlicesd
+from adpu.preprocess.views import choose_view
 from adpu.scans.scan import Scan
 from adpu.scans.settings import ScanSettings
 from adpu.scans.volume_files import STATED_ORIENTATION
@@ -35,15 +35,16 @@ class Preprocessing(Compose):
 
 
 def build_pipeline(scan_settings: ScanSettings, settings: PreprocessSettings) -> Compose:
+    view = choose_view(settings)
     return Preprocessing(
         [
-            LoadScand(scan_settings),
+            LoadScand(scan_settings, view.clear_background),
             Orientationd(IMAGE, "RAS", labels=(("L", "R"), ("P", "A"), ("I", "S"))),
             transforms.RemoveBackgroundd(settings),
             transforms.AlignToTemplated(settings),
             transforms.EstimateBiasFieldd(settings),
             transforms.MaskBraind(settings),
-            AxialSlicesd(settings),
+            view,
         ]
     )
 
@@ -52,7 +53,9 @@ def as_stack(result: dict[str, Any]) -> Stack:
     """What the pipeline gave, in the form that is cached."""
     image, notes = transforms.as_volume(result[IMAGE]), tuple(result["notes"].splitlines())
     to_source = image.affine if result[IMAGE].meta["is_volume"] else None
-    return Stack(image.voxels, result["dark_share"], to_source, result["quality"], notes)
+    pictures = tuple(map(int, result["pictures"].split()))
+    dark_share, quality, measures = (result[key] for key in ("dark_share", "quality", "measures"))
+    return Stack(image.voxels, dark_share, to_source, quality, notes, measures, pictures)
 
 
 def prepare_stacks(
@@ -92,7 +95,7 @@ def _cached(scans: Sequence[Scan], pipeline: Compose, settings: PreprocessSettin
     digests = read_each(scans, _digest)
     fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
     key = _cache_key(scans[0], fingerprint, settings)
-    if cached := load_stack(key):
+    if (cached := load_stack(key)) and cached.measures:  # early entries have none
         return cached
     if refusal := load_refusal(key):
         raise UnusableScan(refusal)
@@ -125,7 +128,9 @@ def _cache_key(scan: Scan, fingerprint: str, settings: PreprocessSettings) -> st
     if scan.kind == "picture":
         recipe = settings.model_dump(include={"height", "width", "crop"})
     else:
-        recipe = settings.model_dump(exclude={"crop"})
+        recipe = settings.model_dump(exclude={"crop", "view"})
         recipe["stated"] = [note for note in scan.notes if note.startswith(STATED_ORIENTATION)]
+    if (view := settings.view_of(scan.kind != "picture")) != "axial":  # older keys have no view
+        recipe["view"] = view
     identity = [PREPROCESSING_VERSION, scan.kind, fingerprint, recipe]
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

@@ -1,27 +1,41 @@
 """What decides the pixels that the network sees."""
 
-from typing import Self
+from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+_AXIAL_SETTINGS = {"height", "width", "slices", "slab_bottom_mm", "slab_top_mm"}
 
 
 class PreprocessSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    view: Literal["auto", "coronal", "axial"] = "auto"
+
+    # The axial view only: the coronal one has a fixed geometry.
     height: int = Field(default=112, ge=16, le=512)
     width: int = Field(default=96, ge=16, le=512)
 
-    # Pictures only: crop to the head before resizing. Volumes always use the template's box.
+    # Axial pictures only: crop to the head before resizing. Volumes always use the template's box.
     crop: bool = True
 
-    # Volumes only. The slab is in MNI152 millimetres; by default it runs from below the
+    # Axial volumes only. The slab is in MNI152 millimetres; by default it runs from below the
     # hippocampus to the roof of the lateral ventricles.
     slices: int = Field(default=16, ge=1, le=130)
     slab_bottom_mm: float = Field(default=-30.0, ge=-60, le=70)
     slab_top_mm: float = Field(default=34.0, ge=-60, le=70)
+
+    # Volumes in either view.
     align: bool = True
     correct_bias: bool = True
     mask_brain: bool = True
+
+    def view_of(self, volumes: bool) -> str:
+        """Pictures are axial unless declared otherwise, and so are volumes given axial settings."""
+        if self.view != "auto":
+            return self.view
+        axial = self.model_dump(include=_AXIAL_SETTINGS, exclude_defaults=True)
+        return "coronal" if volumes and not axial else "axial"
 
     @model_validator(mode="after")
     def _slab_runs_upwards(self) -> Self:

@@ -70,7 +70,10 @@ def _with_levels(slices: np.ndarray, in_plane: np.ndarray) -> np.ndarray:
     alike = ours @ (weight * theirs).T / np.sqrt(spread + 1e-9)
     levels, offsets = np.arange(SHAPE[0]), np.arange(len(slices)) - len(slices) // 2
     merits = [
-        sum(np.interp(levels + step * n, levels, row, 0, 0) for n, row in zip(offsets, alike, strict=True))
+        sum(
+            np.interp(levels + step * n, levels, row, 0, 0)
+            for n, row in zip(offsets, alike, strict=True)
+        )
         for step in _SLICE_STEPS_MM
     ]
     which, level = np.unravel_index(np.argmax(merits), np.shape(merits))
@@ -84,7 +87,10 @@ def _descend(
 ) -> tuple[np.ndarray, float]:
     """Gauss-Newton steps on the difference in detail."""
     target, pixel = _target(blur_mm), pixel_mm(placement)
-    levels = placement[0] @ np.array([[n, *np.divide(slices.shape[1:], 2), 1] for n in range(len(slices))]).T
+    levels = (
+        placement[0]
+        @ np.array([[n, *np.divide(slices.shape[1:], 2), 1] for n in range(len(slices))]).T
+    )
     near = np.sort(np.argsort(np.abs(levels - _HIPPOCAMPAL_LEVEL))[:24])
     chosen = near[np.unique(np.linspace(0, len(near) - 1, _SLICES_COMPARED).round().astype(int))]
     down, across = np.maximum(1.5 * blur_mm / pixel, 1).astype(int)
@@ -130,5 +136,9 @@ def _target(blur_mm: float) -> np.ndarray:
     """The atlas's detail, its three slopes, and how much each place counts."""
     atlas = load_atlas()
     detail = _detail(atlas.t1, blur_mm)
-    weight = (1 - atlas.outside_mm / 4).clip(0, 1) * (atlas.from_ventricles_mm / 8 - 0.35).clip(0.15, 1)
-    return np.stack([detail, *np.gradient(detail), weight * (ndimage.maximum_filter(atlas.t1, 9) > 0)])
+    weight = (1 - atlas.outside_mm / 4).clip(0, 1) * (atlas.from_ventricles_mm / 8 - 0.35).clip(
+        0.15, 1
+    )
+    return np.stack(
+        [detail, *np.gradient(detail), weight * (ndimage.maximum_filter(atlas.t1, 9) > 0)]
+    )

@@ -10,11 +10,7 @@ PREPROCESSING_VERSION = 1
 
 @dataclass(frozen=True)
 class Stack:
-    """`slices` is (count, height, width) float16: background 0, white matter near 1.
-
-    From a volume, slices run from inferior to superior, with the front of the head at the top and
-    the patient's left on the left. Pictures keep their own order and orientation.
-    """
+    """`slices` is (count, height, width) float16: background 0, white matter near 1."""
 
     slices: np.ndarray  # memory-mapped from the cache
     dark_share: float  # fluid-dark voxels inside the brain: the tissue-volume rival's score

@@ -1,19 +1,19 @@
 """Weights on disk: a backbone's pretrained ones, and a run's own. All are safetensors."""
 
-import json
 from dataclasses import asdict
 from pathlib import Path
 
 import safetensors.torch
 import timm
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
+from pydantic import TypeAdapter
 from torch import Tensor
 
 from adpu.errors import UserError
-from adpu.evaluate.scale import ScoreScale
 from adpu.evaluate.scores import FoldCard
 from adpu.learn.networks import ImageClassifier, build_classifier, check_backbone
 from adpu.learn.settings import NetworkSettings
+from adpu.preprocess.items import network_items
 from adpu.runs.files import make_private_folder, write_bytes, write_json
 from adpu.runs.folder import require_intact
 from adpu.settings import Settings
@@ -46,8 +46,12 @@ def pretrained_weights(settings: NetworkSettings, download: bool = True) -> dict
 
 
 def pretrained_classifier(settings: Settings, download: bool = True) -> ImageClassifier:
-    size = (settings.preprocess.height, settings.preprocess.width)
-    return build_classifier(settings.network, size, pretrained_weights(settings.network, download))
+    return _classifier(settings, pretrained_weights(settings.network, download))
+
+
+def _classifier(settings: Settings, pretrained: dict[str, Tensor] | None) -> ImageClassifier:
+    items = network_items(settings.preprocess)
+    return build_classifier(settings.network, items.size, pretrained, keep_position=items.in_place)
 
 
 def weights_path(run: Path, fold: int) -> Path:
@@ -69,20 +73,15 @@ def load_card(run: Path, fold: int) -> FoldCard:
     path = weights_path(run, fold).with_suffix(".json")
     require_intact(run, path, weights_path(run, fold))  # both, to fail before any scan is read
     try:
-        fields = json.loads(path.read_bytes())
-        people = tuple(fields.pop("training_participants"))
-        return FoldCard(
-            scale=ScoreScale(**fields.pop("scale")), training_participants=people, **fields
-        )
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        return TypeAdapter(FoldCard).validate_json(path.read_bytes())
+    except (OSError, ValueError) as error:
         raise UserError(f"{path} is missing or damaged. Restore it, or train again.") from error
 
 
 def load_classifier(run: Path, fold: int, settings: Settings) -> ImageClassifier:
     path = weights_path(run, fold)
     require_intact(run, path)
-    size = (settings.preprocess.height, settings.preprocess.width)
-    classifier = build_classifier(settings.network, size, pretrained=None)
+    classifier = _classifier(settings, pretrained=None)
     try:
         classifier.load_state_dict(_read_tensors(path, "Restore it, or train again."))
     except RuntimeError as error:

@@ -17,11 +17,13 @@ from adpu.cohort.settings import LabelSettings, Sources
 from adpu.console import announce, progress
 from adpu.errors import UserError
 from adpu.evaluate.cautions import flagging_cautions
+from adpu.evaluate.norms import age_cautions
 from adpu.evaluate.operating_point import with_flags
 from adpu.evaluate.participants import in_review_order
+from adpu.evaluate.scale import to_score
 from adpu.evaluate.scores import people_table, scans_table
 from adpu.evaluate.summary import Description
-from adpu.learn.bags import bag_means
+from adpu.evaluate.visits import Visits
 from adpu.learn.cross_fit import score_bags
 from adpu.learn.data import training_bags
 from adpu.learn.hardware import running_on
@@ -37,6 +39,7 @@ from adpu.runs.records import write_cohort
 class Scored:
     people: pd.DataFrame
     scans: pd.DataFrame
+    visits: pd.DataFrame
     warnings: list[str]
 
 
@@ -55,6 +58,7 @@ class NewScans:
         settings = trained.model_copy(update=local).changed(unstated).changed(changes)
         self._run, self._sources, self._settings, self._cards = run, sources, settings, cards
         self.cohort = build_cohort(sources, settings, purpose)
+        self._visits = Visits(self.cohort, settings.preprocess)
         announce(self.cohort.notes)
 
     def seen_in_training(self) -> tuple[np.ndarray, np.ndarray]:
@@ -80,30 +84,35 @@ class NewScans:
 
     def score(self, held_out: np.ndarray) -> Scored:
         run, cohort, cards, settings = self._run, self.cohort, self._cards, self._settings
-        slice_standard, distances, bags = [], [], None
-        stacks = [sample.stack.slices for sample in cohort.samples]
+        visits, per_item, per_visit, bags = self._visits, [], [], None
         with running_on(settings) as hardware, progress("Scoring") as advance:
             for card in cards:
                 classifier = load_classifier(run.path, card.fold, settings)
                 hardware.place(classifier)
-                unchanged = AugmentationSettings(views=1)
-                bags = bags or training_bags(stacks, classifier.frozen, unchanged, hardware, 0)
+                plain = AugmentationSettings(views=1)
+                bags = bags or training_bags(visits.stacks, classifier.frozen, plain, hardware, 0)
                 logits, features = score_bags(classifier, bags, hardware)
-                slice_standard.append(card.scale.standardise(logits.astype(float)))
-                distances.append(classifier.novelty.cpu()(features).numpy())
+                per_item.append(card.standardise(logits.astype(float), visits))
+                distances = classifier.novelty.cpu()(features).numpy()
+                per_visit.append(pd.DataFrame(card.parts(logits, visits) | {"distance": distances}))
                 advance(card.fold, len(cards))
-        assert bags
-        per_slice = np.mean(slice_standard, axis=0)
-        standard = bag_means(per_slice, bags.spread()[1])
-        no_folds = np.zeros(len(standard), dtype=int)
-        people = people_table(cohort, standard, no_folds, held_out & cohort.people_known)
+        item_standard, means = (
+            np.mean(per_item, axis=0),
+            pd.concat(per_visit).groupby(level=0).mean().loc[visits.index],
+        )
+        outside = np.mean([card.outside_age_range(visits) for card in cards], axis=0) > 0.5
+        more = {"distance": means.pop("distance")} | dict(means.apply(to_score).items())
+        more |= {
+            "held_out": held_out & cohort.people_known,
+            "outside_age_range": outside[visits.index],
+        }
+        people = people_table(cohort, visits, item_standard, np.zeros_like(visits.index), more)
         people = with_flags(people, [summary_of(run).threshold])
         kinds = [sample.kind for sample in cohort.samples]
-        people["distance"] = np.mean(distances, axis=0)
         people["unusual"] = (people.distance > summary_of(run).unusual_distance) | (
             np.array(kinds) != summary_of(run).cohort.kind
         )
-        scans = scans_table(cohort, people, per_slice)
+        scans = scans_table(visits, people, item_standard)
         scans["unusual"] = scans.participant.isin(people.participant[people.unusual])
 
         warnings = [*cohort.warnings, *flagging_cautions(summary_of(run))]
@@ -121,12 +130,17 @@ class NewScans:
             warnings.append(
                 "The model learned from shuffled labels or synthetic scans, not disease."
             )
-        return Scored(in_review_order(people), scans, warnings)
+        if any(card.norms and card.norms.age_range for card in cards):
+            warnings += age_cautions(people)
+        by_visit = visits.scores_table(visits.means(item_standard), people)
+        return Scored(in_review_order(people), scans, by_visit, warnings)
 
     def write(self, out: Path, scored: Scored, summary: Description) -> None:
         claim_output_folder(out)
         write_cohort(out, self.cohort, np.zeros(len(self.cohort.participants), int), self._sources)
         write_csv(out / "participants.csv", scored.people.drop(columns="hidden"))
         write_csv(out / "scans.csv", scored.scans)
+        write_csv(out / "visits.csv", scored.visits)
+        write_csv(out / "measures.csv", self._visits.measures_table(self._cards[0].measure_curves))
         write_json(out / "summary.json", summary.as_json())
         announce((), summary.warnings)

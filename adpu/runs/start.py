@@ -13,7 +13,7 @@ from adpu.evaluate.summarise import fingerprint
 from adpu.learn.networks import ImageClassifier
 from adpu.runs.checkpoints import LOCK, UNFINISHED
 from adpu.runs.files import make_private_folder, write_json
-from adpu.runs.folder import DEMO_COHORT, RunFolder, read_json, settings_of
+from adpu.runs.folder import DEMO_COHORT, RunFolder, read_json, settings_of, summary_of
 from adpu.settings import Config, Settings, read_settings
 
 _START = Path(UNFINISHED, "start.json")
@@ -44,7 +44,7 @@ def earlier_start(out: Path, resume: bool) -> Start | None:
 
 
 def resolve_settings(start: Start | None, config: Config, changes: Mapping[str, Any]) -> Settings:
-    before = Settings().changed(start.settings) if start else None
+    before = read_settings(start.settings) if start else None
     settings = (before if before and config is None else read_settings(config)).changed(changes)
     learner = settings.learner
     if learner.warmup_epochs >= learner.epochs:  # a short run still reaches the method proper
@@ -55,7 +55,7 @@ def resolve_settings(start: Start | None, config: Config, changes: Mapping[str, 
 
 
 def _require_same(before: Settings, now: Settings) -> None:
-    if differences := before.differences(now) - {"device"}:
+    if differences := before.differences(now) - {"device", "format_version"}:
         raise UserError(
             f"--resume must keep the run's settings, but these differ: "
             f"{', '.join(sorted(differences))}. Leave them out, or train with another --out."
@@ -65,6 +65,7 @@ def _require_same(before: Settings, now: Settings) -> None:
 def require_settings_of(run: RunFolder, config: Config, changes: Mapping[str, Any]) -> None:
     stored = settings_of(run)
     asked = resolve_settings(None, stored.model_dump() if config is None else config, changes)
+    asked = asked.for_cohort(summary_of(run).cohort.kind)
     # A finished run's label settings are filled in, so only those asked for can differ.
     asked_labels = asked.labels.model_dump(exclude_defaults=True)
     _require_same(stored, asked.changed({"labels": stored.labels.model_dump() | asked_labels}))

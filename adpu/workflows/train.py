@@ -20,6 +20,7 @@ from adpu.evaluate.operating_point import require_possible
 from adpu.evaluate.probability import with_probability
 from adpu.evaluate.scores import pool_folds
 from adpu.evaluate.summarise import training_summary
+from adpu.evaluate.visits import Visits
 from adpu.learn.bags import TrainingSet
 from adpu.learn.cross_fit import CrossFitter, Job, Outcome
 from adpu.learn.data import training_bags
@@ -69,10 +70,12 @@ def train(
     sources = sources or recorded_sources(out)
 
     with running_on(settings) as hardware, contextlib.ExitStack() as held:
-        classifier = pretrained_classifier(settings)
+        pretrained_classifier(settings)  # fail now, not after preprocessing
         cohort, splits = _prepare(sources, settings, hardware)
+        asked, settings = settings, settings.for_cohort(cohort.samples[0].kind)
+        classifier, visits = pretrained_classifier(settings), Visits(cohort, settings.preprocess)
         data = data_fingerprint(cohort, classifier)
-        start = start or Start(settings.model_dump(), data, synthetic)
+        start = start or Start(asked.model_dump(), data, synthetic)
         if start.data != data:
             raise UserError(
                 f"The scans, diagnoses or pretrained weights are not those that {out} started "
@@ -86,10 +89,11 @@ def train(
             write_text(out / "config.toml", settings.to_toml())
             write_cohort(out, cohort, splits[0], sources)
         hardware.processes.wait()
-        outcomes = _learn(out, cohort, splits, classifier, settings, hardware)
+        outcomes = _learn(out, cohort, visits, splits, classifier, settings, hardware)
         if hardware.processes.is_main:
             repeats = [
-                pool_folds(cohort, one, outcomes, n, settings) for n, one in enumerate(splits, 1)
+                pool_folds(cohort, visits, one, outcomes, n, settings)
+                for n, one in enumerate(splits, 1)
             ]
             for card in repeats[0].cards:
                 save_card(out, card)
@@ -102,6 +106,10 @@ def train(
                 "seconds": round(time.monotonic() - began, 1),
             }
             facts["checksums"] = model_checksums(out)
+            write_csv(out / "visits.csv", repeats[0].visits)
+            write_csv(
+                out / "measures.csv", visits.measures_table(repeats[0].cards[0].measure_curves)
+            )
             write_json(out / "summary.json", summary.as_json() | facts)  # marks the run finished
             _finish(out)
         hardware.processes.wait()
@@ -129,23 +137,28 @@ def _prepare(
 def _learn(
     out: Path,
     cohort: Cohort,
+    visits: Visits,
     splits: list[np.ndarray],
     classifier: ImageClassifier,
     settings: Settings,
     hardware: Hardware,
 ) -> dict[Job, Outcome]:
     """Here the stages are left behind: the learner gets samples and who is diagnosed."""
-    stacks = [sample.stack.slices for sample in cohort.samples]
     healthy = np.array([person.confirmed_healthy for person in cohort.participants])
     store = checkpoints.RunCheckpoints(out, writes=hardware.processes.is_main)
     hardware.place(classifier)
     try:
         with progress("Running the frozen layers") as advance:
             frozen, augmentation = classifier.frozen, settings.augmentation
-            bags = training_bags(stacks, frozen, augmentation, hardware, settings.seed, advance)
-        everyone = TrainingSet(bags, cohort.diagnosed, healthy)
+            bags = training_bags(
+                visits.stacks, frozen, augmentation, hardware, settings.seed, advance
+            )
+        everyone = TrainingSet(bags.subset(visits.index), cohort.diagnosed, healthy)
         with progress("Training") as advance:
-            fitter = CrossFitter(store, classifier, everyone, settings, hardware)
+            demographics = visits.demographics[visits.index]
+            fitter = CrossFitter(
+                store, classifier, everyone, demographics, bags, settings, hardware
+            )
             return fitter.fit_all(splits, advance)
     except KeyboardInterrupt:
         say(f"Continue with: adpu train --resume --out {shlex.quote(str(out))}")

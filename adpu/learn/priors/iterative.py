@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
+from adpu.learn.age_matching import weighted_draw
 from adpu.learn.bags import TrainingSet
 from adpu.learn.priors.bbe import best_bin_share
 from adpu.learn.priors.mixture import Mixture, MixtureCollapsed, fit_mixture
@@ -34,6 +35,15 @@ def choose_anchors(
         count = min(max(1, round(settings.anchor_share * len(order))), len(order) - 1)
         anchors[order[:count]] = True
     return anchors
+
+
+def unweighted_rows(data: TrainingSet) -> np.ndarray:
+    """Bags, some repeated, that stand for the weighted population in estimators without weights."""
+    if data.weights is None:
+        return np.arange(len(data.labelled))
+    labelled, share = np.flatnonzero(data.labelled), data.share(data.labelled)
+    count = max(1, round(len(labelled) * (1 - share) / share))
+    return np.concatenate([labelled, weighted_draw(data.weights * ~data.labelled, count, 0.5)])
 
 
 def estimate_prior(

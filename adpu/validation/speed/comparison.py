@@ -56,6 +56,7 @@ def speed_tasks(
     sources: Sources, settings: Settings, epochs: int, slices: int
 ) -> tuple[Sequence[Participant], Task, Task]:
     """The same people and slices, as adpu's defaults have them and as the paper does."""
+    settings = settings.changed({"preprocess": {"view": "axial"}})  # as the paper has them
     cohort = build_cohort(sources, settings)
     announce(cohort.notes, cohort.warnings)
     people, folds = cohort.participants, split_cohort(cohort, settings)[0]

@@ -1,0 +1,93 @@
+"""Every visit of a cohort, and the tables that have a row for each."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+
+from adpu.cohort.participants import Cohort
+from adpu.evaluate.norms import AgeCurve
+from adpu.evaluate.operating_point import with_owners_flags
+from adpu.evaluate.scale import to_score
+from adpu.learn.age_matching import Demographics
+from adpu.learn.bags import bag_means
+from adpu.preprocess.items import network_items
+from adpu.preprocess.settings import PreprocessSettings
+
+MEASURES = (
+    "medial_temporal",
+    "medial_temporal_left",
+    "medial_temporal_right",
+    "ventricles",
+    "brain",
+)
+_SHORTEST_FOLLOW_UP_DAYS = 150  # over less, a yearly change is only noise made larger
+
+
+class Visits:
+    """The participants' index visits in their order, and then their other visits."""
+
+    def __init__(self, cohort: Cohort, settings: PreprocessSettings) -> None:
+        people, items = cohort.participants, network_items(settings)
+        owned = list(enumerate(cohort.samples))
+        owned += [(n, v) for n, one in enumerate(people) for v in one.visits if v != one.sample]
+        self.samples = [sample for _, sample in owned]
+        self.owner = np.array([n for n, _ in owned])  # each one's row among the participants
+        self.index = np.arange(len(people))
+        self.stacks = [items.of(sample.stack.slices) for sample in self.samples]
+        self.of_item = np.repeat(np.arange(len(owned)), [len(stack) for stack in self.stacks])
+        facts = [sample.covariates for sample in self.samples]
+        self.demographics = Demographics(
+            np.array([one.age for one in facts], float),
+            np.array([one.sex and one.sex == "M" for one in facts], float),
+        )
+        self.measures = pd.DataFrame([one.stack.measures for one in self.samples], columns=MEASURES)
+        # What the anatomy says before any learning; axial slices show only the general loss.
+        self.is_coronal = settings.view == "coronal"
+        dark = np.array([sample.stack.dark_share for sample in self.samples])
+        self.atrophy = -self.measures.medial_temporal.to_numpy() if self.is_coronal else dark
+        self._in_time = sorted(
+            range(len(owned)),
+            key=lambda n: (owned[n][0], people[owned[n][0]].visits.index(owned[n][1])),
+        )
+
+    def means(self, per_item: np.ndarray) -> np.ndarray:
+        return bag_means(per_item, self.of_item)
+
+    def measure_curves(self, diagnosed: np.ndarray) -> dict[str, AgeCurve]:
+        """What is usual among the undiagnosed, at all their ages."""
+        curves = {}
+        for name, values in self.measures.items():
+            peers = self.index[~diagnosed & values[self.index].notna().to_numpy()]
+            if len(peers):
+                curves[str(name)] = AgeCurve.fit(values.to_numpy()[peers], self.demographics[peers])
+        return curves
+
+    def measures_table(self, curves: Mapping[str, AgeCurve]) -> pd.DataFrame:
+        table = pd.concat([self._names(), self.measures.round(4)], axis=1)
+        for name in MEASURES:
+            curve, values = curves.get(name), self.measures[name].to_numpy()
+            found = curve.percentile(values, self.demographics).round(1) if curve else np.nan
+            table[f"{name}_percentile"] = found
+        return table.iloc[self._in_time]
+
+    def scores_table(self, standard: np.ndarray, people: pd.DataFrame) -> pd.DataFrame:
+        days = np.array([sample.days for sample in self.samples], float)
+        table = self._names().assign(
+            days=days, age=self.demographics.age.round(1), score=to_score(standard)
+        )
+        return with_owners_flags(table, people).iloc[self._in_time]
+
+    def change_per_year(self, standard: np.ndarray) -> np.ndarray:
+        """Per participant: the slope of a line through their scores."""
+        days = pd.Series([sample.days for sample in self.samples], dtype=float)
+        own = days.groupby(self.owner)
+        years = (days - own.transform("mean")) / 365.25
+        slopes = (years * to_score(standard)).groupby(self.owner).sum() / (years**2).groupby(
+            self.owner
+        ).sum()
+        return slopes.where(own.max() - own.min() >= _SHORTEST_FOLLOW_UP_DAYS).to_numpy()
+
+    def _names(self) -> pd.DataFrame:
+        names = [(sample.participant, sample.session) for sample in self.samples]
+        return pd.DataFrame(names, columns=["participant", "session"])
