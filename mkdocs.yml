@@ -52,6 +52,7 @@ nav:
       - how-to/servers.md
   - Concepts:
       - concepts/scores.md
+      - concepts/age.md
       - concepts/preprocessing.md
       - concepts/method.md
       - concepts/glossary.md

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch.nn.functional import interpolate
 
 from adpu.preprocess.atlas import SHAPE, load_atlas
 from adpu.preprocess.coronal import LEVEL
-from scipy import ndimage
 from adpu.preprocess.settings import PreprocessSettings
 
 # The left medial temporal lobe in a standard coronal slice; the right is its mirror image.

@@ -113,7 +113,7 @@ class CoronalSlicesd(View):
     Volumes are first cut into pictures, so that both kinds take the same steps from there.
     """
 
-    clear_background = staticmethod(coronal.clear_background)
+    clear_background: Callable[[np.ndarray], np.ndarray] = staticmethod(coronal.clear_background)
 
     def from_volume(self, volume: Volume, fit: TemplateFit) -> Stack:
         count, in_atlas = coronal.SLICES + 2 * _SPARE_SLICES, np.eye(4)

@@ -90,7 +90,7 @@ def test_the_sums_of_parts_give_the_risk_of_the_whole(scores, prior):
     weights = first_is_labelled(len(scores))
 
     def sums(part):
-        some = Weights(*(weight[part] for weight in weights))
+        some = Weights(*(weight[part] for weight in weights[:3]))
         return torch.stack(risk_sums(student[part], -student[part], some, chosen))
 
     added = sums(slice(0, None, 2)) + sums(slice(1, None, 2))

@@ -76,8 +76,8 @@ def picture_scan(path, picture):
     return Scan(path.name, "picture", (path,), Path(path.name))
 
 
-def prepare(*groups, **settings):
-    return prepare_stacks(groups, ScanSettings(), PreprocessSettings(**settings))
+def prepare(*groups, view="axial", **settings):
+    return prepare_stacks(groups, ScanSettings(), PreprocessSettings(view=view, **settings))
 
 
 def transformed(volume, steps):
@@ -86,6 +86,6 @@ def transformed(volume, steps):
     return steps({"image": image}, start=1)
 
 
-def stacked(volume, **settings):
-    steps = build_pipeline(ScanSettings(), PreprocessSettings(**settings))
+def stacked(volume, view="axial", **settings):
+    steps = build_pipeline(ScanSettings(), PreprocessSettings(view=view, **settings))
     return as_stack(transformed(volume, steps))

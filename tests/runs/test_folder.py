@@ -12,7 +12,7 @@ import adpu
 from adpu.cli import main
 from adpu.runs.folder import settings_of, summary_of
 from adpu.runs.verdicts import audit_results
-from adpu.settings import Settings, read_settings
+from adpu.settings import read_settings
 from tests.cohorts import write_pictures
 
 RELEASED = Path(__file__).with_name("released")
@@ -59,7 +59,10 @@ def test_format_1_still_gives_its_own_scores(old, tmp_path):
 
 def test_a_setting_missing_from_a_version_1_config_takes_its_default_of_then():
     then = tomllib.loads((RELEASED / "defaults-1.toml").read_text())
-    assert read_settings({"format_version": 1}) == Settings.model_validate(then)
+    settings = read_settings({"format_version": 1})
+    assert settings.changed(then) == settings
+    assert not settings.match_age and not settings.use_anatomy
+    assert settings.preprocess.view == "axial"
 
 
 @pytest.mark.parametrize(

@@ -84,9 +84,10 @@ def test_a_test_scan_changes_nothing_in_its_own_fold(small_run, small_cohort, tm
     ours, theirs = weights_of(run), weights_of(small_run)
     assert ours[0] == theirs[0]
     assert ours[1] != theirs[1]
-    assert (run / "models/fold-1.json").read_text() == (
-        small_run / "models/fold-1.json"
-    ).read_text()
+    cards = [json.loads((one / "models/fold-1.json").read_text()) for one in (run, small_run)]
+    for card in cards:
+        del card["measure_curves"]  # the whole archive's, for percentiles; no score uses them
+    assert cards[0] == cards[1]
 
 
 def test_inputs_kept_on_disk_give_the_same_weights(small_run, small_cohort, tmp_path, monkeypatch):
@@ -114,7 +115,8 @@ def test_the_ordinary_hospital_case_has_only_a_list_of_diagnosed(
 def test_a_holdout_with_a_given_prior_repeats_and_hidden_cases(
     small_cohort, quick_config, tmp_path
 ):
-    config = quick(quick_config, repeats=2, hide_diagnosed=0.3, augmentation={"views": 0})
+    changes = {"repeats": 2, "hide_diagnosed": 0.3, "match_age": False}
+    config = quick(quick_config, augmentation={"views": 0}, **changes)
     run = adpu.train(small_cohort, out=tmp_path / "run", config=config, folds=1, prior=0.45)
     people = run.participants
     assert (people.held_out.sum(), run.summary["metrics"]["auc"]["n"]) == (8, 8)
