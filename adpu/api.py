@@ -225,6 +225,7 @@ def train(
         "seed": seed,
         "device": device,
         "labels": _stages(positive, healthy),
+        "preprocess": {"view": view},
         "learner": {"epochs": epochs},
     }
     sources = None if mri_dir is None else _sources(mri_dir, labels, pseudonym_key)
