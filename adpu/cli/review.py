@@ -59,8 +59,12 @@ def review(
         Path | None, Option(metavar="FILE", help="Holds the password; or set ADPU_REVIEW_PASSWORD.")
     ] = None,
     mri_dir: MovedScans = None,
+    user_header: Annotated[
+        str | None,
+        Option(metavar="NAME", help="Behind a proxy: the header that holds the user's login."),
+    ] = None,
 ) -> None:
     """Open the review app: detection per stage, maps, a worklist and the blinded audit."""
     from adpu.workflows.review import review
 
-    review(runs, host, port, password_file, mri_dir)
+    review(runs, host, port, password_file, mri_dir, user_header)

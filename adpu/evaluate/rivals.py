@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from adpu.evaluate.age import less_age
-from adpu.evaluate.estimates import Basis, Contest, Detection, Match, Record, Rival
+from adpu.evaluate.estimates import Detection, Match, Rival
 from adpu.evaluate.metrics import Stages, detection, flags_at_cost, roc_points
-from adpu.evaluate.pairs import Pairs, comparable_pairs, contest, what_to_match
-from adpu.evaluate.participants import flags_of, in_age_range, judged, tested
+from adpu.evaluate.pairs import Pairs, comparable_pairs, contest
+from adpu.evaluate.participants import flags_of, in_age_range, judged
 
 RIVALS = {
     "unlabelled_as_healthy": "naive_score",
@@ -115,22 +115,3 @@ class _Field:
 
         unknown = self._positive & self._undiagnosed
         return among(self._positive), among(unknown) if unknown.any() else None
-
-
-class RunComparison(Record):
-    basis: Basis
-    matched_on: list[Match]
-    aucs: Contest  # the first run is the `network`
-
-
-def compare_runs(first: pd.DataFrame, second: pd.DataFrame) -> RunComparison | None:
-    """A paired test on the people whom both runs tested and label alike; None if too few."""
-    both = tested(first).merge(tested(second), on="participant", suffixes=("", "_second"))
-    compared, positive, basis = judged(both[both.reference == both.reference_second])
-    if basis == "diagnosed":
-        compared = compared[compared.diagnosed == compared.diagnosed_second]
-        positive = compared.diagnosed.to_numpy()
-    matched_on = what_to_match(compared, positive)
-    pairs = comparable_pairs(compared, positive, matched_on)
-    aucs = contest(*(pairs.rank(compared[name].to_numpy()) for name in ("score", "score_second")))
-    return RunComparison(basis=basis, matched_on=matched_on, aucs=aucs) if aucs else None

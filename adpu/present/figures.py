@@ -2,6 +2,8 @@
 
 import io
 from collections.abc import Callable
+from itertools import cycle
+from textwrap import fill
 
 import matplotlib
 import numpy as np
@@ -24,6 +26,19 @@ _METHODS = {
     "tissue_volume": ("#7F7F7F", ":"),
     "medial_temporal": ("#009E73", "-."),
     "age": ("#CC79A7", (0, (5, 1, 1, 1, 1, 1))),
+}
+_HATCHES = {
+    "unlabelled_as_healthy": "//",
+    "tissue_volume": "..",
+    "medial_temporal": "xx",
+    "age": "--",
+}
+_FOLD_STYLES = ("o-", "s--", "^-.", "D:", "v-", "P--", "*-.", "<:", ">-", "X--")
+LOSS_TITLES = {
+    "loss": "Total",
+    "pu_risk": "PU risk",
+    "consistency": "Consistency",
+    "sharpening": "Sharpening",
 }
 _GROUPS = {
     "healthy": ("#009E73", "o-"),
@@ -58,10 +73,11 @@ def stage_figure(summary: Performance) -> Figure | None:
         title, colour = RIVAL_TITLES.get(method, method), _METHODS[method][0]
         rate, low, high = np.array([(one.value, one.low, one.high) for one in rates if one]).T
         centres = np.arange(len(rates)) + width * (place - (len(methods) - 1) / 2)
-        axes.bar(centres, rate, width * 0.92, color=colour, label=title)
+        hatch = _HATCHES.get(method)
+        axes.bar(centres, rate, width * 0.92, color=colour, label=title, hatch=hatch, ec="white")
         axes.errorbar(centres, rate, [rate - low, high - rate], fmt="none", color="0.15", lw=1)
     names = zip([whom, *stages], groups(fullest), strict=True)
-    labels = [f"{name}\nn = {one.n}" for name, one in names]
+    labels = [f"{fill(name, 16, break_long_words=False)}\nn = {one.n}" for name, one in names]
     axes.set_xticks(range(len(labels)), labels, parse_math=False, fontsize=9)
     axes.set(ylabel="Found, with 95% interval", ylim=(0, 1.02), xlim=(-0.6, len(labels) - 0.4))
     axes.set_title(f"Every method with {equal_cost(summary.rivals[fullest])}", fontsize=11)
@@ -153,8 +169,8 @@ def histogram_figure(summary: Summary) -> Figure | None:
         grid = np.linspace(edges[0], edges[-1], 200)
         people_per_density = sum(counts.undiagnosed) * (edges[1] - edges[0])
         lower, upper = np.exp(fitted.log_densities(grid)) * people_per_density
-        axes.plot(grid, lower, color="#009E73", label="Mixture: lower part")
-        axes.plot(grid, upper, color="#0072B2", label="Mixture: upper part")
+        axes.plot(grid, lower, ":", color="#009E73", label="Mixture: lower part")
+        axes.plot(grid, upper, "-.", color="#0072B2", label="Mixture: upper part")
     _score_axis(axes.xaxis, axes.axvline, summary.threshold)
     axes.yaxis.set_major_locator(MaxNLocator(integer=True))
     axes.set(xlabel="Score (logit scale)", ylabel="People")
@@ -166,8 +182,7 @@ def prior_figure(history: pd.DataFrame) -> Figure | None:
     if history.empty:
         return None
     figure, axes = _figure(height=3.2)
-    for fold, rows in history.groupby("fold"):
-        axes.plot(rows.epoch, rows.prior, marker=".", label=f"Fold {fold}")
+    _by_fold(axes, history, "prior")
     failed = history[history.prior_failure != ""]
     if len(failed):
         axes.plot(failed.epoch, failed.prior, "kx", label="Estimate failed;\nlast valid prior kept")
@@ -181,16 +196,14 @@ def loss_figure(history: pd.DataFrame) -> Figure | None:
     if history.empty:
         return None
     figure, axes = _figure(height=3.2)
-    titles = {
-        "loss": "Total",
-        "pu_risk": "PU risk",
-        "consistency": "Consistency",
-        "sharpening": "Sharpening",
-    }
-    means = history.groupby("epoch")[list(titles)].mean()
-    for (column, title), style in zip(titles.items(), ("-", "--", "-.", ":"), strict=True):
-        axes.plot(means.index, means[column], style, marker=".", label=title)
-    axes.set(xlabel="Epoch", ylabel="Mean over folds")
+    if history.fold.nunique() > 1:  # folds can differ severalfold, which a mean would hide
+        _by_fold(axes, history, "loss")
+        axes.set(xlabel="Epoch", ylabel="Total loss")
+    else:
+        for (column, title), style in zip(LOSS_TITLES.items(), _FOLD_STYLES, strict=False):
+            axes.plot(history.epoch, history[column], style, markersize=4, label=title)
+        axes.set(xlabel="Epoch", ylabel=f"Loss in fold {history.fold.iloc[0]}")
+    axes.grid(axis="y", color="0.9")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside right upper", frameon=False, fontsize=9)
     return figure
@@ -202,6 +215,12 @@ def as_svg(figure: Figure) -> bytes:
     with matplotlib.rc_context({"svg.hashsalt": "adpu"}):
         figure.savefig(buffer, format="svg", metadata={"Date": None})
     return buffer.getvalue()
+
+
+def _by_fold(axes: Axes, history: pd.DataFrame, column: str) -> None:
+    for (fold, rows), style in zip(history.groupby("fold"), cycle(_FOLD_STYLES)):
+        axes.plot(rows.epoch, rows[column], style, markersize=4, label=f"Fold {fold}")
+    axes.grid(axis="y", color="0.9")
 
 
 def _score_axis(axis: Axis, draw_line: Callable[..., object], threshold: float) -> None:

@@ -3,6 +3,7 @@
 import errno
 import ipaddress
 import os
+import re
 import socket
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,11 +19,18 @@ Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 
 def review(
-    paths: Sequence[Path], host: str, port: int, password_file: Path | None, mri_dir: Path | None
+    paths: Sequence[Path],
+    host: str,
+    port: int,
+    password_file: Path | None,
+    mri_dir: Path | None,
+    user_header: str | None = None,
 ) -> None:
     """Returns when the server is stopped."""
     password = read_password(password_file)
     address = checked_address(host, password)
+    if user_header is not None and not re.fullmatch("[A-Za-z0-9_-]+", user_header):
+        raise UserError("Give --user-header a header's name alone, such as X-Remote-User.")
     runs = [RunFolder(path) for path in {path.resolve(): path for path in paths}.values()]
     with _bound(address, port) as listener:
         from adpu_review.server import serve
@@ -36,7 +44,9 @@ def review(
         name = f"[{address}]" if address.version == 6 else str(address)
         name = socket.gethostname() if address.is_unspecified else name
         ready = f"The review is at http://{name}:{listener.getsockname()[1]} (Ctrl-C stops it)."
-        serve(RunStore(runs, mri_dir), listener, password, lambda: say(ready))
+        if user_header:
+            ready += f" It answers only a proxy that sets {user_header}."
+        serve(RunStore(runs, mri_dir), listener, password, user_header, lambda: say(ready))
 
 
 def read_password(file: Path | None) -> str | None:

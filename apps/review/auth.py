@@ -24,6 +24,8 @@ _HEADERS = {
     "x-content-type-options": "nosniff",
     "x-dns-prefetch-control": "off",
 }
+_BY_ADDRESS = "Open the address that adpu review printed."
+_BY_PROXY = "Open this app through its proxy, which must pass on the Host and the user's name."
 _LOGIN = """<!doctype html><html lang="en"><meta charset="utf-8"><title>adpu review</title>
 <body style="font-family: sans-serif; max-width: 22em; margin: 15vh auto"><h1>adpu review</h1>
 <form method="post"><label>Password
@@ -32,8 +34,10 @@ _LOGIN = """<!doctype html><html lang="en"><meta charset="utf-8"><title>adpu rev
 
 
 class AuthMiddleware:
-    def __init__(self, app: ASGIApp, password: str | None, port: int) -> None:
-        self._app, self._password = app, password
+    def __init__(
+        self, app: ASGIApp, password: str | None, port: int, user_header: str | None = None
+    ) -> None:
+        self._app, self._password, self._user_header = app, password, user_header
         self._cookie = f"adpu_review_{port}"  # browsers share a host's cookies between its ports
         self._token = secrets.token_urlsafe(32)  # so stopping the server logs everyone out
         self._one_attempt = asyncio.Lock()
@@ -60,7 +64,7 @@ class AuthMiddleware:
             response = await self._log_in(Request(scope, receive))
             await response(scope, receive, send_guarded)
         else:
-            refusal = PlainTextResponse("Open the address that adpu review printed.", 403)
+            refusal = PlainTextResponse(_BY_PROXY if self._user_header else _BY_ADDRESS, 403)
             await refusal(scope, receive, send_guarded)
 
     def _is_own_site(self, connection: HTTPConnection) -> bool:
@@ -69,6 +73,9 @@ class AuthMiddleware:
         # which it does by asking an outside service for this machine's address.
         if origin not in (None, f"http://{host}", f"https://{host}"):
             return False
+        if self._user_header:  # no other site can add one to a page's address or its websocket
+            names = connection.headers.getlist(self._user_header)
+            return len(names) == 1 and bool(names[0].strip())
         # A site that points its own name at this machine (DNS rebinding) would pass as the same
         # origin. With a password it lacks the cookie; without, only its name gives it away.
         return self._password is not None or _is_loopback(host)

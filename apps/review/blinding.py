@@ -3,7 +3,7 @@
 Until a reviewer has answered for a person in an audit sample, that person is *hidden*: no score,
 map, measure, stage or other reviewer's verdict is given out, nor any figure made of such verdicts.
 Whatever is given out is recorded, so that a later verdict is known for what it is. A score seen in
-one run gives away the score in another, so all of this spans the open runs.
+one run gives away the score in another, so all of this spans the open runs of real people.
 """
 
 from collections.abc import Collection
@@ -26,21 +26,19 @@ class Blinding:
     def seen(self) -> set[str]:
         return set().union(*(verdicts.seen_by(run.path, self.reviewer) for run in self.runs))
 
+    def awaited(self, run: RunFolder) -> set[str]:
+        """Those in this run's sample on whom the reviewer can still give a blinded verdict."""
+        design = verdicts.load_design(run.path)
+        return set(design.order) - self.answers(run).keys() - self.seen() if design else set()
+
     def hidden(self) -> set[str]:
-        waiting: set[str] = set()
-        for run in self.runs:
-            if design := verdicts.load_design(run.path):
-                waiting |= set(design.order) - self.answers(run).keys()
-        return waiting - self.seen()
+        return set().union(*map(self.awaited, self.runs))
 
     def reveal(self, participants: Collection[str]) -> None:
         """Call this before showing any of these people's scores, maps, measures or stages."""
         for run in self.runs:
             if new := set(participants) - verdicts.seen_by(run.path, self.reviewer):
                 verdicts.record_sightings(run.path, sorted(new), self.reviewer)
-
-    def give_up(self) -> None:
-        self.reveal(self.hidden())
 
     def people(self, run: RunFolder) -> pd.DataFrame:
         """Those who may be revealed, with the verdict that the reviewers agree on."""
@@ -71,9 +69,9 @@ class Blinding:
         return given
 
     def audit(self, run: RunFolder) -> Audit | None:
-        """None while anyone is hidden, since even a count gives another's answer away."""
+        """None while any of the sample is hidden, since even a count gives an answer away."""
         design = verdicts.load_design(run.path)
-        if not design or self.hidden():
+        if not design or self.hidden() & set(design.order):
             return None
         self.consult(run, design.order)
         return verdicts.audit_results(run.path)

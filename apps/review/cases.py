@@ -53,7 +53,7 @@ def show(session: ReviewSession) -> None:
             if not order:
                 nobody = "No ID that you may see holds that." if sought else "Nobody is left."
                 display.text(nobody, "info")
-        session.offer_to_unblind("People in the sample are left off")
+        session.offer_to_unblind("Sampled people are left off")
         _export(session)
     if participant is None:
         return
@@ -170,7 +170,7 @@ def _export(session: ReviewSession) -> None:
         f"`--labels {shlex.quote(str(path))} --verdicts-as-diagnosed`",
         "info",
     )
-    if blinding.hidden():
+    if len(blinding.people(session.run)) < len(session.run.participants):
         display.text("Your download leaves out the people for whom you have yet to answer.", "note")
     st.download_button(
         "Download", lambda: blinding.export(session.run), path.name, "text/csv", on_click="ignore"

@@ -1,12 +1,13 @@
 """The Compare page: the open runs side by side, and paired tests on the people that they share."""
 
 from functools import cache
+from itertools import combinations
 
 import streamlit as st
 from adpu_review import display
 from adpu_review.session import ReviewSession
 
-from adpu.evaluate.rivals import RunComparison, compare_runs
+from adpu.evaluate.run_comparison import RunComparison, compare_runs
 from adpu.evaluate.summary import Summary
 from adpu.present.format import BASES, alike, auc_rows, interval, share_rows, stage_rates
 from adpu.runs.folder import RunFolder, settings_of, summary_of
@@ -22,16 +23,16 @@ def show(session: ReviewSession) -> None:
     rows = [[title, *(column.get(title, "–") for column in columns)] for title in titles]
     display.table("Runs", ["With 95% intervals", *runs], rows)
     display.text("Each run's warnings are on its Overview; choose the run above.", "note")
-    for name, other in runs.items():
-        if other is not session.run:
-            display.text(f"{session.run_name} against {name}", "title")
-            with display.messages():
-                _pair(session.run_name, session.run, name, other)
+    for (first_name, first), (second_name, second) in combinations(runs.items(), 2):
+        display.text(f"{first_name} against {second_name}", "title")
+        with display.messages():
+            _pair(first_name, first, second_name, second)
 
 
 def _figures(summary: Summary) -> dict[str, object]:
     cohort = summary.cohort
     return {
+        "Cohort": "synthetic" if summary.synthetic else "real",
         "People": f"{cohort.participants:,} ({cohort.diagnosed:,} diagnosed)",
         "Tested": f"{cohort.tested:,}",
         "Split": summary.split,
@@ -48,12 +49,16 @@ def _figures(summary: Summary) -> dict[str, object]:
 def _pair(first_name: str, first: RunFolder, second_name: str, second: RunFolder) -> None:
     differing = sorted(settings_of(first).differences(settings_of(second)))
     display.text(f"Settings that differ: {', '.join(differing) or 'none'}.", "note")
+    if summary_of(first).exported or summary_of(second).exported:
+        display.text("No paired test: one is an export, which holds nobody's score.", "info")
+        return
+    if summary_of(first).synthetic != summary_of(second).synthetic:
+        display.text("No paired test: only one cohort is synthetic, so they share nobody.", "info")
+        return
     with st.spinner("Comparing"):
         result = _compared(first, second)
     if not result:
-        display.text(
-            "No paired test: they share too few tested people with the same labels.", "info"
-        )
+        display.text("No paired test: they share too few tested people.", "info")
         return
     cautions = [
         f"{name} was tested on people that it may have trained on, which flatters it."

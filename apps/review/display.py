@@ -8,14 +8,17 @@ import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from html import escape
 from typing import Literal
 
+import pandas as pd
 import streamlit as st
 from matplotlib.figure import Figure
 
 from adpu.errors import UserError
-from adpu.present.figures import as_svg
+from adpu.present import figures
+from adpu.runs.files import csv_text
 
 STYLE = """<style>
 [data-testid="stMainBlockContainer"] { padding: 3.6rem 1.5rem 3rem; max-width: 110rem; }
@@ -29,7 +32,9 @@ STYLE = """<style>
 ul.adpu.warning { padding-left: 2rem; }
 table.adpu { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
 table.adpu :is(th, td) { padding: 0.35rem 0.6rem; border-bottom: 1px solid #e3e3e3; }
-table.adpu[aria-label="Stages"] td + td { white-space: nowrap; }
+table.adpu td.whole { white-space: nowrap; }
+table.adpu[aria-label="Verdicts"] td:last-child { overflow-wrap: anywhere; }
+div:has(> table.adpu) { overflow-x: auto; }
 table.adpu th { text-align: left; vertical-align: bottom; overflow-wrap: normal; }
 div.adpu.row { display: flex; gap: 0.4rem; font-size: 0.9rem; white-space: nowrap; }
 div.adpu.row span:first-child { flex: 1; overflow: hidden; text-overflow: ellipsis; }
@@ -37,6 +42,7 @@ div.adpu.row span + span { flex: 0 0 3.2rem; }
 div.adpu.row.strong { font-weight: 600; }
 </style>"""
 
+_UNBROKEN = re.compile(r"\S{,30}|[-+\d].{,27}")  # a word or an ID, or a figure with its interval
 _drawing = threading.Lock()  # matplotlib isn't safe in several sessions' threads at once
 
 
@@ -65,10 +71,29 @@ def row(cells: Sequence[object], strong: bool = False) -> None:
     st.html(f'<div title="{title}" class="adpu row {"strong" * strong}">{content}</div>')
 
 
-def figure(drawn: Figure | None) -> None:
-    if drawn is not None:
-        with _drawing:
-            st.image(as_svg(drawn).decode(), width=round(drawn.get_figwidth() * 90))
+def figure(
+    name: str, drawn: Figure | None, marks: Sequence[str], values: pd.DataFrame | None = None
+) -> None:
+    """The marks are drawn into the figure, so that they stay when it is enlarged or saved."""
+    if drawn is None:
+        return
+    if marks:
+        drawn.suptitle(". ".join(marks), color="#B00020", weight="bold", fontsize=11)
+    svg = as_svg(drawn)
+    st.image(svg.decode(), width=round(drawn.get_figwidth() * 90), alt=f"Chart: {name}")
+    with st.container(horizontal=True):
+        download = partial(st.download_button, on_click="ignore", size="small")
+        download("Save the chart", svg, f"{name}.svg", "image/svg+xml")
+        if values is not None:
+            marked = values.assign(mark=". ".join(marks)) if marks else values
+            download("Save the values", csv_text(marked), f"{name}.csv", "text/csv")
+            with st.popover("Values", size="small", key=f"values-{name}"):
+                st.dataframe(values, hide_index=True, width=560)
+
+
+def as_svg(drawn: Figure) -> bytes:
+    with _drawing:
+        return figures.as_svg(drawn)
 
 
 @contextmanager
@@ -81,7 +106,10 @@ def messages() -> Iterator[None]:
 
 
 def _cells(tag: str, cells: Sequence[object]) -> str:
-    return "".join(f"<{tag}>{escape(str(cell))}</{tag}>" for cell in cells)
+    return "".join(
+        f"<{tag}{' class=whole' * bool(_UNBROKEN.fullmatch(text))}>{escape(text)}</{tag}>"
+        for text in map(str, cells)
+    )
 
 
 def _message(content: str) -> str:

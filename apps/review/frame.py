@@ -4,7 +4,7 @@ import logging
 from functools import partial
 
 import streamlit as st
-from adpu_review import audit, cases, compare, display, overview, stages, training
+from adpu_review import agreement, audit, cases, compare, display, overview, stages, training
 from adpu_review.session import ReviewSession
 from adpu_review.store import RunStore
 
@@ -14,27 +14,22 @@ PAGES = {
     "Overview": overview.show,
     "Cases": cases.show,
     "Audit": audit.show,
+    "Agreement": agreement.show,
     "Stages": stages.show,
     "Training": training.show,
     "Compare": compare.show,
 }
 
 
-def show_app(store: RunStore) -> None:
+def show_app(store: RunStore, user_header: str | None) -> None:
     st.set_page_config("adpu review", layout="wide")
     st.html(display.STYLE)
     heading, runs, names = st.columns((3, 1, 1), vertical_alignment="center")
     name = runs.selectbox(
         "Run", list(store.runs), key="run", bind="query-params", label_visibility="collapsed"
     )
-    reviewer = names.text_input(
-        "Your name",
-        max_chars=80,
-        key="reviewer",
-        bind="query-params",
-        placeholder="Your name",
-        label_visibility="collapsed",
-    )
+    with names:
+        reviewer = _reviewer(user_header)
     session = ReviewSession(store, name, " ".join(reviewer.split()))
     pages = [
         st.Page(partial(show_page, title, session), title=title, url_path=title.lower())
@@ -43,9 +38,26 @@ def show_app(store: RunStore) -> None:
     page = st.navigation(pages, position="top")
     with heading, st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(page.title, anchor=False, width="content")
-        synthetic = " This run's cohort is synthetic." if summary_of(session.run).synthetic else ""
+        synthetic = (
+            f" The cohort of {name} is synthetic." if summary_of(session.run).synthetic else ""
+        )
         display.text(f"For research, not diagnosis.{synthetic}", "note")
     page.run()
+
+
+def _reviewer(user_header: str | None) -> str:
+    if user_header:
+        name = st.context.headers[user_header].encode("latin-1").decode(errors="replace")
+        display.text(f"Logged in as {name}")
+        return name
+    return st.text_input(
+        "Your name",
+        max_chars=80,
+        key="reviewer",
+        bind="query-params",
+        placeholder="Your name",
+        label_visibility="collapsed",
+    )
 
 
 def show_page(title: str, session: ReviewSession) -> None:

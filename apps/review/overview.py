@@ -1,65 +1,103 @@
-"""The Overview page: the warnings, who is flagged, and how common the disease may be."""
+"""The Overview page: can this run be trusted, whom to look at first, and how many there are."""
 
 import streamlit as st
 from adpu_review import display
 from adpu_review.session import ReviewSession
 
+from adpu.evaluate.cautions import headline_auc
 from adpu.evaluate.estimates import Audit
 from adpu.evaluate.operating_point import with_flags
-from adpu.evaluate.participants import tested
+from adpu.evaluate.participants import in_age_range, tested
 from adpu.evaluate.results import performance
 from adpu.evaluate.scale import threshold_for
-from adpu.evaluate.summary import Performance
+from adpu.evaluate.summary import Performance, Summary
 from adpu.present import format, tables
 from adpu.present.figures import stage_figure
 from adpu.runs.folder import summary_of
 from adpu.runs.verdicts import load_design
 
+_OWN, _SCORE, _PREVALENCE = "The run's own", "Try a score", "Try a prevalence"
+
 
 def show(session: ReviewSession) -> None:
     summary = summary_of(session.run)
+    st.subheader("Can this run be trusted?", anchor=False)
+    display.text(f"{_cohort(summary)} {_ranking(summary)}")
     display.warnings(summary.warnings)
-    cohort = summary.cohort
-    display.text(
-        f"The network learned from {cohort.diagnosed:,} people with a diagnosis and "
-        f"{cohort.undiagnosed:,} without, some of whom may have the disease too. "
-        f"{summary.score_meaning}"
-    )
-    st.subheader("Who is flagged", anchor=False)
-    display.text(format.operating_note(summary), "info")
     _detection(session)
-    left, right = st.columns(2, gap="large")
-    with left:
-        st.subheader("Prevalence, from the scores", anchor=False)
-        display.table("Prevalence", ("", "Estimate"), format.prevalence_rows(summary))
-        display.text(format.prevalence_note(summary.prior), "note")
-    with right, display.messages():
-        st.subheader("Prevalence, from the audit", anchor=False)
-        if not load_design(session.run.path):
+    first, many = st.columns(2, gap="large")
+    with first, display.messages():
+        st.subheader("Whom do I look at first?", anchor=False)
+        _first(session)
+    with many, display.messages():
+        st.subheader("How many are there?", anchor=False)
+        if not (design := load_design(session.run.path)):
             _audit(summary.audit)
-        elif not session.offer_to_unblind("The audit's results are withheld"):
+        elif not session.offer_to_unblind("The audit's results are withheld", design.order):
             _audit(session.blinding.audit(session.run))
+        header = ("From the scores alone", "Estimate")
+        display.table("Prevalence", header, format.prevalence_rows(summary))
+        display.text(format.prevalence_note(summary.prior), "note")
+
+
+def _cohort(summary: Summary) -> str:
+    cohort = summary.cohort
+    testing = "Each was scored by a model that left them out."
+    if summary.shared_participants or not cohort.people_known:
+        testing = "The models may have trained on the people whom they were tested on."
+    elif cohort.tested < cohort.participants:
+        testing = (
+            f"{cohort.tested:,} of them were kept out of training, and the figures are theirs."
+        )
+    return (
+        f"It has {cohort.diagnosed:,} people with a diagnosis and {cohort.undiagnosed:,} without, "
+        f"some of whom may have the disease too. {testing}"
+    )
+
+
+def _ranking(summary: Summary) -> str:
+    if not (auc := headline_auc(summary)):
+        return "Too few were tested to say how well it ranks them."
+    pair = "a diagnosed and an undiagnosed person"
+    if "auc" in summary.metrics and (not summary.comparable or summary.comparable.auc):
+        pair = "someone with the disease and someone healthy"
+    alike = format.alike(summary.comparable.matched_on) if summary.comparable else ""
+    unbeaten = [format.RIVAL_TITLES[name] for name, one in summary.rivals.items() if not one.beaten]
+    return (
+        f"Given {pair}{alike}, it scores the first higher {format.interval(auc)} of the time, "
+        + ("which guessing (50%) could match." if auc.low <= 0.5 else "where guessing gets 50%.")
+        + f" It is not shown to beat: {'; '.join(unbeaten).lower()}." * bool(unbeaten)
+    )
 
 
 def _detection(session: ReviewSession) -> None:
-    rates: Performance = summary_of(session.run)
-    if not summary_of(session.run).exported:
-        with display.messages():
-            if (threshold := _explored_threshold(session)) is not None:
-                people = session.run.participants
-                flagged = with_flags(people, [threshold] * summary_of(session.run).folds)
-                rates = performance(flagged, for_age=rates.for_age)
-                display.text(
-                    f"Exploratory: these rates are at a threshold of {threshold:.3f}, chosen with "
-                    "the results in view, so don't report them.",
-                    "warning",
-                )
+    summary, marks = summary_of(session.run), session.marks
+    rates: Performance = summary
+    with display.messages():
+        if not summary.exported and (threshold := _explored_threshold(session)) is not None:
+            flagged = with_flags(session.run.participants, [threshold] * summary.folds)
+            rates = performance(flagged, for_age=summary.for_age)
+            marks = [*marks, f"Exploratory threshold of {threshold:.2f}"]
+            display.text(
+                f"Exploratory: these rates are at a threshold of {threshold:.3f}, chosen with "
+                "the results in view, so don't report them.",
+                "warning",
+            )
     chart, numbers = st.columns(2, gap="large")
     with chart:
-        display.figure(stage_figure(rates))
-        _table("Rivals", tables.equal_cost_table(rates))
+        display.figure("detection", stage_figure(rates), marks)
     with numbers:
-        _stage_table(rates)
+        _table("Stages", tables.stage_table(rates))
+        if not rates.stages:
+            display.table("Flagged", ("", "Share (95% interval)", "n"), format.share_rows(rates))
+            display.text(
+                "This run has no stages, so nobody is known to be healthy and false alarms can't "
+                "be counted. A flagged undiagnosed person may be a missed case or a false alarm; "
+                "the Audit page finds out how many are which.",
+                "info",
+            )
+    with st.expander("The figures behind this"):
+        _table("Rivals", tables.equal_cost_table(rates))
         rows = format.auc_rows(rates) + format.age_rows(rates) + format.share_rows(rates)
         display.table("Overall", ("Overall", "Estimate (95% interval)", "n"), rows)
         display.text(
@@ -70,42 +108,33 @@ def _detection(session: ReviewSession) -> None:
 
 
 def _explored_threshold(session: ReviewSession) -> float | None:
-    """None until a slider is moved."""
-    summary, state = summary_of(session.run), st.session_state
-    people = tested(session.run.participants)
-    choice, slider, reset = st.columns((2, 4, 1.4), gap="large", vertical_alignment="center")
-    controls = ["Threshold"] if people.diagnosed.all() else ["Threshold", "Assumed prevalence"]
-    control = choice.radio("Explore another", controls, horizontal=True)
-    key = f"{control}-{session.run_name}-{state.get('resets', 0)}"
-    if control == "Threshold":
-        start = round(100 * summary.threshold) / 100
-        value = slider.slider("Flag scores from", 0.0, 1.0, start, 0.01, key=key)
-        threshold = value
-    else:
-        lowest = min(99, round(100 * people.diagnosed.mean()))
-        start = max(lowest, round(100 * summary.prior.used_in_training))
-        value = slider.slider(
-            "Share with the disease, the diagnosed included", lowest, 100, start, 1, "%d%%", key
-        )
-        threshold = threshold_for(value / 100, people.score.to_numpy(), people.diagnosed.to_numpy())
-    moved = abs(value - start) > 1e-9
-    reset.button(
-        "Reset",
-        disabled=not moved,
-        on_click=lambda: state.update(resets=state.get("resets", 0) + 1),
-    )
-    return threshold if moved else None
+    """The run's own flags follow each fold's cut, so they are no position of a slider."""
+    summary, people = summary_of(session.run), tested(session.run.participants)
+    choice, slider = st.columns(2, gap="large", vertical_alignment="center")
+    controls = [_OWN, _SCORE] if people.diagnosed.all() else [_OWN, _SCORE, _PREVALENCE]
+    control = choice.radio("Threshold", controls, horizontal=True, key=session.key("threshold"))
+    if control == _OWN:
+        return None
+    if control == _SCORE:
+        return slider.slider("Flag scores from", 0.0, 1.0, min(1.0, round(summary.threshold, 2)))
+    lowest = min(99, round(100 * people.diagnosed.mean()))
+    start = max(lowest, round(100 * summary.prior.used_in_training))
+    label = "Share with the disease, the diagnosed included"
+    percent = slider.slider(label, lowest, 100, start, format="%d%%")
+    scores = people.score.to_numpy() * in_age_range(people)  # the others are never flagged
+    return threshold_for(percent / 100, scores, people.diagnosed.to_numpy())
 
 
-def _stage_table(rates: Performance) -> None:
-    if not rates.stages:
+def _first(session: ReviewSession) -> None:
+    summary = summary_of(session.run)
+    if not summary.exported:
+        waiting = session.run.participants.dropna(subset="review_rank")
         display.text(
-            "This run has no stages, so nobody is known to be healthy and false alarms can't be "
-            "counted. A flagged undiagnosed person may be a missed case or a false alarm; the "
-            "Audit page finds out how many are which.",
-            "info",
+            f"{waiting.flagged.sum():,} of the {len(waiting):,} undiagnosed people are flagged. "
+            "The Cases page lists the undiagnosed from the highest score down; start at the top."
         )
-    _table("Stages", tables.stage_table(rates))
+    _table("Worklist", tables.worklist_table(summary.cases_found, "stage"))
+    display.text(f"{format.operating_note(summary)} {summary.score_meaning}", "note")
 
 
 def _table(name: str, table: tables.Table) -> None:
@@ -117,10 +146,10 @@ def _table(name: str, table: tables.Table) -> None:
 def _audit(audit: Audit | None) -> None:
     if audit is None:
         display.text(
-            "No audit yet. Reviewing a random sample of charts on the Audit page gives a "
-            "prevalence that needs no assumption about who gets diagnosed."
+            "The surest answer comes from reviewing a random sample of charts on the Audit page, "
+            "which needs no assumption about who gets diagnosed. This run has no audit yet."
         )
         return
     if rows := format.audit_rows(audit):
-        display.table("Audit", ("", "Estimate (95% interval)", "n"), rows)
+        display.table("Audit", ("From the audit", "Estimate (95% interval)", "n"), rows)
     display.text(format.audit_note(audit), "note")

@@ -35,7 +35,11 @@ _OPTIONS = {
 
 
 def serve(
-    store: RunStore, listener: socket.socket, password: str | None, on_ready: Callable[[], None]
+    store: RunStore,
+    listener: socket.socket,
+    password: str | None,
+    user_header: str | None,
+    on_ready: Callable[[], None],
 ) -> None:
     @asynccontextmanager
     async def lifespan(_app: st.App) -> AsyncIterator[None]:
@@ -43,10 +47,10 @@ def serve(
         on_ready()
         yield
 
-    app = st.App(partial(show_app, store), lifespan=lifespan, routes=routes(store))
+    app = st.App(partial(show_app, store, user_header), lifespan=lifespan, routes=routes(store))
     load_config_options(_OPTIONS)
     config = uvicorn.Config(
-        AuthMiddleware(app, password, listener.getsockname()[1]),
+        AuthMiddleware(app, password, listener.getsockname()[1], user_header),
         log_level="warning",
         lifespan="on",
         proxy_headers=False,

@@ -1,5 +1,6 @@
 """Who is looking at which run, and where they have got to."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import streamlit as st
@@ -22,7 +23,14 @@ class ReviewSession:
 
     @property
     def blinding(self) -> Blinding:
-        return Blinding(self.store.with_people, self.reviewer)
+        synthetic = summary_of(self.run).synthetic
+        runs = (run for run in self.store.with_people if summary_of(run).synthetic == synthetic)
+        return Blinding(tuple(runs), self.reviewer)
+
+    @property
+    def marks(self) -> list[str]:
+        """What every chart of this run must say."""
+        return ["Synthetic data"] if summary_of(self.run).synthetic else []
 
     def key(self, *parts: str) -> str:
         """For widgets and state that must not carry over to another run or reviewer."""
@@ -59,19 +67,27 @@ class ReviewSession:
             )
         return bool(self.reviewer)
 
-    def offer_to_unblind(self, withheld: str) -> bool:
-        """Whether anyone is hidden. If so it says what is withheld, and offers a way out."""
-        if not (count := len(self.blinding.hidden())):
+    def offer_to_unblind(self, withheld: str, among: Collection[str] | None = None) -> bool:
+        """Whether any of these, or of the run's people, is hidden. If so it says what is withheld,
+        and offers a way out."""
+        blinding = self.blinding
+        among = set(self.run.participants.participant if among is None else among)
+        if not (hidden := blinding.hidden() & among):
             return False
         if not self.reviewer:
             display.text(f"{withheld}, in case you take part in the audit. Type your name.", "note")
             return True
-        display.text(f"{withheld} until you have answered for {count} more in the audit.", "note")
+        audits = " and ".join(
+            f"{count} more in the audit" + ("" if run is self.run else f" of {name}")
+            for name, run in self.store.runs.items()
+            if run in blinding.runs and (count := len(blinding.awaited(run) & hidden))
+        )
+        display.text(f"{withheld} until you have answered for {audits}.", "note")
         with st.popover("Give up my blinding", key=self.key("unblind")):
             display.text(
-                f"This can't be undone. No verdict by {self.reviewer} on these {count} people will "
-                "ever count in the audit.",
+                f"This can't be undone. No verdict by {self.reviewer} on these {len(hidden)} "
+                "people will ever count in the audit.",
                 "warning",
             )
-            st.button("Give it up for good", on_click=self.blinding.give_up)
+            st.button("Give it up for good", on_click=blinding.reveal, args=(hidden,))
         return True

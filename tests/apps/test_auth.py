@@ -59,6 +59,15 @@ def test_other_sites_are_refused(headers):
     assert ask(app, kind="websocket", **headers)[0] is None
 
 
+def test_behind_a_proxy_only_a_named_user_is_served():
+    app = auth.AuthMiddleware(serve_image, None, 8501, "X-Remote-User")
+    proxied = {"host": "hospital.invalid", "origin": "https://hospital.invalid"}
+    assert ask(app, **proxied, **{"x-remote-user": "a"})[0] == 200
+    assert ask(app)[0] == ask(app, **proxied, **{"x-remote-user": " "})[0] == 403
+    assert ask(app, kind="websocket", **proxied)[0] is None
+    assert ask(app, origin="https://site.invalid", **{"x-remote-user": "a"})[0] == 403
+
+
 def test_nothing_is_served_before_login(monkeypatch):
     monkeypatch.setattr(auth, "SECONDS_AFTER_WRONG_PASSWORD", 0)
     app = auth.AuthMiddleware(serve_image, PASSWORD, 8501)

@@ -1,5 +1,6 @@
 """Each page on each kind of run, without a browser."""
 
+import base64
 import html
 import io
 import json
@@ -28,9 +29,9 @@ def script(title, session):
     show_page(title, session)
 
 
-def open_page(title, *runs, reviewer="A"):
+def open_page(title, *runs, reviewer="A", selected=0):
     store = RunStore([RunFolder(run) for run in runs])
-    session = ReviewSession(store, next(iter(store.runs)), reviewer)
+    session = ReviewSession(store, list(store.runs)[selected], reviewer)
     page = AppTest.from_function(script, args=(title, session), default_timeout=120).run()
     page.session = session
     if title == "Cases" and "The worklist shows scores" in words(page):
@@ -49,6 +50,12 @@ def words(page):
     return html.unescape(re.sub(r" *(<[^>]+>)+ *", " ", markup(page)))
 
 
+def charts(page):
+    """As SVG, which keeps each text in a comment."""
+    addresses = [image.url for element in page.get("image") for image in element.proto.imgs]
+    return [base64.b64decode(address.partition(",")[2]).decode() for address in addresses]
+
+
 def widget(widgets, label):
     return next(one for one in widgets if one.label == label)
 
@@ -58,7 +65,7 @@ def press(page, label):
 
 
 def listed(page):
-    return re.findall(r'row [a-z]*"><span>(sub-\d+)', markup(page))
+    return re.findall(r'row [a-z]*"><span[^>]*>(sub-\d+)', markup(page))
 
 
 def sent(page):
@@ -91,14 +98,25 @@ def test_moving_a_control_recounts_the_rates_and_marks_them(run):
     people, page = pd.read_csv(run / "participants.csv"), open_page("Overview", run)
     original = words(page)
     assert "Exploratory" not in original
-    page.slider[0].set_value(0.3).run()
-    alarms = (people.score[people.stage == "NonDemented"] >= 0.3).sum()
-    assert f"NonDemented: false alarm rate {alarms} of 20" in words(page) != original
-    assert "Exploratory" in words(page)
-    assert words(press(page, "Reset")) == original
-    page.radio[0].set_value("Assumed prevalence").run()
+    page.radio[0].set_value("Try a score").run()
+    for threshold in (page.slider[0].value, 0.3):  # the start is a position like any other
+        page.slider[0].set_value(threshold).run()
+        alarms = (people.score[people.stage == "NonDemented"] >= threshold).sum()
+        assert f"NonDemented: false alarm rate {alarms} of 20" in words(page) != original
+        assert "Exploratory" in words(page)
+        assert f"Exploratory threshold of {threshold:.2f}" in charts(page)[0]
+    assert words(page.radio[0].set_value("The run's own").run()) == original
+    page.radio[0].set_value("Try a prevalence").run()
     page.slider[0].set_value(70).run()  # 28 of 40 people, so 18 of the 30 undiagnosed
     assert "Undiagnosed people flagged 60%" in words(page) and "Exploratory" in words(page)
+
+
+def test_training_shows_each_fold(run):
+    page, history = open_page("Training", run), pd.read_csv(run / "history.csv")
+    assert all(f"Fold {fold}" in charts(page)[1] for fold in (1, 2)) and "revises" in words(page)
+    page.radio[0].set_value("Fold 2").run()
+    assert "Loss in fold 2" in charts(page)[1] and "PU risk" in charts(page)[1]
+    assert page.dataframe[1].value.loss.tolist() == history.loss[history.fold == 2].tolist()
 
 
 def test_the_worklist_sorts_and_filters_and_records_just_what_it_shows(run):
@@ -164,10 +182,38 @@ def test_a_blinded_reviewer_gets_nothing_of_the_others_answers(run):
     assert "(blinded)" in answer(audit, "healthy")
 
 
+def test_a_settled_disagreement_counts_in_the_audit_and_not_in_the_independent_kappa(run):
+    order = draw_sample(RunFolder(run), 8).order
+    for reviewer, letters in (("B", "ddddhhhh"), ("A", "dddhhhhd")):
+        assert "withheld" in words(open_page("Agreement", run))
+        said = [{"d": "diseased", "h": "healthy"}[letter] for letter in letters]
+        given = [verdicts.Verdict(*one, reviewer, True) for one in zip(order, said, strict=True)]
+        verdicts.record_verdicts(run, given)
+    page = open_page("Agreement", run)
+    independent = "Blinded and independent B and A 8 0.50 ("  # (6/8 - 1/2) / (1 - 1/2)
+    assert independent in words(page) and "2 to settle" in words(page)
+    assert "score" not in str(sent(page)) and verdicts.audit_results(run).decided == 6
+    assert "(blinded)" in answer(page, "diseased" if order[3] < order[7] else "healthy")
+    assert independent in words(page) and "as they stand B and A 8 0.75 (" in words(page)
+    assert "1 to settle" in words(page) and verdicts.audit_results(run).decided == 7
+
+
+def test_a_synthetic_run_is_marked_and_shares_nobody_with_a_real_one(run, tmp_path):
+    demo = shutil.copytree(run, tmp_path / "demo")
+    summary = json.loads((demo / "summary.json").read_text())
+    (demo / "summary.json").write_text(json.dumps(summary | {"synthetic": True}))
+    compared = words(open_page("Compare", demo, run))
+    assert "Cohort synthetic real" in compared and "share nobody" in compared
+    drawn = charts(open_page("Training", demo)) + charts(open_page("Overview", demo))
+    assert len(drawn) == 5 and all("Synthetic data" in chart for chart in drawn)
+    assert listed(open_page("Cases", demo, run)) and not verdicts.seen_by(run, "A")
+
+
 def test_a_score_seen_in_any_open_run_ends_the_blinding_and_the_reviewer_is_told(run, tmp_path):
     other = shutil.copytree(run, tmp_path / "other")
     first = draw_sample(RunFolder(run), 8).order[0]
     audit, cases = open_page("Audit", run), open_page("Cases", other, run)
+    assert "8 more in the audit of run." in words(cases)
     assert listed(find(cases, first)) == [] and "can't be undone" in words(cases)
     assert listed(press(cases, "Give it up for good")) == [first]
     # The audit's form was drawn before the score was seen.
@@ -181,11 +227,15 @@ def test_a_holdout_run_without_stages_has_every_page(run, small_cohort, quick_co
     table = pd.read_csv(small_cohort / "labels.csv")
     table["diagnosed"] = table.pop("stage") == "MildDemented"
     table.to_csv(tmp_path / "labels.csv", index=False)
-    options = {"labels": tmp_path / "labels.csv", "folds": 1}
+    options = {"labels": tmp_path / "labels.csv", "folds": 1, "prior": 0.5}
     plain = train_briefly(small_cohort, tmp_path / "plain", quick_config, **options)
     pages = {title: open_page(title, plain, run) for title in PAGES}
     assert not any("adpu error" in markup(page) for page in pages.values())
     assert re.search(r"Diagnosed people flagged [^)]*\) 2 ", words(pages["Overview"]))
+    assert "8 of them were kept out of training" in words(pages["Overview"])
+    assert "never revised" in words(pages["Training"])
+    assert re.search(r"Difference .* AUC, diseased against healthy", words(pages["Compare"]), re.S)
+    assert words(open_page("Compare", plain, run, selected=1)) == words(pages["Compare"])
     assert "Diagnosed (n=2)" in words(pages["Stages"])
     people = pd.read_csv(plain / "participants.csv").query("not diagnosed")
     for untested, remark in ((True, "trained on this very scan"), (False, "never saw")):
@@ -215,10 +265,11 @@ def test_a_run_does_not_differ_from_its_copy(run, tmp_path):
 def test_an_export_shows_its_aggregates_and_nothing_else(run, tmp_path):
     export = adpu.load_run(run).export(tmp_path / "export")
     before = sorted(export.rglob("*"))
-    pages = {title: words(open_page(title, export, run)) for title in PAGES}
+    pages = {title: markup(open_page(title, export, run)) for title in PAGES}
+    assert not any("adpu error" in text for text in pages.values())
     assert "MildDemented: detection rate" in pages["Overview"]
     refusing = {title for title, text in pages.items() if "is an export" in text}
-    assert refusing == {"Cases", "Audit", "Stages", "Compare"}
+    assert refusing == {"Cases", "Audit", "Agreement", "Stages", "Compare"}
     assert sorted(export.rglob("*")) == before
 
 

@@ -6,7 +6,8 @@ from sklearn.metrics import roc_auc_score
 
 from adpu.evaluate.confounds import check_confounds
 from adpu.evaluate.results import performance
-from adpu.evaluate.rivals import compare_runs, compare_with_rivals
+from adpu.evaluate.rivals import compare_with_rivals
+from adpu.evaluate.run_comparison import compare_runs
 
 SIZE = 600
 DISEASED = np.arange(SIZE) % 2 == 0
@@ -91,6 +92,21 @@ def test_runs_are_compared_on_the_people_they_share():
     assert found.aucs.network.n == 200
     assert found.aucs.advantage.value == pytest.approx(expected[0] - expected[1])
     assert compare_runs(better[300:], worse) is None
+
+
+def test_a_comparison_is_the_same_from_either_side_and_one_runs_stages_serve_both():
+    staged, plain = cohort(1.5 * DISEASED), cohort(1.0 * DISEASED, staged=False)
+    expected = [roc_auc_score(DISEASED, run.score) for run in (staged, plain)]
+    found = compare_runs(plain.assign(age=np.nan), staged.assign(age=np.nan))
+    assert (found.basis, found.aucs.rival.value) == ("stage", pytest.approx(expected[0]))
+    assert found.aucs.network.value == pytest.approx(expected[1])
+
+    staged["age"] = np.random.default_rng(0).integers(60, 90, len(staged)).astype(float)
+    plain = plain.assign(age=np.nan).sample(frac=1, random_state=0)
+    one, other = compare_runs(staged, plain), compare_runs(plain, staged)
+    assert "age" in one.matched_on and one.matched_on == other.matched_on
+    one, other = one.aucs.advantage, other.aucs.advantage
+    assert (one.value, one.low, one.high) == pytest.approx((-other.value, -other.high, -other.low))
 
 
 def test_unblinded_verdicts_do_not_raise_recall():
