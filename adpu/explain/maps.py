@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -13,7 +14,7 @@ from adpu.explain.cam import CamExtractor, matching_slices
 from adpu.learn.networks import ImageClassifier
 from adpu.preprocess.items import network_items
 from adpu.preprocess.stack import Stack
-from adpu.present.maps import MapChoice, ScanMap
+from adpu.present.maps import FEWEST_IN_A_MEAN, MapChoice, ScanMap
 from adpu.runs.folder import RunFolder, settings_of, summary_of
 from adpu.runs.models import load_classifier
 from adpu.runs.run_scans import MissingScan, RunScans
@@ -83,25 +84,34 @@ class Explainer:
     def group_means(
         self, choice: MapChoice, advance: Callable[[int, int], None]
     ) -> dict[str, ScanMap]:
-        """The mean scan and map of each stage or, without stages, of each kind of outcome."""
-        groups = {name: self._shuffled(one)[:MOST_IN_A_MEAN] for name, one in self._groups()}
+        """The mean scan and map of each stage or, without stages, of each kind of outcome.
+
+        The groups are equally large, since noise cancels less in a smaller one, which would glow.
+        """
+        groups = {name: self._with_scans(one) for name, one in self._groups()}
+        groups = {name: one for name, one in groups.items() if len(one) >= FEWEST_IN_A_MEAN}
+        size = min(map(len, groups.values()), default=0)
         count = int(np.median([len(self._items.onto_slices(one)) for one in self.reference]))
-        means, done, total = {}, 0, sum(map(len, groups.values()))
+        means, done = {}, 0
         for name, members in groups.items():
             pairs = []
-            for participant in members:
-                advance(done := done + 1, total)
-                try:
-                    stack, signed = self._signed(participant, choice)
-                except MissingScan:
-                    continue  # the title counts only those who are in the mean
+            for participant in members[:size]:
+                advance(done := done + 1, size * len(groups))
+                stack, signed = self._signed(participant, choice)
                 heights = matching_slices(count, len(signed))
                 pairs.append(np.array([stack.slices, signed])[:, heights])
-            if pairs:
-                slices, heat = np.mean(pairs, axis=0)  # still signed, so that noise cancels
-                oriented = stack.to_source is not None
-                means[f"{name} (n={len(pairs)})"] = ScanMap(slices, heat.clip(0), oriented)
+            slices, heat = np.mean(pairs, axis=0)  # still signed, so that noise cancels
+            means[f"{name} (n={size})"] = ScanMap(slices, heat.clip(0), stack.to_source is not None)
         return means
+
+    def _with_scans(self, people: pd.DataFrame) -> list[str]:
+        found: list[str] = []
+        for participant in self._shuffled(people):
+            if len(found) < MOST_IN_A_MEAN:
+                with suppress(MissingScan):
+                    self._scans.stack(participant)
+                    found.append(participant)
+        return found
 
     def _make_signed(self, participant: str, choice: MapChoice) -> tuple[Stack, np.ndarray]:
         stack = self._scans.stack(participant)

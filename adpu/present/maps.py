@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from textwrap import fill
 
 import numpy as np
 from matplotlib import colormaps, font_manager
@@ -13,6 +14,7 @@ from PIL import Image, ImageDraw, ImageFont
 METHOD_TITLES = {"hirescam": "HiResCAM", "gradcam": "Grad-CAM", "gradcam++": "Grad-CAM++"}
 LAYER_TITLES = {1: "1 (finest)", 2: "2", 3: "3", 4: "4 (coarsest)"}
 DEFAULT_OPACITY = 0.7
+FEWEST_IN_A_MEAN = 5
 
 MAP_MEANING = (
     "Colour marks where a scan differs from those of low-scoring people in a way that raises "
@@ -111,12 +113,16 @@ def person_sheet(scan: ScanMap, lines: Sequence[str]) -> Image.Image:
     return sheet(tiles, across, lines)
 
 
-def groups_sheet(groups: dict[str, ScanMap], lines: Sequence[str]) -> Image.Image:
-    """A column for each group, and a row for each of a few heights."""
+def groups_sheet(
+    groups: dict[str, ScanMap], lines: Sequence[str], index: int | None = None
+) -> Image.Image:
+    """A column for each group, and a row for this slice or for each of a few."""
     count = len(next(iter(groups.values())).slices)
-    heights = np.unique(((np.arange(4) + 0.5) * count / 4).astype(int))
-    tiles = [_titled(overlay(mean, n), name) for n in heights for name, mean in groups.items()]
-    return sheet(tiles, len(groups), lines)
+    spread = np.unique(((np.arange(4) + 0.5) * count / 4).astype(int))
+    rows = spread if index is None else [index]
+    tiles = [_titled(overlay(mean, n), name) for n in rows for name, mean in groups.items()]
+    sizes = f"Groups are equally large; any with fewer than {FEWEST_IN_A_MEAN} people is left out."
+    return sheet(tiles, len(groups), [*lines, sizes])
 
 
 def png(picture: Image.Image) -> bytes:
@@ -141,7 +147,8 @@ def _painted(grey: np.ndarray, heat: np.ndarray, opacity: float) -> Image.Image:
 def _titled(tile: Image.Image, title: str) -> Image.Image:
     draw = ImageDraw.Draw(tile)
     draw.rectangle((0, 0, *tile.size), outline="grey")  # keeps an R from the next tile's L
-    draw.text((4, 2), title, "white", _font(13))
+    letters = int((tile.width - 8) / _font(13).getlength("n"))
+    draw.text((4, 2), fill(title, letters), "white", _font(13), stroke_width=1, stroke_fill="black")
     return tile
 
 

@@ -5,9 +5,7 @@ from adpu_review import display
 from adpu_review.session import ReviewSession
 
 from adpu.present import maps
-from adpu.runs.folder import summary_of
-
-_ACROSS = 5
+from adpu.runs.folder import settings_of, summary_of
 
 
 def choose_map() -> maps.MapChoice:
@@ -23,9 +21,9 @@ def show(session: ReviewSession) -> None:
         return
     grouping = "stage" if summary_of(session.run).stages else "group, since this run has no stages"
     display.text(
-        f"The mean scan and map of a random sample from each {grouping}. If the network follows "
-        "changes in particular places, colour gathers there and grows with severity. Little "
-        "colour means that what it follows is diffuse, or lies elsewhere in each person."
+        f"The mean scan and map of an equally large random sample from each {grouping}. If the "
+        "network follows changes in particular places, colour gathers there. Little colour means "
+        "that what it follows is diffuse, or lies elsewhere in each person."
     )
     slider, choices = st.columns(2, gap="large")
     with choices, st.container(horizontal=True):
@@ -39,26 +37,25 @@ def show(session: ReviewSession) -> None:
             )
             bar.empty()
     if not (means := st.session_state[key]):
-        display.text(
-            "None of these people's scans is left, so there is nothing to average.", "error"
-        )
+        fewest = maps.FEWEST_IN_A_MEAN
+        display.text(f"No group has {fewest} tested people with a scan, as a mean needs.", "info")
         return
     last = list(means.values())[-1]
     index, count = last.strongest_slice, len(last.slices)
     if count > 1:
         index = slider.slider("Slice", 1, count, index + 1, key=session.key("mean slice")) - 1
-    columns = st.columns(min(_ACROSS, max(3, len(means))))
-    for number, (name, mean) in enumerate(means.items()):
-        with columns[number % len(columns)]:
-            display.text(name)
-            st.image(maps.png(maps.overlay(mean, index, height=392)), output_format="PNG")
-    st.image(maps.png(maps.colour_bar(360)), output_format="PNG")
-    if not last.oriented:
+    lines = [". ".join([*session.marks, str(choice), f"Slice {index + 1} of {count}"])]
+    picture = maps.png(maps.groups_sheet(means, lines, index))
+    st.image(picture, output_format="PNG", alt=f"Mean maps: {', '.join(means)}")
+    st.download_button("Save the picture", picture, "stages.png", on_click="ignore", size="small")
+    if not last.oriented and settings_of(session.run).preprocess.view != "coronal":
         display.text(
             "Pictures are matched by their place in each person's stack and are not aligned, so "
             "these means are rough.",
             "info",
         )
+    else:
+        display.text("The patient's left is on the left, as the network saw it.", "note")
     if not session.run.participants.dropna(subset="fold").held_out.all():
         display.text("The models may have trained on other scans of these people.", "warning")
     display.text(f"{maps.MAP_MEANING} {maps.MAP_LIMITS}", "note")

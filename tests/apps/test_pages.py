@@ -236,7 +236,7 @@ def test_a_holdout_run_without_stages_has_every_page(run, small_cohort, quick_co
     assert "never revised" in words(pages["Training"])
     assert re.search(r"Difference .* AUC, diseased against healthy", words(pages["Compare"]), re.S)
     assert words(open_page("Compare", plain, run, selected=1)) == words(pages["Compare"])
-    assert "Diagnosed (n=2)" in words(pages["Stages"])
+    assert "No group has 5 tested people" in words(pages["Stages"])
     people = pd.read_csv(plain / "participants.csv").query("not diagnosed")
     for untested, remark in ((True, "trained on this very scan"), (False, "never saw")):
         name = people.participant[people.fold.isna() == untested].iloc[0]

@@ -25,6 +25,13 @@ def run(small_run, tmp_path):
     return RunFolder(shutil.copytree(small_run, tmp_path / "run"))
 
 
+def test_means_are_of_equally_many_people_and_never_of_a_few(run):
+    stages = run.participants.stage  # 20, 10 and 10 people
+    run.participants.loc[stages.index[stages == "MildDemented"][2:], "stage"] = ""
+    means = Explainer(run, RunScans(run)).group_means(MapChoice(), lambda *_: None)
+    assert list(means) == ["NonDemented (n=10)", "VeryMildDemented (n=10)"]
+
+
 def test_maps_gather_on_the_planted_change_and_the_healthy_stay_dark(run):
     explainer, people = Explainer(run, RunScans(run)), run.participants
     ill, well = (
