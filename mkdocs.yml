@@ -44,6 +44,7 @@ nav:
       - how-to/scans.md
       - how-to/labels.md
       - how-to/inspect.md
+      - how-to/operating-point.md
       - how-to/prevalence.md
       - how-to/review.md
       - how-to/maps.md
@@ -53,6 +54,7 @@ nav:
   - Concepts:
       - concepts/scores.md
       - concepts/age.md
+      - concepts/intervals.md
       - concepts/preprocessing.md
       - concepts/method.md
       - concepts/glossary.md
@@ -63,6 +65,7 @@ nav:
       - reference/run-folder.md
   - Validation:
       - validation/results.md
+      - validation/coverage.md
       - validation/prevalence.md
       - validation/maps.md
       - validation/inputs.md

@@ -16,6 +16,8 @@ _CATEGORIES = ("sex", "site", "scanner", "protocol", "year")
 _MOST_LEVELS = 20
 _OWN_FOLDS = 5
 _NEWTON_STEPS = 10
+# Few levels mean many ties, which each fold's fit breaks its own way. That adds to the variance.
+_FITTING_NOISE = 1.6
 
 
 def check_confounds(people: pd.DataFrame) -> Confounds | None:
@@ -44,14 +46,14 @@ def check_confounds(people: pd.DataFrame) -> Confounds | None:
 
     metadata, pairs, alone = _metadata_scores(people, design)[rows], Pairs(positive), None
     if not np.isnan(metadata).any() and (
-        pooled := contest(pairs.rank(scores), pairs.rank(metadata))
+        pooled := contest(pairs.rank(scores), pairs.rank(metadata, _FITTING_NOISE))
     ):
         peers = comparable_pairs(compared, positive, ["age"])
         alone = MetadataOnly(
             auc=pooled.rival,
             auc_advantage=pooled.advantage,
             matches_network=pooled.advantage.low <= 0,
-            at_equal_age=contest(peers.rank(scores), peers.rank(metadata)),
+            at_equal_age=contest(peers.rank(scores), peers.rank(metadata, _FITTING_NOISE)),
         )
     sites, within = len(set(sites_of(compared))), comparable_pairs(compared, positive, ["site"])
     return Confounds(

@@ -54,7 +54,7 @@ class Pairs:
         self.effective_size = float(3 / inverse) if inverse else 0.0
         self._compared = sum(int((share > 0).sum()) for share in self._shares)
 
-    def rank(self, scores: np.ndarray) -> Ranking | None:
+    def rank(self, scores: np.ndarray, inflation: float = 1.0) -> Ranking | None:
         """Ties count as half. The interval is Wilson's, at the size that DeLong's variance
         implies; few people can't show a variance to be small, so it is kept near that of chance."""
         if not self.effective_size:
@@ -78,7 +78,7 @@ class Pairs:
             inverse = max(
                 seen, (fewest * seen + _PRIOR_PEOPLE * inverse) / (fewest + _PRIOR_PEOPLE)
             )
-        low, high = (_limit(value, 1 / inverse, end) for end in (0, 1))
+        low, high = (_limit(value, 1 / (inverse * inflation), end) for end in (0, 1))
         found = Estimate(value=value, low=low, high=high, n=self._compared)
         return Ranking(found, influence, fewest)
 

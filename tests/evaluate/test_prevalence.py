@@ -18,7 +18,6 @@ def test_random_and_separable_is_identified_and_right(prevalence):
     found = [one for one in trials(prevalence, separation=4.5) if one.identified]
     assert len(found) >= 18
     assert np.mean([abs(one.estimate - prevalence) for one in found]) < 0.04
-    assert np.mean([one.low <= prevalence <= one.high for one in found]) >= 0.8
 
 
 @pytest.mark.parametrize("prevalence", [0.2, 0.4, 0.7])

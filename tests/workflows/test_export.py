@@ -55,6 +55,13 @@ def test_no_text_of_the_users_leaves_in_an_export(wordy_run, tmp_path):
     assert export.summary["cohort"]["exclusions"] == {"for any reason": 2}
 
 
+def test_each_repeat_has_its_own_stage_rates(wordy_run):
+    summary = wordy_run.summary
+    first, second = (one["stages_among_undiagnosed"] for one in summary["repeats"])
+    assert first == summary["stages_among_undiagnosed"]
+    assert [one["n"] for one in second.values()] == [20, 10]
+
+
 def test_an_id_with_a_line_break_gets_its_map(wordy_run, tmp_path):
     run = shutil.copytree(wordy_run.path, tmp_path / "run")
     (name,) = [one for one in wordy_run.participants.participant if one.startswith("line")]

@@ -29,11 +29,13 @@ class Regime:
     trials: int
     flag_top: int | None = None
     recall: float | None = None
+    for_age: bool = False  # the scores allow for age, and a young third is out of range
     charts: int = 60
 
     def __str__(self) -> str:
         facts = [f"{self.people:,} people", f"{self.prevalence:.0%}", self.diagnosis]
         facts += [f"{self.confounder} confounds"] * (self.confounder != "none")
+        facts += ["scores for age"] * self.for_age
         facts += [f"effect {self.effect:g}" if self.effect else "no signal"]
         facts += [f"top {self.flag_top}"] * bool(self.flag_top)
         facts += [f"recall {self.recall}"] * bool(self.recall)
@@ -42,7 +44,10 @@ class Regime:
 
 def draw_cohort(regime: Regime, size: int, generator: np.random.Generator) -> pd.DataFrame:
     """As `participants.csv`, with nobody flagged yet. Severity is skewed, as real scores are."""
-    age, site = generator.uniform(50, 90, size), generator.integers(4, size=size)
+    age, site = (
+        generator.uniform(30 if regime.for_age else 50, 90, size),
+        generator.integers(4, size=size),
+    )
     risk: np.ndarray = np.ones(size)
     offset: np.ndarray = np.zeros(size)
     if regime.confounder == "age":  # the odds double every five years
@@ -62,37 +67,38 @@ def draw_cohort(regime: Regime, size: int, generator: np.random.Generator) -> pd
     noise = generator.normal(size=(4, size))
     if not regime.effect and diagnosed.sum() >= FOLDS:
         noise[0] = _learnt_from_noise(diagnosed, folds, generator)
+    tissue, offset = 0.6 * atrophy + offset + noise[2], offset * (not regime.for_age)
     standard = atrophy + offset + noise[0]
     rivals = {
         "naive_score": atrophy + offset + 0.9 * noise[0] + 0.44 * noise[1],
-        "tissue_score": 0.6 * atrophy + offset + noise[2],
+        "tissue_score": tissue,
         "medial_temporal_score": np.where(
             generator.random(size) < 0.9, 0.9 * atrophy + 0.5 * noise[0] + noise[3], np.nan
         ),
     }
     stage = diseased * (1 + (severity > 0.7))
-    return pd.DataFrame(
-        {
-            "participant": np.arange(size).astype(str).astype(object),
-            "score": to_score(standard),
-            "flagged": False,
-            "diagnosed": diagnosed,
-            "stage": np.array(["healthy", "very mild", "mild"], dtype=object)[stage],
-            "reference": np.array(["healthy", "diseased"], dtype=object)[diseased * 1],
-            "stage_rank": stage * 0.5,
-            "fold": folds,
-            "confirmed_healthy": ~diseased & (generator.random(size) < 0.1),
-            "hidden": diseased & ~diagnosed & (generator.random(size) < 0.5),
-            "age": age if regime.confounder == "age" else np.nan,
-            "site": np.array(list("ABCD"), dtype=object)[site]
-            if regime.confounder == "site"
-            else "",
-            **dict.fromkeys(("sex", "scanner", "protocol", "year"), ""),
-            **rivals,
-            "naive_flagged": rivals["naive_score"]
-            > np.quantile(rivals["naive_score"], 1 - diagnosed.mean()),
-        }
-    )
+    texts = {
+        "participant": np.arange(size).astype(str),
+        "stage": np.array(["healthy", "very mild", "mild"])[stage],
+        "reference": np.where(diseased, "diseased", "healthy"),
+        "site": np.array(list("ABCD" if regime.confounder == "site" else [""] * 4))[site],
+        **dict.fromkeys(("sex", "scanner", "protocol", "year"), ""),
+    }
+    naive = rivals["naive_score"]
+    numbers = {
+        "score": to_score(standard),
+        "flagged": False,
+        "diagnosed": diagnosed,
+        "stage_rank": stage * 0.5,
+        "fold": folds,
+        "confirmed_healthy": ~diseased & (generator.random(size) < 0.1),
+        "hidden": diseased & ~diagnosed & (generator.random(size) < 0.5),
+        "age": age if regime.confounder == "age" else np.nan,
+        "outside_age_range": age < 50,
+        "naive_flagged": naive > np.quantile(naive, 1 - diagnosed.mean()),
+    }
+    # As objects, since Arrow's text columns are slow in small tables.
+    return pd.concat([pd.DataFrame(texts, dtype=object), pd.DataFrame(numbers | rivals)], axis=1)
 
 
 def _learnt_from_noise(
@@ -115,6 +121,7 @@ def flagged_cohort(
         people = draw_cohort(regime, regime.people, generator)
     standard, cuts = to_standard(people.score.to_numpy()), []
     for training in people.fold.to_numpy() != np.arange(1, FOLDS + 1)[:, None]:
+        training &= ~people.outside_age_range.to_numpy()
         own, known = standard[training], people.diagnosed.to_numpy()[training]
         anchors = generator.permutation(own[known])[: max(1, round(_ANCHOR_SHARE * known.sum()))]
         prior = known.mean() + (~known).mean() * best_bin_share(anchors, own[~known])

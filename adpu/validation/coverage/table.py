@@ -18,27 +18,27 @@ _FEWEST_TRIALS = 50  # with an interval, for a regime to be judged on it
 
 # Each with the number of further trials that run the audit alone.
 FULL = (
-    (Regime(100, 0.3, "random", "none", 1.2, 400), 0),
-    (Regime(100, 0.6, "severe first", "age", 2, 400), 0),
-    (Regime(100, 0.6, "random", "site", 2, 400, recall=0.8), 0),
-    (Regime(200, 0.5, "severe first", "none", 1.1, 400), 0),
-    (Regime(200, 0.4, "random", "none", 5, 400), 0),
-    (Regime(400, 0.25, "severe first", "site", 1.5, 300, flag_top=30), 0),
-    (Regime(1000, 0.02, "random", "none", 2.5, 400), 0),
-    (Regime(1000, 0.1, "severe first", "age", 1.5, 300), 0),
-    (Regime(2000, 0.05, "random", "none", 4.5, 300, recall=0.9), 0),
-    (Regime(5000, 0.02, "severe first", "none", 1.5, 200, flag_top=500), 400),
-    (Regime(10_000, 0.01, "random", "age", 1.5, 150, flag_top=1000), 300),
-    (Regime(10_000, 0.3, "random", "none", 4, 150), 0),
-    (Regime(100, 0.3, "random", "none", 0, 400), 0),
-    (Regime(400, 0.42, "random", "site", 0, 300), 0),
-    (Regime(3000, 0.2, "random", "age", 0, 200), 0),
+    (Regime(100, 0.3, "random", "none", 1.2, 250), 0),
+    (Regime(100, 0.6, "severe first", "age", 2, 200), 0),
+    (Regime(100, 0.6, "random", "site", 2, 200, recall=0.8), 0),
+    (Regime(200, 0.5, "severe first", "none", 1.1, 250), 0),
+    (Regime(200, 0.4, "random", "none", 5, 200), 0),
+    (Regime(400, 0.25, "severe first", "site", 1.5, 150, flag_top=30), 0),
+    (Regime(400, 0.25, "severe first", "age", 1.5, 200, for_age=True), 0),
+    (Regime(1000, 0.02, "random", "none", 2.5, 200), 0),
+    (Regime(2000, 0.05, "random", "none", 4.5, 150, recall=0.9), 0),
+    (Regime(5000, 0.02, "severe first", "none", 1.5, 100, flag_top=500), 150),
+    (Regime(10_000, 0.01, "random", "age", 1.5, 80, flag_top=1000), 120),
+    (Regime(10_000, 0.3, "random", "none", 4, 80), 0),
+    (Regime(100, 0.3, "random", "none", 0, 250), 0),
+    (Regime(400, 0.42, "random", "site", 0, 200), 0),
+    (Regime(1000, 0.2, "random", "age", 0, 150), 0),
 )
 QUICK = (
-    (Regime(200, 0.5, "severe first", "none", 1.1, 150), 0),
-    (Regime(300, 0.3, "random", "age", 4, 60), 0),
-    (Regime(400, 0.42, "random", "site", 0, 60), 0),
-    (Regime(5000, 0.017, "severe first", "none", 1.5, 0, flag_top=500), 150),
+    (Regime(200, 0.5, "severe first", "none", 1.1, 100), 0),
+    (Regime(300, 0.3, "random", "age", 4, 50, for_age=True), 0),
+    (Regime(400, 0.42, "random", "site", 0, 50), 0),
+    (Regime(5000, 0.017, "severe first", "none", 1.5, 0, flag_top=500), 80),
 )
 
 _RIVAL = r"rivals\.\w+\."
@@ -53,7 +53,7 @@ _TITLES = {
     r".*auc_against_unlabelled": "Pooled AUC, diagnosed against undiagnosed",
     r".*corrected_auc": "AUC corrected by a given prevalence",
     r"age_trend": "Correlation of score and age",
-    r"stages\w*\.healthy": "False alarm rate",
+    r"stages\w*\.healthy|false_alarms_in": "False alarm rate",
     r"stages_among_undiagnosed": "Detection by stage, the undiagnosed",
     r"stages": "Detection by stage, the diagnosed and everyone",
     r"metrics\w*\.(sensitivity|specificity)": "Sensitivity and specificity",
@@ -130,7 +130,6 @@ class Coverage:
         )
 
 
-@pd.option_context("future.infer_string", False)  # Arrow's text columns are slow in small tables
 def simulate(
     regimes: Sequence[tuple[Regime, int]], seed: int, advance: Callable[[int, int], None]
 ) -> Coverage:

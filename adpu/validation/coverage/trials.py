@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from adpu.evaluate.age import less_age
 from adpu.evaluate.audit import audit_estimates
-from adpu.evaluate.audit_design import draw_round, stratify
+from adpu.evaluate.audit_design import AuditDesign, draw_round, stratify
+from adpu.evaluate.cautions import headline_auc
 from adpu.evaluate.estimates import Match
 from adpu.evaluate.participants import waiting
 from adpu.evaluate.probability import calibrate_on_prior
@@ -33,8 +35,9 @@ class Population:
     """A cohort so large that its figures are the truth."""
 
     def __init__(self, regime: Regime, generator: np.random.Generator) -> None:
-        self.people = draw_cohort(regime, max(30_000, 30 * regime.people), generator)
-        self._figures = {path: one["value"] for path, one in _intervals(performance(self.people))}
+        self.people = draw_cohort(regime, min(30_000 + 20 * regime.people, 150_000), generator)
+        self._for_age, found = regime.for_age, performance(self.people, for_age=regime.for_age)
+        self._figures = {path: one["value"] for path, one in _intervals(found)}
         self._matched, self._sorted = cache(self._match), cache(self._sort)
 
     def truth(self, path: str, found: Performance) -> float | None:
@@ -60,7 +63,7 @@ class Population:
     def _match(self, *on: Match) -> dict[str, float]:
         figures = {
             "comparable": comparable_aucs(self.people, on),
-            "rivals": compare_with_rivals(self.people, on),
+            "rivals": compare_with_rivals(self.people, on, self._for_age),
         }
         return {path: one["value"] for path, one in _intervals(figures)}
 
@@ -81,7 +84,10 @@ class Population:
         people = self.people[self.people[rival].notna()]
         cases = people.stage == stage if stage else people.stage_rank > 0
         cases &= ~(people.diagnosed & undiagnosed)
-        return [np.sort(people[column][group]) for group in (people.stage_rank == 0, cases)]
+        allowed_for = self._for_age and column == "tissue_score"
+        scores = less_age(people, column) if allowed_for else people[column]
+        scores = scores.mask(people.outside_age_range, -np.inf)
+        return [np.sort(scores[group]) for group in (people.stage_rank == 0, cases)]
 
 
 def run_trial(
@@ -93,7 +99,7 @@ def run_trial(
     if population is None:
         return outcomes, {}
     at_random = regime.diagnosis == "random"
-    found = performance(people, point, regime.prevalence if at_random else None)
+    found = performance(people, point, regime.prevalence if at_random else None, regime.for_age)
     for path, one in _intervals(found):
         truth = population.truth(path, found)
         by_rule = point.withheld and truth is not None and np.isnan(truth) and "auc" not in path
@@ -106,11 +112,12 @@ def run_trial(
     curve = calibrate_on_prior(people, regime.prevalence) if at_random else None
     if curve and curve.checked_against == "stage":
         top, others = curve.reliability[-1].observed, population.people
-        cut = people.score[waiting(people)].nlargest(top.n).min()
-        truth = np.mean(others.stage_rank[waiting(others) & (others.score >= cut)] > 0)
+        cut = people.score[waiting(people) & ~people.outside_age_range].nlargest(top.n).min()
+        above = waiting(others) & ~others.outside_age_range & (others.score >= cut)
+        truth = np.mean(others.stage_rank[above] > 0)
         outcomes.append(Outcome("calibration", top.value, top.low, top.high, truth))
 
-    headline = found.comparable.auc if found.comparable else found.metrics.get("auc")
+    headline = headline_auc(found)
     claims = {
         "Flags anybody": not point.withheld,
         "Beats chance": bool(headline and headline.low > 0.5),
@@ -123,32 +130,34 @@ def _audits(
     regime: Regime, people: pd.DataFrame, generator: np.random.Generator
 ) -> Iterator[Outcome]:
     """As drawn; after a second round that few cases prompted; and under other flags."""
-    listed = waiting(people)
-    charts = min(regime.charts, int(listed.sum()) // 2)
-    seed = int(generator.integers(2**32))
-    first = draw_round(stratify(people), charts, seed)
-    diseased = people.stage_rank.to_numpy() > 0
-    reflagged = people.assign(flagged=people.score > people.score[listed].quantile(0.8))
-    design = first
-    for kind, table in (("audit", people), ("reflagged", reflagged), ("second round", people)):
-        if kind == "second round":
-            design = (
-                draw_round(first, charts, seed)
-                if diseased[list(map(int, first.order))].sum() <= _FEW_CASES
-                else first
-            )
+    listed, diseased = waiting(people).to_numpy(), people.stage_rank.to_numpy() > 0
+    charts, seed = min(regime.charts, int(listed.sum()) // 2), int(generator.integers(2**32))
+
+    def outcomes(design: AuditDesign, table: pd.DataFrame) -> Iterator[Outcome]:
         answers = {name: "diseased" if diseased[int(name)] else "healthy" for name in design.order}
         cases, flagged = diseased[listed], table.flagged.to_numpy()[listed]
+        truths = {
+            "prevalence": (diseased.sum(), len(people)),
+            "undiagnosed_cases": (cases.sum(), 1),
+            "sensitivity": ((cases & flagged).sum(), cases.sum()),
+            "positive_predictive_value": ((cases & flagged).sum(), flagged.sum()),
+        }
         for name, one in audit_estimates(design, answers, table).estimates.items():
-            hits, among = {
-                "prevalence": (diseased.sum(), len(people)),
-                "undiagnosed_cases": (cases.sum(), 1),
-                "sensitivity": ((cases & flagged).sum(), cases.sum()),
-                "positive_predictive_value": ((cases & flagged).sum(), flagged.sum()),
-            }[name]
             unit = len(cases) if name == "undiagnosed_cases" else 1
-            ends = (end / unit for end in (one.value, one.low, one.high, hits / among))
-            yield Outcome(f"{kind}.{name}", *ends)
+            ends = one.value, one.low, one.high, np.divide(*truths[name])
+            yield Outcome(name, *(end / unit for end in ends))
+
+    design = draw_round(stratify(people), charts, seed)
+    reflagged = people.assign(flagged=people.score > people.score[listed].quantile(0.8))
+    found = {
+        "audit": list(outcomes(design, people)),
+        "reflagged": list(outcomes(design, reflagged)),
+    }
+    found["second round"] = found["audit"]
+    if diseased[list(map(int, design.order))].sum() <= _FEW_CASES:
+        found["second round"] = list(outcomes(draw_round(design, charts, seed), people))
+    for kind, own in found.items():
+        yield from (one._replace(path=f"{kind}.{one.path}") for one in own)
 
 
 def _intervals(record: Any, path: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
