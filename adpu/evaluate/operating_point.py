@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
+from scipy.stats import binomtest
 
 from adpu.errors import UserError
 from adpu.evaluate.estimates import Match, OperatingPoint
-from adpu.evaluate.intervals import wilson
 from adpu.evaluate.pairs import comparable_pairs, what_to_match
 from adpu.evaluate.participants import in_age_range, sites_of, tested, waiting
 from adpu.evaluate.scale import cut_for_count, threshold_for, to_score, to_standard
@@ -148,8 +148,10 @@ def _conformal_cut(recall: float, known: np.ndarray) -> float:
 
 def _quantile_range(scores: np.ndarray, cut: float) -> tuple[float, float] | None:
     """Where a cut at this rank among `scores` would fall in other cohorts like this one."""
-    below = wilson(int((scores < cut).sum()), len(scores))
-    return _cuts_at(scores, below.low, below.high) if below else None
+    if not len(scores):
+        return None
+    below = binomtest(int((scores < cut).sum()), len(scores))
+    return _cuts_at(scores, *below.proportion_ci(method="exact"))
 
 
 def _range_over_folds(

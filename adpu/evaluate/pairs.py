@@ -14,7 +14,7 @@ from adpu.evaluate.participants import sites_of
 AGE_WINDOW = 5  # years
 _SITE_STRIDE = 1000  # in years, so that no window reaches another site
 _PRIOR_PEOPLE = 20  # how many people's worth of say the variance under chance keeps
-_INFLATION_AT_CHANCE = 0.7
+_LEAST_INFLATION, _MORE_AT_CHANCE = 1.15, 0.55
 _HALVED_AT = 4  # standard errors from chance
 _ENOUGH = 30  # an effective size of about ten cases
 
@@ -75,9 +75,9 @@ class Pairs:
         fewest, inverse = 1 / max(self._inverse_sizes), 1 / self.effective_size
         if 0 < value < 1:
             seen = float(influence @ influence) / (value * (1 - value))
-            inverse = max(
-                seen, (fewest * seen + _PRIOR_PEOPLE * inverse) / (fewest + _PRIOR_PEOPLE)
-            )
+            telling = fewest * 4 * value * (1 - value)  # near 1, few people show any of it
+            blend = (telling * seen + _PRIOR_PEOPLE * inverse) / (telling + _PRIOR_PEOPLE)
+            inverse = max(seen, blend)
         low, high = (_limit(value, 1 / (inverse * inflation), end) for end in (0, 1))
         found = Estimate(value=value, low=low, high=high, n=self._compared)
         return Ranking(found, influence, fewest)
@@ -131,7 +131,9 @@ def _limit(value: float, size: float, end: int) -> float:
     limit = wilson_limits(value, size)[end]
     for _ in range(3):
         errors_from_chance = 2 * (limit - 0.5) * size**0.5
-        inflation = 1 + _INFLATION_AT_CHANCE / (1 + (errors_from_chance / _HALVED_AT) ** 2)
+        inflation = _LEAST_INFLATION + _MORE_AT_CHANCE / (
+            1 + (errors_from_chance / _HALVED_AT) ** 2
+        )
         limit = wilson_limits(value, size / inflation)[end]
     return limit
 

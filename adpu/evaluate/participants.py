@@ -58,10 +58,6 @@ def in_age_range(people: pd.DataFrame) -> np.ndarray:
     return ~np.broadcast_to(people.get("outside_age_range", False), len(people))
 
 
-def age_weights(people: pd.DataFrame) -> np.ndarray:
-    return np.asarray(people.get("age_weight", 1.0)) * in_age_range(people)
-
-
 def sites_of(people: pd.DataFrame) -> np.ndarray:
     """The scanner stands in for a missing site, as it does under --split site."""
     sites = people.site.to_numpy()

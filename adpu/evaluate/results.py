@@ -21,7 +21,7 @@ from adpu.evaluate.estimates import (
     Span,
     WithoutReference,
 )
-from adpu.evaluate.intervals import rate
+from adpu.evaluate.intervals import rate, wilson_limits
 from adpu.evaluate.metrics import (
     Stages,
     auc,
@@ -171,13 +171,22 @@ def _corrected(
     against_unlabelled: Estimate | None, prevalence: float | None, diagnosed_share: float
 ) -> Estimate | None:
     """A share κ of the unlabelled are diseased, and tie with the diagnosed on average, so
-    AUC against the unlabelled = κ/2 + (1 − κ)·AUC. The interval takes κ as exact."""
+    AUC against the unlabelled = κ/2 + (1 − κ)·AUC. The interval takes the prevalence as exact."""
     if against_unlabelled is None or prevalence is None or prevalence >= 1:
         return None
-    hidden = max(0.0, (prevalence - diagnosed_share) / (1 - diagnosed_share))
-    raw = np.array([against_unlabelled.value, against_unlabelled.low, against_unlabelled.high])
-    value, low, high = np.clip((raw - hidden / 2) / (1 - hidden), 0, 1).tolist()
-    return Estimate(value=value, low=low, high=high, n=against_unlabelled.n)
+
+    def corrected(raw: float, diagnosed: float) -> float:
+        hidden = max(0.0, (prevalence - diagnosed) / (1 - diagnosed))
+        return (raw - hidden / 2) / (1 - hidden)
+
+    raw, share = against_unlabelled, diagnosed_share
+    value, (fewest, most) = corrected(raw.value, share), wilson_limits(share, raw.n)
+    low = value - np.hypot(value - corrected(raw.low, share), value - corrected(raw.value, most))
+    high = value + np.hypot(
+        value - corrected(raw.high, share), value - corrected(raw.value, fewest)
+    )
+    value, low, high = np.clip([value, low, high], 0, 1).tolist()
+    return Estimate(value=value, low=low, high=high, n=raw.n)
 
 
 def _histogram(people: pd.DataFrame) -> Histogram:

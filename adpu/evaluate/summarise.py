@@ -20,7 +20,8 @@ from adpu.evaluate.cautions import (
 )
 from adpu.evaluate.estimates import OperatingPoint, Repeat
 from adpu.evaluate.metrics import auc
-from adpu.evaluate.participants import age_weights, judged, tested
+from adpu.evaluate.norms import age_cautions
+from adpu.evaluate.participants import judged, tested
 from adpu.evaluate.probability import calibrate_on_prior
 from adpu.evaluate.results import SCORE_MEANING, image_level, performance, prior_summary
 from adpu.evaluate.scores import Pooled
@@ -92,7 +93,7 @@ def training_summary(
     people, held_out = main.people, tested(main.people)
     priors, doubts = [card.prior for card in main.cards], _doubts(people, settings)
     known_prevalence = earned_prevalence(people, settings)
-    for_age = bool((age_weights(people) != 1).any())
+    for_age = any(card.norms and card.norms.age_range for card in main.cards)
     warnings = [*cohort.warnings, *_prior_failures(outcomes, settings)]
     summary = Summary(
         **dict(describe_cohort(cohort, people, main.operating_point.threshold, warnings)),
@@ -106,6 +107,7 @@ def training_summary(
         rows={
             "participants.csv": len(people),
             "scans.csv": len(main.scans),
+            "visits.csv": len(main.visits),
             "cohort.csv": len(cohort.table),
         },
         hardware=hardware.describe(),
@@ -147,6 +149,7 @@ def run_cautions(summary: Summary, settings: Settings, people: pd.DataFrame | No
         *_design_cautions(summary, settings),
         *flagging_cautions(summary),
         *performance_cautions(summary),
+        *(age_cautions(people) if summary.for_age and people is not None else ()),
         *prevalence_caution(summary),
     ]
 

@@ -10,7 +10,7 @@ import adpu
 from adpu.cli import main
 from adpu.runs import files
 
-TABLES = ("participants.csv", "scans.csv")
+TABLES = ("participants.csv", "scans.csv", "visits.csv")
 
 
 @pytest.fixture

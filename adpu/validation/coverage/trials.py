@@ -35,7 +35,8 @@ class Population:
     """A cohort so large that its figures are the truth."""
 
     def __init__(self, regime: Regime, generator: np.random.Generator) -> None:
-        self.people = draw_cohort(regime, min(30_000 + 20 * regime.people, 150_000), generator)
+        most = 100_000 if regime.confounder == "age" else 300_000  # pairs by age take longer
+        self.people = draw_cohort(regime, min(30_000 + 60 * regime.people, most), generator)
         self._for_age, found = regime.for_age, performance(self.people, for_age=regime.for_age)
         self._figures = {path: one["value"] for path, one in _intervals(found)}
         self._matched, self._sorted = cache(self._match), cache(self._sort)
