@@ -236,7 +236,8 @@ def test_a_holdout_run_without_stages_has_every_page(run, small_cohort, quick_co
     assert "never revised" in words(pages["Training"])
     assert re.search(r"Difference .* AUC, diseased against healthy", words(pages["Compare"]), re.S)
     assert words(open_page("Compare", plain, run, selected=1)) == words(pages["Compare"])
-    assert "No group has 5 tested people" in words(pages["Stages"])
+    [means] = pages["Stages"].get("image")[0].proto.imgs  # the 2 diagnosed are too few
+    assert means.alt == "Mean maps: Undiagnosed, not flagged (n=6)"
     people = pd.read_csv(plain / "participants.csv").query("not diagnosed")
     for untested, remark in ((True, "trained on this very scan"), (False, "never saw")):
         name = people.participant[people.fold.isna() == untested].iloc[0]
