@@ -154,6 +154,41 @@ class Confounds(Record):
     auc_within_sites: Estimate | None = None
 
 
+class ScoreGroup(Record):
+    n: int
+    diagnosed: int
+    died: int
+    median_age: float | None
+    incidence: Estimate | None  # by the horizon; None if nobody was followed that long
+    years: list[float]
+    curve: list[float]
+    at_risk: list[int]
+
+
+class LaterDiagnosis(Record):
+    """Among the tested people who were undiagnosed, alive and still followed on the date."""
+
+    n: int
+    diagnosed: int
+    died: int  # undiagnosed
+    horizon_years: float  # the median follow-up; the AUCs are for a diagnosis by then
+    lost: int  # before the horizon
+    matched_on: list[Match]
+    auc: Estimate | None  # over pairs alike in `matched_on`
+    pooled_auc: Estimate | None
+    age_alone_auc: Estimate | None  # pooled
+    lead_over_age: Estimate | None
+    share_flagged: Estimate | None  # of the later cases
+    share_of_others_flagged: Estimate | None  # within the ages of the diagnosed
+    flagged_cases: int
+    # Both of the flagged later cases. A worklist could have been read from the date, not the scan.
+    median_lead_time_days: float | None
+    median_days_from_scan: float | None
+    hazard_ratio: Estimate | None  # per standard deviation of the score
+    adjusted_for: list[str]
+    groups: dict[str, ScoreGroup]  # thirds of the score, within the ages of the diagnosed
+
+
 class Span(Record):
     estimate: float | None  # None unless identified
     low: float

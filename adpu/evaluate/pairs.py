@@ -32,18 +32,30 @@ class Pairs:
     So each gap has a weight, tilted until neither side is older on average.
     """
 
-    def __init__(self, positive: np.ndarray, place: np.ndarray | None = None, window: int = 0):
+    def __init__(
+        self,
+        positive: np.ndarray,
+        place: np.ndarray | None = None,
+        window: int = 0,
+        weights: np.ndarray | None = None,
+    ):
+        self._weights = np.ones(len(positive)) if weights is None else weights
         place = np.zeros(len(positive)) if place is None else place
         known = ~np.isnan(place)
         self._sides = np.flatnonzero(positive & known), np.flatnonzero(~positive & known)
         self._place = np.where(known, place, 0).astype(np.int64) + window
         self._gaps = np.arange(-window, window + 1)[:, None]
         counts = [
-            np.bincount(self._place[side], minlength=self._place.max(initial=0) + window + 1)
+            np.bincount(
+                self._place[side], self._weights[side], self._place.max(initial=0) + window + 1
+            )
             for side in self._sides
         ]
         self._before = [count.cumsum() - count for count in counts]
-        partners = [counts[1 - side][self._partner_places(side)] for side in (0, 1)]
+        partners = [
+            counts[1 - side][self._partner_places(side)] * self._weights[own]
+            for side, own in enumerate(self._sides)
+        ]
         by_gap = partners[0].sum(axis=1)
         self._tilt = _balancing_weights(self._gaps[:, 0], by_gap)
         self._tilt /= (self._tilt @ by_gap) or 1.0
@@ -63,10 +75,15 @@ class Pairs:
         beaten = []
         for side, own in enumerate(self._sides):
             other, places = self._sides[1 - side], self._partner_places(side)
-            keys = np.sort(self._place[other] * len(levels) + ranks[other])
+            keys = self._place[other] * len(levels) + ranks[other]
+            order = keys.argsort()
+            keys, up_to = keys[order], np.r_[0, self._weights[other][order].cumsum()]
             sought = places * len(levels) + ranks[own]
-            below = (keys.searchsorted(sought) + keys.searchsorted(sought, "right")) / 2
-            beaten.append(self._tilt @ (below - self._before[1 - side][places]))
+            below = (
+                up_to[keys.searchsorted(sought)] + up_to[keys.searchsorted(sought, "right")]
+            ) / 2
+            below -= self._before[1 - side][places]
+            beaten.append(self._tilt @ below * self._weights[own])
         value = min(1.0, max(0.0, round(float(beaten[0].sum()), 12)))
         influence = np.zeros(len(scores))
         influence[self._sides[0]] = beaten[0] - value * self._shares[0]
@@ -103,14 +120,19 @@ def contest(ours: Ranking | None, theirs: Ranking | None) -> Contest | None:
     return Contest(network=ours.auc, rival=theirs.auc, advantage=lead(ours, theirs))
 
 
-def comparable_pairs(people: pd.DataFrame, positive: np.ndarray, on: Sequence[Match]) -> Pairs:
+def comparable_pairs(
+    people: pd.DataFrame,
+    positive: np.ndarray,
+    on: Sequence[Match],
+    weights: np.ndarray | None = None,
+) -> Pairs:
     """Whoever has no age is left out of a comparison by age."""
     place = np.zeros(len(people))
     if "site" in on:
         place = place + _SITE_STRIDE * pd.factorize(sites_of(people))[0]
     if "age" in on:
         place = place + people.age.to_numpy(dtype=float).round().clip(0, _SITE_STRIDE / 2)
-    return Pairs(positive, place, AGE_WINDOW * ("age" in on))
+    return Pairs(positive, place, AGE_WINDOW * ("age" in on), weights)
 
 
 def what_to_match(people: pd.DataFrame, positive: np.ndarray) -> list[Match]:

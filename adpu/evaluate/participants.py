@@ -29,6 +29,8 @@ COLUMN_TYPES: dict[str, type] = {
     "probability": float,
     "outside_age_range": bool,
     "age_weight": float,
+    "follow_up_days": float,
+    "days_from_scan": float,
     "medial_temporal_score": float,
     "network_score": float,
     "change_per_year": float,

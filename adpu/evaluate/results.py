@@ -22,12 +22,14 @@ from adpu.evaluate.estimates import (
     WithoutReference,
 )
 from adpu.evaluate.intervals import rate, wilson_limits
+from adpu.evaluate.later_diagnosis import later_diagnosis
 from adpu.evaluate.metrics import (
     Stages,
     auc,
     classification_metrics,
     roc_points,
 )
+from adpu.evaluate.other_diagnoses import flagged_by_other_diagnosis
 from adpu.evaluate.pairs import Pairs, comparable_pairs, lead, what_to_match
 from adpu.evaluate.participants import (
     flags_of,
@@ -91,6 +93,8 @@ def performance(
         for_age=for_age,
         false_alarms_in_age_range=None if inside[healthy].all() else rate(flags, healthy & inside),
         age_trend=age_trend(people),
+        later_diagnosis=later_diagnosis(people),
+        other_diagnoses=flagged_by_other_diagnosis(people),
         cases_found=_cases_found(compared) if basis == "stage" else None,
     )
 

@@ -9,6 +9,7 @@ import pandas as pd
 
 from adpu.cohort.participants import Cohort, Participant
 from adpu.evaluate.estimates import OperatingPoint
+from adpu.evaluate.later_diagnosis import follow_up_columns
 from adpu.evaluate.norms import AgeCurve, FoldNorms
 from adpu.evaluate.operating_point import (
     choose_operating_point,
@@ -203,5 +204,7 @@ def _labels(person: Participant) -> dict[str, object]:
         "stage_rank": stage.rank if stage else None,
         "confirmed_healthy": person.confirmed_healthy,
         "unblinded": person.unblinded,
+        "other_diagnoses": "; ".join(sorted(one.value for one in person.other_diagnoses)),
+        **follow_up_columns(person.follow_up),
         "age": covariates.pop("age"),
     } | {name: "" if value is None else str(value) for name, value in covariates.items()}

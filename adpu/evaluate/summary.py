@@ -12,6 +12,7 @@ from adpu.evaluate.estimates import (
     Estimate,
     Histogram,
     ImageLevel,
+    LaterDiagnosis,
     OperatingPoint,
     Prior,
     Record,
@@ -75,6 +76,8 @@ class Performance(Record):
     false_alarms_in_age_range: Estimate | None = None  # if any healthy person is outside it
     age_trend: AgeTrend | None = None
     cases_found: CasesFound | None = None
+    later_diagnosis: LaterDiagnosis | None = None
+    other_diagnoses: dict[str, Estimate] = Field(default_factory=dict)
 
 
 class Evaluation(Performance, Description):

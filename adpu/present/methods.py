@@ -1,6 +1,7 @@
 """The methods paragraph and the CLAIM items, written from what a run really did."""
 
 from adpu.evaluate.summary import Summary
+from adpu.present import follow_up
 from adpu.settings import Settings
 
 _RISKS = {
@@ -25,7 +26,7 @@ _ESTIMATORS = {
 
 def methods_sentences(settings: Settings, summary: Summary) -> dict[str, str]:
     """In reading order, named by topic."""
-    cohort = summary.cohort
+    cohort, later = summary.cohort, summary.later_diagnosis
     return {
         "cohort": (
             f"We analysed {'synthetic ' if summary.synthetic else ''}brain MRI of "
@@ -52,7 +53,7 @@ def methods_sentences(settings: Settings, summary: Summary) -> dict[str, str]:
             "percentile bootstrap intervals over participants, which do not include the "
             "variation from training again."
         ),
-    }
+    } | ({"later diagnosis": follow_up.methods_sentence(later)} if later else {})
 
 
 def claim_items(settings: Settings, summary: Summary) -> dict[str, str]:

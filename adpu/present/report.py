@@ -3,7 +3,7 @@
 import base64
 from pathlib import Path
 
-from adpu.present import figures, format, tables
+from adpu.present import figures, follow_up, format, tables
 from adpu.present.methods import claim_items, methods_sentences
 from adpu.present.pages import page_template
 from adpu.runs.files import make_private_folder, write_bytes, write_text
@@ -20,6 +20,7 @@ def write_report(run: RunFolder) -> Path:
         "worklist": figures.worklist_figure(
             summary.cases_found, audit.cases_found if audit else None
         ),
+        "incidence": follow_up.incidence_figure(summary.later_diagnosis),
         "age": figures.age_figure(summary),
         "reliability": figures.reliability_figure(summary.calibration),
         "scores": figures.histogram_figure(summary),
@@ -43,6 +44,7 @@ def write_report(run: RunFolder) -> Path:
         summary=summary,
         images=images,
         tables=tables,
+        follow_up=follow_up,
         audit=audit,
         methods=" ".join(methods_sentences(settings, summary).values()),
         claim=claim_items(settings, summary),

@@ -7,7 +7,7 @@ import numpy as np
 from adpu.cohort.participants import Participant
 from adpu.evaluate.estimates import Audit
 from adpu.evaluate.summary import Evaluation, Summary
-from adpu.present import format, tables
+from adpu.present import follow_up, format, tables
 
 
 def cohort_lines(
@@ -33,8 +33,13 @@ def result_lines(summary: Evaluation) -> list[str]:
         tables.stage_table(summary),
         tables.equal_cost_table(summary),
         tables.worklist_table(summary.cases_found, "stage"),
+        follow_up.other_diagnoses_table(summary),
+        follow_up.later_table(summary.later_diagnosis),
+        follow_up.incidence_table(summary.later_diagnosis),
     ):
         lines += table_lines(table)
+    if later := summary.later_diagnosis:
+        lines += [follow_up.who_was_followed(later), follow_up.NOT_HEALTHY]
     if run:
         lines += table_lines(tables.repeats_table(run))
         lines += ["", *_aligned(format.prevalence_rows(run)), format.prevalence_note(run.prior)]

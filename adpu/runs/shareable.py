@@ -21,11 +21,11 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _OWN_TEXT = {
     *("score_meaning", "kind", "split", "hardware", "note", "assumption", "why_not", "withheld"),
-    *("variables", "versions", "fingerprints", "backbone"),
+    *("variables", "versions", "fingerprints", "backbone", "adjusted_for"),
 }
 _OWN_KEYS = {
     *("metrics", "metrics_among_undiagnosed", "rivals", "estimates", "bands", "subgroups"),
-    *("label_mismatches", "rows", "versions", "fingerprints"),
+    *("label_mismatches", "rows", "versions", "fingerprints", "groups", "other_diagnoses"),
 }
 _OWN_LEVELS = re.compile(r"F|M|not recorded|all others|under \d{1,3}|\d{1,3} and over")
 _ICD_CODE = re.compile(r"[A-Z]\d{1,2}(\.?\d{1,3})?|\d{3}(\.?\d{1,2})?")
@@ -67,6 +67,12 @@ def shareable_summary(summary: Summary, settings: Settings, people: pd.DataFrame
                 else f"{variable} {number}": one
                 for number, (name, one) in enumerate(kept, start=1)
             }
+    for name, one in summary.other_diagnoses.items():
+        if one.n < SMALLEST_GROUP:
+            del shared.other_diagnoses[name]
+    if (later := shared.later_diagnosis) and later.flagged_cases < SMALLEST_GROUP:
+        waits = dict.fromkeys(("median_lead_time_days", "median_days_from_scan"))
+        shared = shared.model_copy(update={"later_diagnosis": later.model_copy(update=waits)})
     shared.warnings.extend(run_cautions(shared, settings, people))
     if others := set(summary.warnings) - set(run_cautions(summary, settings, people)):
         shared.warnings.append(

@@ -11,7 +11,7 @@ from adpu.evaluate.participants import in_age_range, tested
 from adpu.evaluate.results import performance
 from adpu.evaluate.scale import threshold_for
 from adpu.evaluate.summary import Performance, Summary
-from adpu.present import format, tables
+from adpu.present import follow_up, format, tables
 from adpu.present.figures import stage_figure
 from adpu.runs.folder import summary_of
 from adpu.runs.verdicts import load_design
@@ -25,6 +25,7 @@ def show(session: ReviewSession) -> None:
     display.text(f"{_cohort(summary)} {_ranking(summary)}")
     display.warnings(summary.warnings)
     _detection(session)
+    _later_diagnosis(session)
     first, many = st.columns(2, gap="large")
     with first, display.messages():
         st.subheader("Whom do I look at first?", anchor=False)
@@ -68,6 +69,19 @@ def _ranking(summary: Summary) -> str:
         + ("which guessing (50%) could match." if auc.low <= 0.5 else "where guessing gets 50%.")
         + f" It is not shown to beat: {'; '.join(unbeaten).lower()}." * bool(unbeaten)
     )
+
+
+def _later_diagnosis(session: ReviewSession) -> None:
+    if later := summary_of(session.run).later_diagnosis:
+        st.subheader("Who was diagnosed later?", anchor=False)
+        display.text(f"{follow_up.who_was_followed(later)} {follow_up.NOT_HEALTHY}")
+        chart, numbers = st.columns(2, gap="large")
+        with chart:
+            display.figure("incidence", follow_up.incidence_figure(later), session.marks)
+        with numbers:
+            table = follow_up.later_table(later)
+            display.table("Later diagnosis", table.header, table.rows)
+            display.text(table.note, "note")
 
 
 def _detection(session: ReviewSession) -> None:

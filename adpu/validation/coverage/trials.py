@@ -19,6 +19,7 @@ from adpu.evaluate.rivals import RIVALS, compare_with_rivals
 from adpu.evaluate.scale import to_standard
 from adpu.evaluate.summary import Performance
 from adpu.validation.coverage.cohorts import Regime, draw_cohort, flagged_cohort
+from adpu.validation.coverage.follow_up import FollowedPopulation, with_follow_up
 
 _FEW_CASES = 3  # an audit that finds no more goes on to a second round
 
@@ -39,11 +40,16 @@ class Population:
         self.people = draw_cohort(regime, min(30_000 + 60 * regime.people, most), generator)
         self._for_age, found = regime.for_age, performance(self.people, for_age=regime.for_age)
         self._figures = {path: one["value"] for path, one in _intervals(found)}
+        self.followed = FollowedPopulation(self.people, generator.spawn(1)[0])
         self._matched, self._sorted = cache(self._match), cache(self._sort)
 
     def truth(self, path: str, found: Performance) -> float | None:
         """None where this cohort's figure has no counterpart, such as another age subgroup."""
         parts = path.split(".")
+        if found.later_diagnosis and parts[0] == "later_diagnosis":
+            return self.followed.truth(parts[-1], found.later_diagnosis, parts[-2])
+        if parts[0] == "other_diagnoses":
+            return np.nan
         if "equal_false_alarms" in path:
             return self._detected(
                 parts, found.rivals[parts[1]].at_equal_false_alarms.false_alarm_rate
@@ -100,6 +106,7 @@ def run_trial(
     if population is None:
         return outcomes, {}
     at_random = regime.diagnosis == "random"
+    people = with_follow_up(people, generator.spawn(1)[0])
     found = performance(people, point, regime.prevalence if at_random else None, regime.for_age)
     for path, one in _intervals(found):
         truth = population.truth(path, found)

@@ -1,0 +1,138 @@
+"""Later diagnoses and other diagnoses, as text, tables and a figure."""
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from adpu.cohort.identity.sessions import DAYS_IN_A_YEAR
+from adpu.evaluate.estimates import LaterDiagnosis
+from adpu.evaluate.hazard import FEWEST_FOR_HAZARD
+from adpu.evaluate.summary import Performance
+from adpu.present.format import alike, interval
+from adpu.present.tables import Table
+
+NOT_HEALTHY = (
+    "Never diagnosed is not healthy: some of these people have the disease and were missed, or "
+    "died or left first. A flag on one of them counts as wrong here, although it may be right."
+)
+_LINES = {"highest": ("#D55E00", "-"), "middle": ("#7F7F7F", "--"), "lowest": ("#0072B2", ":")}
+
+
+def who_was_followed(later: LaterDiagnosis) -> str:
+    return (
+        f"Of {later.n:,} tested people who were undiagnosed and still followed on the --as-of "
+        f"date, {later.diagnosed:,} were diagnosed later and {later.died:,} are known to have died "
+        f"first. The median follow-up is {later.horizon_years:.1f} years; {later.lost:,} were lost "
+        "before then."
+    )
+
+
+def later_table(later: LaterDiagnosis | None) -> Table:
+    if not later:
+        return Table([], [])
+    pooled = ", pooled" * bool(later.matched_on)
+    figures = [
+        (f"AUC{alike(later.matched_on)}", later.auc, ".2f"),
+        ("AUC, pooled", later.pooled_auc if pooled else None, ".2f"),
+        (f"AUC of age alone{pooled}", later.age_alone_auc, ".2f"),
+        (f"adpu's lead over age alone{pooled}", later.lead_over_age, "+.2f"),
+        ("Later cases flagged", later.share_flagged, ".0%"),
+        ("The others flagged", later.share_of_others_flagged, ".0%"),
+    ]
+    rows = [[title, interval(one, style), one.n] for title, one, style in figures if one]
+    waits = {"the date": later.median_lead_time_days, "the scan": later.median_days_from_scan}
+    rows += [
+        [
+            f"Median lead time, from {start}",
+            f"{days / DAYS_IN_A_YEAR:.1f} years",
+            later.flagged_cases,
+        ]
+        for start, days in waits.items()
+        if days is not None
+    ]
+    title, ratio = f"Hazard ratio per SD, {_adjustment(later)}", later.hazard_ratio
+    rows.append([title, interval(ratio, ".2f") if ratio else "withheld", ratio.n if ratio else ""])
+    note = (
+        "The AUCs are for a diagnosis within the median follow-up. Those followed stand in for "
+        "those lost, which assumes that leaving says nothing about the disease. Lead times are "
+        "those of the flagged later cases. The hazard ratio and “the others” leave out people far "
+        "from the ages of the diagnosed."
+    )
+    if not ratio:
+        note += f" A hazard ratio needs {FEWEST_FOR_HAZARD} later diagnoses, and a finite estimate."
+    if not later.age_alone_auc and later.auc:
+        note += " With no ages to compare, these figures may only show that the old are diagnosed."
+    return Table(["Later diagnosis", "Value", "n"], rows, note)
+
+
+def incidence_table(later: LaterDiagnosis | None) -> Table:
+    if not later:
+        return Table([], [])
+    rows = [
+        [
+            name.capitalize(),
+            one.n,
+            f"{one.median_age:.0f}" if one.median_age else "–",
+            one.diagnosed,
+            one.died,
+            interval(one.incidence),
+        ]
+        for name, one in reversed(later.groups.items())
+    ]
+    by_then = f"Incidence by {later.horizon_years:.1f} years"
+    return Table(["Third of the score", "n", "Median age", "Diagnosed", "Died", by_then], rows)
+
+
+def incidence_figure(later: LaterDiagnosis | None) -> Figure | None:
+    if not later or not later.groups:
+        return None
+    figure = Figure(figsize=(6.4, 4.4), layout="constrained")
+    axes, counts = figure.subplots(2, sharex=True, height_ratios=(4, 1))
+    for row, (name, (colour, style)) in enumerate(_LINES.items()):
+        group = later.groups[name]
+        axes.plot(
+            group.years, group.curve, ls=style, color=colour, label=f"{name.capitalize()} third"
+        )
+        if end := group.incidence:
+            margins = [[end.value - end.low], [end.high - end.value]]
+            beside = group.years[-1] * (1.015 + 0.015 * row)
+            axes.errorbar(beside, end.value, margins, fmt="o", ms=3, color=colour, clip_on=False)
+        for years, left in list(zip(group.years, group.at_risk, strict=True))[::2]:
+            counts.text(years, row, f"{left:,}", ha="center", va="center", fontsize=9, color=colour)
+    axes.set(xlabel="Years after the date", ylabel="Diagnosed", ylim=(0, None))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.tick_params(labelbottom=True)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(loc="upper left", frameon=False, fontsize=9)
+    counts.set_title("Still followed, undiagnosed and alive", loc="left", fontsize=9)
+    counts.set_ylim(len(_LINES) - 0.5, -0.5)
+    counts.axis("off")
+    return figure
+
+
+def other_diagnoses_table(found: Performance) -> Table:
+    rows = [
+        [name[0].upper() + name[1:], one.n, interval(one)]
+        for name, one in found.other_diagnoses.items()
+    ]
+    note = "These people have no Alzheimer's code. Many with MCI, and some with another dementia, "
+    note += "do have the disease, so a flag is not always a false alarm. One person can be in "
+    note += "several rows."
+    return Table(["Undiagnosed, with a code for", "n", "Flagged"], rows, note)
+
+
+def methods_sentence(later: LaterDiagnosis) -> str:
+    return (
+        "Only scans and codes dated on or before a fixed date were used for training. Those "
+        "undiagnosed then were followed until diagnosis, death or the end of follow-up. The AUC "
+        f"for diagnosis within {later.horizon_years:.1f} years was weighted by the inverse "
+        "probability of censoring, with deaths as non-cases. Cumulative incidence was estimated by "
+        "the Aalen–Johansen method with death as a competing risk, and the cause-specific hazard "
+        f"ratio by Cox regression on the rank-normalised score, {_adjustment(later)} (statsmodels)."
+    )
+
+
+def _adjustment(later: LaterDiagnosis) -> str:
+    if not later.adjusted_for:
+        return "unadjusted"
+    *first, last = later.adjusted_for
+    return f"adjusted for {', '.join(first)}{' and ' * bool(first)}{last}"
