@@ -6,8 +6,10 @@ from scipy.special import stdtrit
 
 from adpu.evaluate.estimates import AgeBand, AgeTrend, Estimate
 from adpu.evaluate.intervals import correlation
+from adpu.evaluate.norms import AgeCurve
 from adpu.evaluate.participants import SMALLEST_GROUP, in_age_range, judged
 from adpu.evaluate.scale import to_standard
+from adpu.learn.age_matching import Demographics
 
 _FEWEST_TO_CORRELATE = 10
 _ENOUGH_FOR_NARROW_BANDS = 300
@@ -50,13 +52,15 @@ def age_trend(people: pd.DataFrame) -> AgeTrend | None:
 
 
 def less_age(people: pd.DataFrame, column: str) -> pd.Series:
-    """Without its trend with age among the undiagnosed. No age counts as the diagnosed's mean."""
-    peers = people[~people.diagnosed & people.age.notna() & in_age_range(people)]
-    if peers.age.nunique() < _FEWEST_TO_CORRELATE:
+    """For age and sex, by the same curve as adpu's own score."""
+    male = people.sex.map({"M": 1.0, "F": 0.0}).to_numpy(dtype=float)
+    everyone, values = Demographics(people.age.to_numpy(), male), people[column].to_numpy()
+    peers = ~people.diagnosed.to_numpy() & in_age_range(people)
+    if not peers.any():
         return people[column]
-    trend = np.polynomial.Polynomial.fit(peers.age, peers[column], 2)
-    usual = np.nan_to_num(people.age[people.diagnosed].mean(), nan=peers.age.mean())
-    return people[column] - trend(people.age.fillna(usual).clip(*trend.domain).to_numpy())
+    usual = np.nan_to_num(people.age[people.diagnosed].mean())
+    curve = AgeCurve.fit(values[peers], everyone[peers], usual)
+    return pd.Series(curve.standardise(values, everyone), people.index)
 
 
 def _pearson(first: np.ndarray, second: np.ndarray) -> Estimate | None:

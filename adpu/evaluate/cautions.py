@@ -24,15 +24,15 @@ def performance_cautions(summary: Evaluation) -> list[str]:
         )
     cautions += _confounding(summary) + _age(summary)
     unbeaten = [
-        f"{_RIVALS[name]}, {_text(lead, '+.3f')}"
+        f"{_text(lead, '+.3f')} over {_RIVALS[name]}"
         for name, rival in summary.rivals.items()
         if not rival.beaten
         and (lead := rival.comparable.advantage if rival.comparable else rival.auc_advantage)
     ]
     if unbeaten:
         cautions.append(
-            f"The network does not beat these at ranking{_among(summary)}. Its lead in AUC is: "
-            f"over {'; over '.join(unbeaten)}."
+            f"The network does not beat every simpler method{_among(summary)}. Its lead in AUC "
+            f"is {'; '.join(unbeaten)}."
         )
     for name, stage in (summary.stages | summary.stages_among_undiagnosed).items():
         if stage.n < _FEW_IN_A_STAGE:

@@ -78,7 +78,7 @@ class _Field:
             stages=self._stages.rates(flags),
             at_equal_false_alarms=at_equal_cost[0],
             undiagnosed_at_equal_false_alarms=at_equal_cost[1],
-            roc=roc_points(self._positive, theirs),
+            roc=roc_points(self._positive, raw),
         )
 
     def _own_flags(self, column: str) -> np.ndarray:

@@ -15,8 +15,8 @@ RIVAL_TITLES = {
 }
 BASES = {"stage": "diseased against healthy", "diagnosed": "diagnosed against undiagnosed"}
 _SHARES = {
-    "recall_on_diagnosed": "Diagnosed people flagged",
     "share_of_undiagnosed_flagged": "Undiagnosed people flagged",
+    "recall_on_diagnosed": "Diagnosed people flagged",
     "recall_on_hidden": "People with a hidden diagnosis flagged",
     "share_flagged": "Everyone flagged",
 }

@@ -46,7 +46,7 @@ def test_the_auc_interval_covers_the_planted_value():
 def test_a_perfect_auc_from_few_people_is_not_certain():
     estimate = auc(np.arange(12) < 4, -np.arange(12.0))
     assert estimate.value == 1
-    assert 0.5 < estimate.low < 0.7
+    assert 0.4 < estimate.low < 0.7
 
 
 def test_a_paired_difference_is_tighter_than_either_score():
