@@ -1,4 +1,4 @@
-"""Hundreds of cross-fitted trials on two cores: the default recipe with the backbone frozen.
+"""Hundreds of cross-fitted trials on two cores: release 0.1's recipe with the backbone frozen.
 
 Each slice goes through ResNet-18 once, and only the head is trained, by adpu's own learner.
 """
@@ -21,11 +21,11 @@ from adpu.learn.scoring import bag_logits, item_outputs
 from adpu.learn.trainer import Trainer
 from adpu.preprocess.pipeline import as_stack, build_pipeline
 from adpu.runs.models import pretrained_weights
-from adpu.settings import Settings
+from adpu.settings import read_settings
 from adpu.synthetic.brain import make_brain
 from adpu.synthetic.people import draw_people
 
-SETTINGS = Settings()
+SETTINGS = read_settings({"format_version": 1})  # axial slices, with no allowance for age
 CPU = choose_hardware("cpu", "fp32")
 POOL = draw_people(360, prevalence=160 / 360, seed=2024)
 
