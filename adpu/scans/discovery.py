@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,9 @@ import joblib
 from adpu.errors import UnusableScan, UserError
 from adpu.scans import pictures, volume_files
 from adpu.scans.choice import Candidate, choose, matches
-from adpu.scans.dicom.header import Header, read_header
-from adpu.scans.dicom.index import Found, HeaderIndex
-from adpu.scans.dicom.series import place_series, series_key, summarise
+from adpu.scans.dicom.header import Header, read_header, read_identity
+from adpu.scans.dicom.index import HeaderIndex
+from adpu.scans.dicom.series import Summary, place_series, series_key, summarise
 from adpu.scans.layouts import place_files, without_bids_copies
 from adpu.scans.limits import spacing_notes
 from adpu.scans.scan import Inventory, Scan, opaque_name
@@ -87,11 +88,15 @@ def _survey(
     files: Sequence[Path],
     settings: ScanSettings,
     progress: Callable[[int, int], None] | None,
-) -> tuple[list[Found], list[Scan], int]:
+) -> tuple[list[tuple[Summary, list[int]]], list[Scan], int]:
     """The DICOM series, the other scans and the count of stray files, reading only what is new."""
     index = HeaderIndex(root, files, settings)
     recalled, strays = index.recall()
-    known = {series_key(one.patient, one.series): (one, own) for one, own in recalled}
+    known = {}
+    for assessment, own_places in recalled:
+        with suppress(UnusableScan):  # then all of its files are read, and the fault reported
+            whose = read_identity(root / files[own_places[0]])
+            known[series_key(*whose)] = Summary(*whose, assessment), own_places
     headers: dict[tuple[str, ...], dict[int, Header]] = defaultdict(dict)
     loose: list[Scan] = []
     shared: dict[Any, Any] = {}  # one copy of what a series' files have in common
@@ -113,7 +118,7 @@ def _survey(
             progress(len(files) - left, len(files))
 
     strays_before = len(strays)
-    read(sorted(set(range(len(files))).difference(strays, *(own for _, own in recalled))))
+    read(sorted(set(range(len(files))).difference(strays, *(own for _, own in known.values()))))
     # A series that has gained a file is judged afresh, from all of its files.
     if grown := [place for key in headers.keys() & known for place in known.pop(key)[1]]:
         read(sorted(grown))
@@ -121,7 +126,7 @@ def _survey(
         places = sorted(own)
         known[key] = summarise({files[place]: own[place] for place in places}, settings), places
     if headers or (known and len(strays) > strays_before):
-        index.store(known.values(), strays)
+        index.store(((one.assessment, own) for one, own in known.values()), strays)
     return list(known.values()), loose, len(strays)
 
 

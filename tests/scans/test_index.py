@@ -1,5 +1,4 @@
-import base64
-import json
+import gzip
 import os
 import random
 import stat
@@ -81,24 +80,22 @@ def test_a_lost_file_other_settings_and_another_reader_show(root, look, monkeypa
     assert look(max_voxels=10) == 14
 
 
-def test_the_index_is_private_and_holds_nothing_in_clear(root, look):
+def test_the_index_is_private_and_holds_nothing_that_identifies(root, look):
     look()
     path = index_file(root)
     assert [stat.S_IMODE(p.stat().st_mode) for p in (path, path.parent)] == [0o600, 0o700]
-    sealed = [base64.b64decode(entry) for entry, _ in json.loads(path.read_text())["series"]]
-    assert len(sealed) == 2
-    for secret in (b"Quill", b"19400203", b"2020-03-15"):
-        assert secret not in b"".join([path.read_bytes(), path.name.encode(), *sealed])
+    content = gzip.decompress(path.read_bytes()).decode() + path.name
+    assert content.count("spacing_mm") == 2
+    for secret in ("Quill", "19400203", "2020-03-15", "20200315", "1.2.826"):
+        assert secret not in content
 
 
 def test_damage_to_the_index_changes_no_result(root, look):
     look()
     whole, rng = index_file(root).read_bytes(), random.Random(0)
-    stored = json.loads(whole)
-    (first, first_tags), (second, second_tags) = stored["series"]
-    swapped = stored | {"series": [(first, second_tags), (second, first_tags)]}
-    damaged = [b"", b"[]", b"{}", whole[:-9], json.dumps(swapped).encode()]
-    damaged += [whole[:at] + b"~" + whole[at + 1 :] for at in rng.sample(range(len(whole)), 10)]
+    damaged = [b"", b"[]", gzip.compress(b"{}"), whole[:-9]]
+    for at in rng.sample(range(10, len(whole) - 9), 10):
+        damaged.append(whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :])
     for content in damaged:
         index_file(root).write_bytes(content)
         assert look() > 0
@@ -120,4 +117,4 @@ def test_writers_at_the_same_time_leave_one_whole_index(root, look):
     with ThreadPoolExecutor(4) as pool:
         seen = list(pool.map(lambda _: shared.store(*content) or shared.recall(), range(40)))
     assert seen == [content] * 40
-    assert index_file(root).suffix == ".json"
+    assert index_file(root).suffix == ".gz"

@@ -116,10 +116,32 @@ def read_header(path: Path) -> Header | None:
             return None  # two bytes are too little to call it a damaged scan
 
 
+def read_identity(path: Path) -> tuple[Patient, Series]:
+    """Of a file known to be an image. It skips the frames, which are slow to read."""
+    with reading("DICOM file"), path.open("rb") as file:
+        dataset = _read_until(file, _LAST_IMAGE_TAG)
+        tags = Tags(dataset)
+        return _patient(tags), _series(dataset, tags)
+
+
+def _kind(dataset: Dataset, tags: Tags) -> UID:
+    return UID(tags.text("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID") or "")
+
+
+def _patient(tags: Tags) -> Patient:
+    return Patient(
+        id=tags.text("PatientID"),
+        name=tags.text("PatientName"),
+        birth_date=tags.text("PatientBirthDate"),
+        sex=tags.text("PatientSex").upper(),
+        age=tags.text("PatientAge").upper(),
+    )
+
+
 def _parse(file: BinaryIO) -> Header | None:
     dataset = _read_until(file, _LAST_IMAGE_TAG)
     tags = Tags(dataset)
-    kind = UID(tags.text("SOPClassUID") or dataset.file_meta.get("MediaStorageSOPClassUID") or "")
+    kind = _kind(dataset, tags)
     if kind and "Image Storage" not in kind.name and not tags.number("BitsAllocated"):
         return None
     if not tags.text("SeriesInstanceUID"):
@@ -134,14 +156,8 @@ def _parse(file: BinaryIO) -> Header | None:
         frames = (first if count == 1 else replace(first, position=()),)
     bits = count * math.prod(frames[0].size) * int(tags.number("BitsAllocated") or 0)
     return Header(
-        patient=Patient(
-            id=tags.text("PatientID"),
-            name=tags.text("PatientName"),
-            birth_date=tags.text("PatientBirthDate"),
-            sex=tags.text("PatientSex").upper(),
-            age=tags.text("PatientAge").upper(),
-        ),
-        series=_series(dataset, tags, kind),
+        patient=_patient(tags),
+        series=_series(dataset, tags),
         instance_uid=tags.text("SOPInstanceUID"),
         instance_number=next(map(int, tags.numbers("InstanceNumber")), None),
         frames=frames,
@@ -180,7 +196,8 @@ def _holds_pixels(file: BinaryIO, byte_count: int) -> bool:
     return element.is_undefined_length or len(element.value or b"") >= byte_count
 
 
-def _series(dataset: Dataset, tags: Tags, kind: UID) -> Series:
+def _series(dataset: Dataset, tags: Tags) -> Series:
+    kind = _kind(dataset, tags)
     stated = tags.codes("ScanningSequence") + tags.codes("EchoPulseSequence")
     techniques = {_TECHNIQUES[code] for code in stated if code in _TECHNIQUES}
     if "MP" in tags.codes("SequenceVariant"):

@@ -28,18 +28,49 @@ _OTHER_MODALITIES = {"CT", "PT", "NM", "US", "CR", "DX", "XA", "MG", "SEG", "OT"
 _MAYBE_AGENT = "may have a contrast agent: its protocol, or an earlier series of the visit, has one"
 
 
+@dataclass(frozen=True)
+class Assessment:
+    """What it takes every file of a series to know. It is cached, so nothing here identifies."""
+
+    image_type: tuple[str, ...]
+    sequence: sequences.Sequence
+    agent: bool
+    spacing_mm: tuple[float, float, float] | None
+    shape: tuple[int, ...] | None
+    lossy: bool
+    objections: tuple[str, ...]
+    fault: str | None
+    notes: tuple[str, ...]
+
+
 @dataclass(frozen=True, repr=False)
 class Summary:
     """All that the files of one series say, before it is compared with any other."""
 
-    name: str
     patient: Patient
     series: Series
-    description: Description
-    acquisition: Acquisition
-    objections: tuple[str, ...]
-    fault: str | None
-    notes: tuple[str, ...]
+    assessment: Assessment
+
+    @property
+    def description(self) -> Description:
+        known = self.assessment
+        return _description(self.series, known.image_type, known.sequence, known.agent)
+
+    @property
+    def acquisition(self) -> Acquisition:
+        patient, series, known = self.patient, self.series, self.assessment
+        return Acquisition(
+            age=age_at_scan(patient, series),
+            sex=_SEXES.get(patient.sex),
+            scanner=sequences.scanner_label(series.maker, series.model, series.tesla),
+            protocol=known.sequence.label(),
+            date=scan_date(series),
+            spacing_mm=known.spacing_mm,
+            shape=known.shape,
+            file_format="lossy DICOM" if known.lossy else "DICOM",
+            bit_depth=series.bit_depth,
+            field_strength=series.tesla,
+        )
 
 
 def series_key(patient: Patient, series: Series) -> tuple[str, ...]:
@@ -68,27 +99,33 @@ def summarise(files: Mapping[Path, Header], settings: ScanSettings) -> Summary:
         spacing, shape = (x, y, z), stack.shape
         notes += [*stack.notes, *spacing_notes(spacing)]
     lossy = series.lossy or first.transfer_syntax in (JPEGBaseline8Bit, JPEGLSNearLossless)
-    acquisition = Acquisition(
-        age=age_at_scan(patient, series),
-        sex=_SEXES.get(patient.sex),
-        scanner=sequences.scanner_label(series.maker, series.model, series.tesla),
-        protocol=description.sequence.label(),
-        date=scan_date(series),
+    assessment = Assessment(
+        image_type=description.image_type,
+        sequence=description.sequence,
+        agent=description.agent,
         spacing_mm=spacing,
         shape=shape,
-        file_format="lossy DICOM" if lossy else "DICOM",
-        bit_depth=series.bit_depth,
-        field_strength=series.tesla,
-    )
-    return Summary(
-        name=opaque_name(*series_key(patient, series)),
-        patient=patient,
-        series=series,
-        description=description,
-        acquisition=acquisition,
+        lossy=lossy,
         objections=tuple(objections),
         fault="; ".join(faults) or None,
         notes=tuple(notes),
+    )
+    return Summary(patient, series, assessment)
+
+
+def _description(
+    series: Series, image_type: tuple[str, ...], sequence: sequences.Sequence, agent: bool
+) -> Description:
+    return Description(
+        name=series.names[0],
+        protocol=series.names[1],
+        body_part=series.body_part,
+        image_type=image_type,
+        sequence=sequence,
+        modality=series.modality,
+        stated_contrast=series.stated_contrast,
+        agent=agent,
+        angiogram=series.angiogram,
     )
 
 
@@ -100,25 +137,17 @@ def _describe(headers: Sequence[Header]) -> tuple[Description, list[str]]:
     frames = [frame for frame in frames if not is_derived(frame)] or frames
     magnitudes = [frame for frame in frames if suitability.is_magnitude(frame.image_type)]
     first = (magnitudes or frames)[0]
-    description = Description(
-        name=series.names[0],
-        protocol=series.names[1],
-        body_part=series.body_part,
-        image_type=first.image_type,
-        sequence=sequences.Sequence(
-            techniques=series.techniques,
-            dimensions=series.dimensions,
-            repetition=first.repetition,
-            echoes=tuple(sorted({round(frame.echo, 1) for frame in frames if frame.echo})),
-            inversion=first.inversion,
-            flip_degrees=first.flip_degrees,
-        ),
-        modality=series.modality,
-        stated_contrast=series.stated_contrast,
-        agent=any(header.series.agent for header in headers),
-        angiogram=series.angiogram,
+    sequence = sequences.Sequence(
+        techniques=series.techniques,
+        dimensions=series.dimensions,
+        repetition=first.repetition,
+        echoes=tuple(sorted({round(frame.echo, 1) for frame in frames if frame.echo})),
+        inversion=first.inversion,
+        flip_degrees=first.flip_degrees,
     )
-    objections, sequence = list(suitability.objections_to(description)), description.sequence
+    agent = any(header.series.agent for header in headers)
+    description = _description(series, first.image_type, sequence, agent)
+    objections = list(suitability.objections_to(description))
     if len(magnitudes) < len(frames) and len(sequence.echoes) > 1 and not sequence.prepared:
         objections.append(f"{NOT_T1}: phase at several echoes, as in a field map")
     named = named_t1(description.title) or description.uniform
@@ -156,22 +185,22 @@ def place_series(
 def _candidate(root: Path, one: Summary, files: Sequence[Path], identity: Identity) -> Candidate:
     if identity.participant is None and (from_path := participant_in_path(files[0])):
         identity = Identity(from_path)
-    study, date = one.series.study_uid, one.acquisition.date
+    study, date = one.series.study_uid, scan_date(one.series)
     scan = Scan(
-        name=one.name,
+        name=opaque_name(*series_key(one.patient, one.series)),
         kind="dicom",
         files=tuple(root / path for path in files),
         relative_path=files[0],
         participant=identity.participant,
         session=f"study-{opaque_digest(study)}" if study else None,
         acquisition=one.acquisition,
-        exclusion=one.fault,
-        notes=(identity.caveat, *one.notes) if identity.caveat else one.notes,
+        exclusion=one.assessment.fault,
+        notes=(*filter(None, [identity.caveat]), *one.assessment.notes),
     )
     # With the date, since an anonymiser may give all of a person's visits one study UID.
     visit = (study, date, identity.participant or one.patient)
     known = study or (date and identity.participant)
-    objections = one.objections
+    objections = one.assessment.objections
     if not one.description.title:  # exports keep in a folder's name what anonymisers blank
         objections += (*objections_to_folder(files[0].parent.name),)
     return Candidate(
