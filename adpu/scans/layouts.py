@@ -104,7 +104,8 @@ def place_files(scans: Sequence[Scan]) -> list[Candidate]:
             if not (described.title or named_t1(name)):
                 objections += (*objections_to_folder(path.parent.name),)
             titled = replace(described, name=f"{described.title} {name}")
-            scan = replace(scan, notes=scan.notes + notes_on(titled))
+            rank = rank_of(titled, scan.acquisition)
+            scan = replace(scan, notes=scan.notes + notes_on(titled), preference=rank)
             candidate = Candidate(scan, (path.name,), objections)
             if folder := next((p for p in path.parents[:2] if p in freesurfer), None):
                 candidate = _freesurfer(candidate, folder)

@@ -53,6 +53,8 @@ class Scan:
     # excluded, and ranked 1, 2, ... to stand in for it if its voxels prove unusable.
     visit_key: str = ""
     fallback_rank: int = 0
+    # Ranks volume files that only the cohort can tell to be of one visit. Lower is better.
+    preference: tuple[float, ...] = ()
 
 
 @dataclass(frozen=True)

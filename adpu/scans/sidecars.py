@@ -50,7 +50,7 @@ class Sidecars:
             field_strength=tesla,
         )
         try:
-            acquisition = replace(acquisition, date=self._date(scan))
+            acquisition = replace(acquisition, date=self._date(scan, facts))
         except (OSError, ValueError, KeyError, csv.Error):
             notes.append(_UNREADABLE_DATE)
         notes += [_SHIFTED_DATE] * acquisition.date_is_shifted
@@ -70,14 +70,15 @@ class Sidecars:
         ]
         return inherited + [own] * os.path.lexists(own)
 
-    def _date(self, scan: Scan) -> datetime.date | None:
+    def _date(self, scan: Scan, facts: dict[str, Any]) -> datetime.date | None:
         file, stem = scan.files[0], "_".join(filter(None, (scan.participant, scan.session)))
-        if not stem.startswith("sub-") or len(file.parents) < 3:
-            return None
-        scans = file.parents[1] / f"{stem}_scans.tsv"
-        sessions = file.parents[2] / f"{scan.participant}_sessions.tsv"
-        stated = self._dates(scans, "filename").get(_row_key(file.name))
-        stated = stated or self._dates(sessions, "session_id").get(_row_key(scan.session or ""))
+        stated = None
+        if stem.startswith("sub-") and len(file.parents) >= 3:
+            scans = file.parents[1] / f"{stem}_scans.tsv"
+            sessions = file.parents[2] / f"{scan.participant}_sessions.tsv"
+            stated = self._dates(scans, "filename").get(_row_key(file.name))
+            stated = stated or self._dates(sessions, "session_id").get(_row_key(scan.session or ""))
+        stated = stated or _text(facts, "AcquisitionDateTime")
         return datetime.date.fromisoformat(stated[:10]) if stated else None
 
 

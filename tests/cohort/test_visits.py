@@ -1,10 +1,12 @@
 """Every visit of a person, in order of time."""
 
+import json
 from dataclasses import replace
 
 import pytest
 
-from tests.cohort.builders import scan
+from tests.cohort.builders import diagnosed, scan
+from tests.scans.builders import save_volume, scans_in
 
 
 def timeline(cohort):
@@ -88,3 +90,29 @@ def test_the_next_best_series_stands_in_for_one_that_fails(join):
     ]
     table = join(scans).table.set_index("scan")
     assert [table.reason[one.name] for one in scans] == ["truncated", "truncated", "", "spare"]
+
+
+def test_loose_copies_of_one_t1_are_ranked_and_sidecars_tell_visits_apart(join, tmp_path):
+    sidecars = {
+        "a": {"ImageType": ["DERIVED"], "AcquisitionDateTime": "2020-01-10T09:00:00"},
+        "b": {"ImageType": ["ORIGINAL", "ND"], "AcquisitionDateTime": "2020-01-10T09:00:00"},
+        "c": {"ImageType": ["ORIGINAL", "NORM"], "AcquisitionDateTime": "2020-01-10T09:00:00"},
+        "d": {"ImageType": ["DERIVED"], "AcquisitionDateTime": "2019-01-10T09:00:00"},
+    }
+    for name, facts in sidecars.items():
+        path = save_volume(tmp_path / "scans/P1" / f"t1_{name}.nii")
+        path.with_suffix(".json").write_text(json.dumps(facts))
+    visits = timeline(join(scans_in(tmp_path / "scans"), "P1\n"))
+    assert [(name, days) for name, _, days, _ in visits] == [("t1_d", 0), ("t1_c", 365)]
+
+
+def test_a_shifted_date_orders_visits_and_is_compared_with_no_other(join):
+    scans = [scan("a.nii", "1", date="1921-01-10"), scan("b.nii", "1", date="1920-01-10")]
+    codes = "ID,icd,date\n1,G30,2020-01-01\n"
+    cohort = join(scans, codes, "ID,DOB\n1,1890-01-01\n")
+    assert timeline(cohort) == [("b", "visit-1", 0, None), ("a", "visit-2", 366, None)]
+    assert (diagnosed(cohort), cohort.samples[0].covariates.year) == (["1"], None)
+    assert cohort.mismatches["scan_has_no_date"] == ("1",)
+    assert not join(scans, codes, as_of="2021-01-01").participants
+    half_dated = timeline(join(scans, "path,scan_date\na.nii,2020-01-01\n"))
+    assert [days for _, _, days, _ in half_dated] == [0, None]

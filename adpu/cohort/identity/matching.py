@@ -146,7 +146,15 @@ def _timed(entries: Sequence[Entry], rows: Sequence[LabelRow]) -> tuple[Entry, .
             scan = replace(scan, acquisition=replace(scan.acquisition, date=dates.pop()))
         days = {stated_days(scan.session or ""), *(row.days for row in about)} - {None}
         timed.append(replace(entry, scan=scan, days=days.pop() if len(days) == 1 else None))
+    if any(e.scan.acquisition.date and not e.scan.acquisition.date_is_shifted for e in timed):
+        timed = [_undated(e) if e.scan.acquisition.date_is_shifted else e for e in timed]
     return tuple(timed)
+
+
+def _undated(entry: Entry) -> Entry:
+    """Beside a true date, a shifted one would put a century between two visits."""
+    scan = entry.scan
+    return replace(entry, scan=replace(scan, acquisition=replace(scan.acquisition, date=None)))
 
 
 def _form(identifier: str) -> str:

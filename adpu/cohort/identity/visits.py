@@ -85,7 +85,9 @@ def shown_sessions(visits: Sequence[Visit]) -> list[str]:
 
 def _chosen(entries: Sequence[Entry]) -> tuple[Entry, ...]:
     if entries[0].scan.kind != "picture":
-        first = _least(entries, _name_order)
+        # Another folder may well be another visit, so quality decides only within the first.
+        folder = _least(entries, lambda entry: _name_order(entry)[:-1])
+        first = _least(folder, lambda entry: (entry.scan.preference, _name_order(entry)))
         return (first[0] if len(first) == 1 else min(first, key=_content_order),)
     positioned = all(entry.position is not None for entry in entries)
 
@@ -120,8 +122,8 @@ def _content_order(entry: Entry) -> bytes:
 
 
 def days_after(row: LabelRow, date: datetime.date | None, days: float | None) -> float | None:
-    """How long after a scan the row is. A date that BIDS has shifted is no match for a true one."""
-    if row.date and date and (row.date.year < FIRST_MRI_YEAR or date.year >= FIRST_MRI_YEAR):
+    """How long after a scan the row is. A date that BIDS has shifted matches no table's."""
+    if row.date and date and date.year >= FIRST_MRI_YEAR:
         return (row.date - date).days
     return None if row.days is None or days is None else row.days - days
 
