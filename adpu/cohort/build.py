@@ -74,7 +74,7 @@ class _Steps:
     def read_tables(self) -> list[LabelTable]:
         given, settings, notes = self.sources.labels, self.settings.labels, self.findings.notes
         codebook = Codebook(self.settings.codes, self.settings.exclude_codes)
-        tables = read_labels(given, settings, codebook)
+        tables = read_labels(given, settings, codebook, self.as_of)
         # Verdicts cover only some people, so they add to the folder's own labels.
         only_verdicts = all("verdict" in table.columns for table in tables)
         if only_verdicts and (inside := tables_inside(self.sources.mri_dir)):
@@ -86,7 +86,7 @@ class _Steps:
                 )
             else:
                 notes.append(f"Labels come from {found}.")
-                tables = read_labels([*inside, *given], settings, codebook)
+                tables = read_labels([*inside, *given], settings, codebook, self.as_of)
         checks.describe_tables(tables, settings, self.findings)
         if self.purpose != "predict":
             checks.describe_codes(tables, self.settings, self.findings)
@@ -216,6 +216,11 @@ class _Steps:
         if self.as_of and not any(one.follow_up for one in participants):
             findings.warnings.append(
                 "The tables hold nothing dated after --as-of, so there is nothing to test against."
+            )
+        elif self.as_of and not any("follow_up_end" in one.columns for one in labeller.tables):
+            findings.notes.append(
+                "No table has a follow_up_end column, so people are followed to the last date in "
+                "the table of diagnoses, or else to their own last visit."
             )
         if not participants:
             findings.stop("No scan is usable.")

@@ -66,7 +66,8 @@ def describe_codes(
         findings.notes.append(f"The codes that diagnose are {which}. adpu inspect lists all seen.")
     if doubted := sum(use.rows for use in uses if use.meaning == codes.IN_DOUBT):
         findings.warnings.append(
-            f"Codes marked as suspected, ruled out or a relative's, which don't count: {doubted:,}."
+            "Codes marked as suspected, ruled out, a relative's or a procedure's, which don't "
+            f"count: {doubted:,}."
         )
     if any(table.last_date for table in tables):
         findings.notes.append(

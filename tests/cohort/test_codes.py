@@ -33,7 +33,9 @@ def dated(**dates):
         ("G31.84 331.83 6D71", ["MCI"] * 3),
         ("331.82 G31.09 331.5 G35", ["other dementia"] * 2 + ["other brain disease"] * 2),
         ("G43.909 E330.1 D33101", ["unrelated", "unrelated", "other brain disease"]),
-        ("3310002", []),
+        *((code, []) for code in ("3310002", "33.10")),
+        *((code, ["diagnosed"]) for code in ("G 30.9", "G30 Alzheimer?s, familial")),
+        *((code, ["in doubt"]) for code in ("no G30", "G30.9 (excl)", "possible G30")),
         *((code, ["in doubt"]) for code in ("G30.9?", "r/o G30", "G30.9 V", "FH of G30")),
     ],
 )
@@ -49,6 +51,12 @@ def test_what_a_cell_of_codes_means(cell, meanings):
         "MRN,code,diagnosis\n1,G30.9,Alzheimer's disease\n2,G43,Migraine",
         "MRN,DX1,DX2,DX3,zip code,procedure code\n1,I10,,G309,10001,1\n2,G43,,,33101,3310",
         "MRN,icd10,status\n1,G30,confirmed\n2,G30,ruled out",
+        "MRN,code,code type\n1,331.0,ICD9\n2,331,MS-DRG\n2,G3001,HCPCS",
+        "MRN,icd,description,visit type\n1,G30,AD,Family\n2,G30,Suspected AD,",
+        "MRN,icd,recorded\n1,G30,2019-03-01 10:00\n2,G30,2024-01-01 10:00\n2,G30,",
+        "START,STOP,PATIENT,CODE\n2019-01-01,2025-01-01,1,26929004\n2024-01-01,,2,26929004",
+        "MRN,diagnosed,AD diagnosis date\n1,yes,2015-01-01\n2,yes,2024-01-01",
+        "person_id,condition_concept_id,condition_source_value\n1,378419,Alzheimer's\n2,1,",
         "person_id,condition_concept_id,condition_start_date,condition_source_value\n"
         "1,378419,2019-01-01,\n2,33101,2019-01-01,G43",
     ],
@@ -73,6 +81,8 @@ def test_the_codes_seen_are_counted_with_their_meaning(join):
     [
         ("ID,icd\n1,G30\n2,Alzheimer's\n", "line 3.*Write its code"),
         ("ID,icd\n1,I10\n,G30\n", "table 1, line 3"),
+        ("ID,icd\n1,I10\n〃,G30\n", "line 3.*the ID itself"),
+        ("ID,Diagnosis\n1,G30.9\n2,AD\n2,Stroke\n2,Gout\n", "--positive.*G30.9"),
         ("ID,icd,paid date,billed date\n1,G30,2020-01-01,2020-01-01\n", "diagnosis_date"),
     ],
 )
@@ -164,11 +174,24 @@ def test_ages_decide_who_is_eligible_except_in_predict(join):
     assert len(join(*given, min_age=60, purpose="predict").participants) == 5
 
 
+def test_a_row_after_the_date_gives_no_age_or_sex_that_others_would_lack(join):
+    table = "ID,icd,date,age,sex\nP1,G30,2019-01-01,70,F\nP2,G30,2021-01-01,80,M\n"
+    cohort = join(dated(P1="2019-01-01", P2="2019-01-01"), table, as_of="2020-01-01")
+    facts = [(one.covariates.age, one.covariates.sex) for one in cohort.samples]
+    assert facts == [(70, "F"), (None, None)]
+
+
+def test_a_diagnosis_with_no_date_among_dated_ones_is_counted_aloud(join):
+    cohort = join(people("1", "2"), "ID,icd,date\n1,G30 F02.80,\n2,I10,2020-01-01\n")
+    assert any("no date, which count for every scan: 1" in text for text in cohort.warnings)
+    assert not cohort.participants[0].other_diagnoses
+
+
 def test_follow_up_ends_at_diagnosis_death_or_the_end_of_the_records(join):
     scans = dated(**{f"P{n}": "2019-12-22" for n in range(1, 8)}, P8="2020-01-02")
     codes = "ID,icd,date\nP1,G30,2020-01-01\nP2,G30,2020-01-31\nP2,G30,2020-06-01\n"
     codes += "P3,C71,2020-02-01\nP3,G31.84,2020-02-01\nP9,I10,2020-12-31\n"
-    ends = "ID,death_date,last_contact\nP2,2020-09-01,\nP3,9999-12-31,\nP4,2020-01-11,\n"
+    ends = "ID,Deceased,last_contact\nP2,2020-09-01,\nP3,9999-12-31,\nP4,2020-01-11,\n"
     ends += "P5,2020-12-01,2020-01-21\nP6,2019-12-30,\n"
     cohort = join(scans, codes, ends, as_of="2020-01-01", exclude_codes=["C71"])
     assert (diagnosed(cohort), cohort.left_out) == (["P1"], {"scanned after --as-of": 1})

@@ -28,6 +28,7 @@ def table(heading, cells, more=""):
         table("Diagnosis", "AD|no|no|no"),
         "Diagnosis: 0=AD; 1=control\n" + table("Diagnosis", "0|1|1|1"),
         "ID,Group (1=AD; 2=CN)\nP1,1\nP2,2\n",
+        "ID,diagnosed,age,DOB,date of death\nP1,yes,70,the fifties,spring\n",
         "Ward,ID,diagnosed\n---,P1,yes\nA,P2,no\n",
         "ID,Diagnosis\nP1,Migraine\nP1,Alzheimer's disease\nP2,Migraine\n",
     ],
@@ -50,6 +51,8 @@ def test_only_the_first_is_diagnosed(join, text):
         ("ID,age,outcome\nP1,70,AD\nP2,70,CN\n", "'outcome' looks like a label"),
         ("ID,stage\nP1,AD\nPatient,Group\nP2,AD\n", "line 3.*second table"),
         ("Nr,Demenz\nP2,ja\n\nID,diagnosed\nP1,yes\n", "line 2.*above the header"),
+        ("ID,CDR (sum of boxes)\nP1,1\nP2,0\n", "looks like a label"),
+        ("ID,diagnosis,status\nP1,AD,final\nP2,AD,ruled out\n", "line 3.*casts doubt"),
         ("Cases\nP1\nControls\nP2\n", "says 'Controls'"),
     ],
 )

@@ -101,6 +101,8 @@ def identifier(text: str) -> str:
             raise ValueError(
                 "A spreadsheet has rounded this ID. Format the column as text, and retype it."
             )
+    elif not column_key(text):
+        raise ValueError("Write the ID itself in every row.")
     elif column_key(text) in _ID_HEADINGS:
         raise ValueError("A second table seems to start here. Save it as a file of its own.")
     return text

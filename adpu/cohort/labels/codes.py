@@ -8,6 +8,7 @@ from adpu.cohort.participants import OtherDiagnosis
 
 DIAGNOSED, EXCLUDED, IN_DOUBT, UNRELATED = "diagnosed", "left out", "in doubt", "unrelated"
 MEANINGS = (DIAGNOSED, EXCLUDED, IN_DOUBT, *(group.value for group in OtherDiagnosis), UNRELATED)
+Meanings = tuple[tuple[str, str], ...]  # each code, with its meaning
 
 # The last four are SNOMED's and OMOP's numbers for the disease.
 ALZHEIMERS = ("G30", "F00", "331.0", "8A20", "6D80", "26929004", "378419", "4218017", "4220313")
@@ -28,14 +29,18 @@ _ICD = re.compile(
 _DECIMAL_COMMA = re.compile(r"(\b[A-Z]\d\d|\b\d{3}),(\d\d?)\b")
 # A last V or A is Germany's mark for suspected or excluded.
 _DOUBT = re.compile(
-    r"\?|rule[ds]?.?out|\br/o\b|suspect|query|refuted|excluded|in.error|cancel|delete|void|"
-    r"family|\bfhx?\b|\d\W*\s[VA]$|^[VA]$",
+    r"(?<![a-z])\?|\?(?![a-z])|rule[ds]?.?out|\br/o\b|suspect|query|possible|provisional|refuted|"
+    r"\bexcl(uded)?\b|(un|not )confirmed|in.error|cancel|delete|\bvoid(ed)?\b|^not? +[A-Z]?\d|"
+    r"family(.h|$)|\bfhx?\b|\d\W*\s[VA]$|^[VA]$",
     re.IGNORECASE,
 )
+# Their codes can be spelt like ICD's: DRG 331 is bowel surgery.
+_OTHER_SYSTEM = re.compile(r"cpt|hcpcs|drg|pcs|^(icd\W?9)?proc|opcs|loinc|^(read|ctv3)", re.I)
 
 
 def _tokens(cell: str) -> list[str]:
-    return re.findall(r"[0-9A-Z]+(?:\.[0-9A-Z]+)*", _DECIMAL_COMMA.sub(r"\1.\2", cell.upper()))
+    text = re.sub(r"\b([FG]) (?=\d\d\b)", r"\1", cell.upper())
+    return re.findall(r"[0-9A-Z]+(?:\.[0-9A-Z]+)*", _DECIMAL_COMMA.sub(r"\1.\2", text))
 
 
 def holds_icd_code(cell: str) -> bool:
@@ -43,7 +48,7 @@ def holds_icd_code(cell: str) -> bool:
 
 
 def is_doubted(text: str) -> bool:
-    return bool(_DOUBT.search(text))
+    return bool(_DOUBT.search(text) or (len(text) < 20 and _OTHER_SYSTEM.search(text)))
 
 
 def _key(code: str) -> str:
@@ -60,20 +65,20 @@ class Codebook:
             _key(code): group.value for group, codes in _GROUPS.items() for code in codes.split()
         }
 
-    def read(self, cell: str, *, icd: bool = True) -> tuple[tuple[str, str], ...]:
-        """Each code in a cell, with its meaning."""
+    def read(self, cell: str, *, icd: bool = True, alone: bool = True) -> Meanings:
+        """Each code in a cell. Unless it is `alone`, another column has a code for its words."""
         found = {}
         for token in _tokens(cell):
             is_icd = icd and bool(_ICD.fullmatch(token))
             # A spreadsheet drops the zero of 331.0, and 331 alone can't be billed.
-            key = "3310" if token == "331" else _key(token if is_icd else token.removesuffix(".0"))
+            key = "3310" if token == "331" else _key(token) if is_icd else token.removesuffix(".0")
             starts = {key[:end] for end in range(1, len(key) + 1)} if is_icd else {key}
             meaning = self._meaning(starts)
             if meaning != UNRELATED:
                 found[token] = IN_DOUBT if is_doubted(cell) else meaning
             elif is_icd:
                 found[token] = meaning
-        if not found and DEMENTIA_WORD.search(cell):
+        if alone and not found and DEMENTIA_WORD.search(cell):
             raise ValueError("Write its code, such as G30.9.")
         return tuple(found.items())
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from adpu.cohort.labels import parsing
-from adpu.cohort.labels.codes import holds_icd_code
+from adpu.cohort.labels.codes import holds_icd_code, is_doubted
 from adpu.cohort.labels.legends import legend_of
 from adpu.cohort.labels.stages import CDR_VALUES, DEMENTIA_WORD, is_recognised
 from adpu.cohort.labels.tables import Table, column_key
@@ -39,11 +39,7 @@ _USUAL = {
     "study_date",
     "days": "days_to_visit, MR_Delay, days_from_entry",
     "birth_date": "birth_date, date_of_birth, DOB, born, birthday, birth_datetime, birth_year, "
-    "year_of_birth",
-    "death_date": "death_date, date_of_death, DOD, deceased_date, death_datetime",
-    "follow_up_end": "follow_up_end, end_of_follow_up, follow_up_end_date, last_follow_up, "
-    "last_follow_up_date, last_contact, last_contact_date, last_seen, censor_date, "
-    "observation_period_end_date",
+    "year_of_birth, YOB",
     "age": "age, age_at_scan, age_years, age_at_visit",
     "sex": "sex, gender, M/F, PTGENDER, gender_concept_id, gender_source_value",
     "site": "site, site_id, centre, center, hospital",
@@ -63,11 +59,23 @@ _ADNI_BY_PHASE = {
     "session": ("VISCODE2", "VISCODE"),
     "date": ("EXAMDATE", "VISDATE"),
 }
-_CODE_HEADING = re.compile(rf"icd|(diag|dx|condition).*(code|cd|value)|{CONCEPT_ID}")
+_CODE_HEADING = re.compile(rf"icd|snomed|(diag|dx|condition).*(code|cd|value)|{CONCEPT_ID}")
 _MAYBE_CODE_HEADING = re.compile(r"diag|dx|cim|cie|^conditions?\d*$|^codes?\d*$")
 _ABOUT_A_LABEL = re.compile(
     r"date|dt$|year|^age|age$|days|proc|pcs|prcdr|version|type|system|status|desc|name|text|title|"
     r"seq|rank|famil|mother|father|parent|sibling|^fh|^(mom|dad)"
+)
+_QUALIFIES_A_LABEL = re.compile(r"status|certain|sicherh|qualif")
+_QUALIFIES_A_CODE = re.compile(r"desc|^diagnosis$|system|vocab|(^|code|icd|dx|diagnosis)type")
+# Dates whose headings vary too much to list, and are known by these and by their cells.
+_FOLLOW_UP = {
+    "death_date": "death|deceas|died|^dod$",
+    "follow_up_end": "follow.*(end|last)|(end|last).*follow|censor|last(seen|contact)|dereg|"
+    "observation.*end|^enddate$",
+}
+# What brackets may add to a heading without changing its meaning: not `CDR (sum of boxes)`.
+_CHANGED_BY_BRACKETS = re.compile(
+    r"(age|cdr)\s*[(\[](?!(in )?y|\d|glob|score|(at )?(scan|mri|visit|baseline))", re.IGNORECASE
 )
 _CELLS_JUDGED = 2000
 
@@ -97,7 +105,7 @@ def expected_names(settings: LabelSettings) -> list[str]:
     return [*usual, *codes, *named_by_user(settings).values()]
 
 
-def find_columns(table: Table, settings: LabelSettings) -> Found:
+def find_columns(table: Table, settings: LabelSettings, follow_up: bool = False) -> Found:
     """A column named by the user may be in another of their tables."""
     named = named_by_user(settings)
     found = {field: [i] for field, name in named.items() if (i := table.find(name)) is not None}
@@ -115,7 +123,7 @@ def find_columns(table: Table, settings: LabelSettings) -> Found:
         # Every table needs its own ID; a label comes only from the column that the user named.
         if field in found or (field in named and field not in ("participant", "path")):
             continue
-        options = free(names)
+        options = [i for i in free(names) if not _CHANGED_BY_BRACKETS.match(table.columns[i])]
         if field == "diagnosed":
             other_stage = "stage" in named or bool(CDR_KEYS.union(["stage"]) & set(keys))
             options += [i for i in free(_YES_OR_NO_NAMES) if _is_yes_or_no(table, i, other_stage)]
@@ -131,11 +139,48 @@ def find_columns(table: Table, settings: LabelSettings) -> Found:
         for field, names in _ADNI_BY_PHASE.items():
             if field in found.keys() - named and keys[found[field][0]] in map(column_key, names):
                 found[field] += free(names)
+    for field, pattern in _FOLLOW_UP.items():
+        # Beside a code, `end date` is the condition's.
+        own = [
+            i for i in _dates(table, found, pattern) if keys[i] != "enddate" or "code" not in found
+        ]
+        found |= {field: own[:1]} if own else {}
     if "code" in found:
         _date_codes(table, found)
     elif "date" in found:
         found.pop("diagnosis_date", None)
-    return found
+    elif "diagnosis_date" not in found and found.keys() & LABELS:
+        own = _dates(table, found, "diag|dx")
+        found |= {"diagnosis_date": own} if len(own) == 1 else {}
+    if own := _qualifiers(table, found):
+        found["status"] = own
+    # What isn't needed is not read, so that a stray cell there stops nothing.
+    idle = [*_FOLLOW_UP] * (not follow_up)
+    idle += ["birth_date"] * ("age" in found and "diagnosis_date" not in found)
+    return {field: own for field, own in found.items() if field not in idle}
+
+
+def _dates(table: Table, found: Found, pattern: str) -> list[int]:
+    """The unused columns of dates whose headings have this pattern."""
+    headings = {i: column_key(table.columns[i]) for i in unused(table, found)}
+    return [
+        i
+        for i, key in headings.items()
+        if re.search(pattern, key)
+        and _mostly(table, i, bool if re.search("date|datum|dt$", key) else parsing.looks_like_date)
+    ]
+
+
+def _qualifiers(table: Table, found: Found) -> list[int]:
+    """The columns that could take back a row's diagnosis, as with `ruled out`."""
+    patterns = [_QUALIFIES_A_LABEL] * bool(found.keys() & LABELS)
+    patterns += [_QUALIFIES_A_CODE] * ("code" in found)
+    return [
+        i
+        for i in unused(table, found)
+        if any(pattern.search(column_key(table.columns[i])) for pattern in patterns)
+        and any(map(is_doubted, set(table.column(i))))
+    ]
 
 
 def unused(table: Table, found: Found) -> list[int]:
@@ -166,6 +211,10 @@ def _could_be_label(text: str) -> bool:
     return bool(in_words) or parsing.number(text) in CDR_VALUES
 
 
+def _could_be_code(text: str) -> bool:
+    return holds_icd_code(text) or bool(re.fullmatch(r"\d{8,18}", text))  # SNOMED's
+
+
 def _code_columns(table: Table, columns: list[int]) -> list[int]:
     def holds_codes(column: int) -> bool:
         key = column_key(table.columns[column])
@@ -173,7 +222,7 @@ def _code_columns(table: Table, columns: list[int]) -> list[int]:
             return False
         if _CODE_HEADING.search(key):
             return _mostly(table, column, lambda text: bool(re.search(r"\w\w\w", text)), 0)
-        return bool(_MAYBE_CODE_HEADING.search(key)) and _mostly(table, column, holds_icd_code)
+        return bool(_MAYBE_CODE_HEADING.search(key)) and _mostly(table, column, _could_be_code)
 
     found = list(filter(holds_codes, columns))
     # In a study's own table, a bare `code` such as P01 is more likely the person's or the site's.
@@ -188,17 +237,15 @@ def _date_codes(table: Table, found: Found) -> None:
     """In a table of codes, the date is that of the diagnosis, whatever it is called."""
     found.pop("session", None)
     headings = {i: column_key(table.columns[i]) for i in unused(table, found)}
-    if statuses := [i for i, key in headings.items() if re.search("status|certain|sicherh", key)]:
-        found["status"] = statuses
     plain = found.pop("date", None)
-    dates = [i for i, key in headings.items() if re.search("date|datum|dt$", key)]
-    if "diagnosis_date" in found or not (dates := plain or dates):
+    if "diagnosis_date" in found or not (dates := plain or _dates(table, found, "")):
         return
     starts = [i for i in dates if re.search("start|onset|admi|from|service", headings.get(i, ""))]
     if len(dates) > 1 and len(starts) != 1:
         raise UserError(
             f"{table.name} has several columns that could date its codes "
-            f"({', '.join(table.columns[i] for i in dates)}). Call one of them diagnosis_date."
+            f"({', '.join(table.columns[i] for i in dates)}). If one dates them all, call it "
+            "diagnosis_date; otherwise give each diagnosis a row of its own."
         )
     found["diagnosis_date"] = starts or dates
 

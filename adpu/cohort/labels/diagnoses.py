@@ -143,6 +143,8 @@ class Labeller:
         if not visit.date and any(row.scan_date for row in rows):
             mismatches.add("scan_date_unmatched")
         meanings = {row.code for row in rows}
+        if codes.DIAGNOSED in meanings:  # F02.8 and the like go with it, and name no second disease
+            meanings.discard(OtherDiagnosis.OTHER_DEMENTIA.value)
         return Labels(
             Diagnosed.YES if diagnosed else Diagnosed.UNKNOWN,
             stage,

@@ -31,10 +31,16 @@ def distinct_rows(source: int, lines: Sequence[int], values: Values) -> list[Lab
     ]
 
 
-def history_rows(source: int, lines: Sequence[int], values: Values) -> list[LabelRow]:
-    """The date of a diagnosis dates nothing else in its row, such as the person's sex."""
+def history_rows(
+    source: int, lines: Sequence[int], values: Values, as_of: datetime.date | None
+) -> list[LabelRow]:
+    """A row's other facts, such as the person's sex, hold at any time, if known by `as_of`."""
     facts = {name: own for name, own in values.items() if name not in _DATED}
     dates = values.get("diagnosis_date")
+    for name in facts.keys() - {*_WHOSE, "death_date", "follow_up_end"}:
+        if dates and as_of:
+            pairs = zip(dates, facts[name], strict=True)
+            facts[name] = [None if date and date > as_of else value for date, value in pairs]
     if dates and "age" in facts and "participant" in facts and "birth_date" not in facts:
         _follow_ages(facts, dates)
     rows = distinct_rows(source, lines, facts)
@@ -62,6 +68,16 @@ def _follow_ages(facts: Values, dates: list[datetime.date | None]) -> None:
     facts["birth_date"] = list(map(born.get, people))
 
 
+def doubted_lines(table: Table, found: Found) -> set[int]:
+    return {
+        row.line
+        for column in found.get("status", ())
+        for row in itertools.compress(
+            table.rows, read_column(table, column, "status", codes.is_doubted)
+        )
+    }
+
+
 def coded_rows(
     table: Table, found: Found, source: int, values: Values, codebook: codes.Codebook
 ) -> tuple[list[LabelRow], tuple[CodeUse, ...], int]:
@@ -70,16 +86,15 @@ def coded_rows(
     def given(field: str) -> Iterable[Any]:
         return values.get(field) or itertools.repeat(None, len(table.rows))
 
-    doubted: set[int] = set()
-    for column in found.get("status", ()):
-        statuses = read_column(table, column, "status", codes.is_doubted)
-        doubted.update(line for (line, _), doubt in zip(table.rows, statuses, strict=True) if doubt)
+    doubted = doubted_lines(table, found)
+    numbered = [i for i in found["code"] if column_key(table.columns[i]) == CONCEPT_ID]
     first: dict[tuple, tuple] = {}
     uses: Counter[tuple[str, str]] = Counter()
     unread = 0
     for column in found["code"]:
-        icd = column_key(table.columns[column]) != CONCEPT_ID
-        cells = read_column(table, column, "code", functools.partial(codebook.read, icd=icd))
+        icd = column not in numbered
+        read = functools.partial(codebook.read, icd=icd, alone=not numbered)
+        cells = read_column(table, column, "code", read)
         counts = Counter(cells)
         unread += counts[()] * icd
         for cell, count in counts.items():
@@ -96,8 +111,10 @@ def coded_rows(
                     continue
                 key = participant, path, meaning, date is None, days is None
                 first[key] = min(first.get(key, (date, days, line)), (date, days, line))
+    dated = {(who, path, meaning) for who, path, meaning, *absent in first if not all(absent)}
     firsts = [
         LabelRow(source, line, who, path=path, date=date, days=days, lasting=True, code=meaning)
         for (who, path, meaning, *_), (date, days, line) in first.items()
+        if date or days is not None or (who, path, meaning) not in dated
     ]
     return firsts, tuple(CodeUse(*use, rows) for use, rows in uses.items() if rows), unread

@@ -104,6 +104,10 @@ def date_order(texts: Iterable[str]) -> DateOrder | None:
     return "dmy" if day_first else "mdy"
 
 
+def looks_like_date(text: str) -> bool:
+    return bool(re.match(r"\d{1,4}([-/.])(\d\d?|[A-Za-z]{3})\1\d", text))
+
+
 def without_time(text: str) -> str:
     return text[:10] if text[13:14] == ":" and text[10] in "T " else text
 

@@ -1,23 +1,32 @@
 """Reads label tables. Each sheet, column and row is used or accounted for, or it is an error."""
 
+import datetime
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from adpu.cohort.identity.ids import split_visit
 from adpu.cohort.identity.sessions import stated_days
 from adpu.cohort.labels import cells, columns, histories, legends, parsing
-from adpu.cohort.labels.codes import Codebook
+from adpu.cohort.labels.codes import DIAGNOSED, Codebook
 from adpu.cohort.labels.columns import Found
 from adpu.cohort.labels.lists import read_bare_list
 from adpu.cohort.labels.rows import CodeUse, LabelTable
+from adpu.cohort.labels.stages import DEMENTIA_WORD
 from adpu.cohort.labels.tables import Row, Table, column_key, read_sheets, several_sheets
 from adpu.cohort.settings import LabelSettings
 from adpu.errors import UserError
 
 _TABLES_FOUND_UNASKED = ("labels.csv", "labels.tsv", "labels.xlsx", "participants.tsv")
 _EXPECTED = {"age": "one number of years", "sex": "F or M"}
+
+
+@dataclass(frozen=True)
+class _Rules:
+    settings: LabelSettings
+    codebook: Codebook
+    as_of: datetime.date | None
 
 
 def tables_inside(folder: Path) -> list[Path]:
@@ -29,12 +38,15 @@ def tables_inside(folder: Path) -> list[Path]:
 
 
 def read_labels(
-    paths: Sequence[Path], settings: LabelSettings, codebook: Codebook | None = None
+    paths: Sequence[Path],
+    settings: LabelSettings,
+    codebook: Codebook | None = None,
+    as_of: datetime.date | None = None,
 ) -> list[LabelTable]:
     """A table for each file, or for each sheet of a workbook that is about people."""
     tables: list[LabelTable] = []
     for path in paths:
-        tables += _read_file(path, len(tables) + 1, settings, codebook or Codebook())
+        tables += _read_file(path, len(tables) + 1, _Rules(settings, codebook or Codebook(), as_of))
     for name, column in columns.named_by_user(settings).items():
         used = {column_key(one) for table in tables for one in table.columns.values()}
         if tables and column_key(column) not in used:
@@ -45,18 +57,16 @@ def read_labels(
     return tables
 
 
-def _read_file(
-    path: Path, source: int, settings: LabelSettings, codebook: Codebook
-) -> list[LabelTable]:
+def _read_file(path: Path, source: int, rules: _Rules) -> list[LabelTable]:
+    settings = rules.settings
     sheets, skipped = read_sheets(path, columns.expected_names(settings), settings.sheet)
-    found = [(sheet, columns.find_columns(sheet, settings)) for sheet in sheets]
+    found = [(sheet, columns.find_columns(sheet, settings, bool(rules.as_of))) for sheet in sheets]
     if not (len(sheets) == 1 or settings.sheet):
         found = [(sheet, own) for sheet, own in found if _is_about_people(sheet, own)]
         if not found:
             raise several_sheets(sheets)
     tables = [
-        _read_table(sheet, own, number, settings, codebook)
-        for number, (sheet, own) in enumerate(found, source)
+        _read_table(sheet, own, number, rules) for number, (sheet, own) in enumerate(found, source)
     ]
     if len(sheets) > 1 and not settings.sheet:
         _require_one_reading(sheets, [sheet for sheet, _ in found], tables)
@@ -104,13 +114,9 @@ def _with_id(rows: Sequence[Row], shapes: set[str]) -> Row | None:
     return next((row for row in rows if shapes & set(map(_shape, row.cells))), None)
 
 
-def _read_table(
-    table: Table, found: Found, source: int, settings: LabelSettings, codebook: Codebook
-) -> LabelTable:
+def _read_table(table: Table, found: Found, source: int, rules: _Rules) -> LabelTable:
     table.require_sound()
-    read = read_bare_list(table, found, source) or _read_columns(
-        table, found, source, settings, codebook
-    )
+    read = read_bare_list(table, found, source) or _read_columns(table, found, source, rules)
     if "participant" in found and table.above:
         (at, *_), shapes = found["participant"], {_shape(r.participant or "") for r in read.rows}
         if row := _with_id([Row(n, own[at : at + 1]) for n, own in table.above], shapes):
@@ -132,9 +138,8 @@ def _read_table(
     return read
 
 
-def _read_columns(
-    table: Table, found: Found, source: int, settings: LabelSettings, codebook: Codebook
-) -> LabelTable:
+def _read_columns(table: Table, found: Found, source: int, rules: _Rules) -> LabelTable:
+    settings = rules.settings
     columns.require_key_column(table, found)
     if not table.rows:
         raise UserError(f"{table.name} has a header but no rows. Check that it was saved whole.")
@@ -145,16 +150,22 @@ def _read_columns(
     codes: tuple[CodeUse, ...] = ()
     _split_visits(values)
     if "code" in found or "diagnosis_date" in found:
-        rows = histories.history_rows(source, lines, values)
+        rows = histories.history_rows(source, lines, values, rules.as_of)
     else:
         if "scan_date" in values:  # a row with no other date is about that scan
             pairs = zip(values.get("date", values["scan_date"]), values["scan_date"], strict=True)
             values["date"] = [date or scanned for date, scanned in pairs]
         rows = histories.distinct_rows(source, lines, values)
     if "code" in found:
-        firsts, codes, unread = histories.coded_rows(table, found, source, values, codebook)
+        firsts, codes, unread = histories.coded_rows(table, found, source, values, rules.codebook)
         rows += firsts
         warnings += [f"has cells with no ICD code, which are ignored: {unread:,}"] * bool(unread)
+    else:
+        _refuse_doubted(table, found, values)
+    if "diagnosis_date" in found:
+        diagnoses = (row for row in rows if row.diagnosed or row.code == DIAGNOSED)
+        if undated := sum(not row.date and row.days is None for row in diagnoses):
+            warnings.append(f"has diagnoses with no date, which count for every scan: {undated:,}")
     return LabelTable(
         table.path,
         tuple(rows),
@@ -165,6 +176,18 @@ def _read_columns(
         (_sources_of_fields(table, found, settings),),
         tuple(warnings),
     )
+
+
+def _refuse_doubted(table: Table, found: Found, values: histories.Values) -> None:
+    doubted = histories.doubted_lines(table, found)
+    for field in sorted(values.keys() & {"diagnosed", "stage"}):
+        for row, value in zip(table.rows, values[field], strict=True):
+            if row.line in doubted and (value is True or DEMENTIA_WORD.search(value or "")):
+                raise UserError(
+                    f"{table.name}, line {row.line}: the column "
+                    f"'{table.columns[found['status'][0]]}' casts doubt on this diagnosis. Blank "
+                    "the diagnosis if it doesn't hold, or else rename that column."
+                )
 
 
 def _split_visits(values: histories.Values) -> None:

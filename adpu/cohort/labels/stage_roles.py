@@ -87,7 +87,8 @@ def resolve_scale(
 
 def _might_be_alzheimers(name: str) -> bool:
     other = OTHER_DISEASE.search(name) and not re.search(r"alzh|(?<!non.)\bad\b", name, re.I)
-    return bool(DEMENTIA_WORD.search(name) and not other)
+    coded = re.search(r"\b(G30|F00|331\.?0)", name, re.I)
+    return bool(coded or (DEMENTIA_WORD.search(name) and not other))
 
 
 def _without_unread(
