@@ -110,9 +110,10 @@ class _Steps:
         sessions = [entry.scan.session for entry in roster.entries if entry.scan.session]
         labeller = Labeller(tables, scale, settings, sessions, self.as_of)
         # Verdicts call people what an earlier run did; pseudonyms and inferred names come later.
-        late = {row for row in roster.unmatched if "verdict" in tables[row.source - 1].columns}
-        self._report_unmatched([row for row in roster.unmatched if row not in late], labeller)
-        return replace(roster, unmatched=tuple(r for r in roster.unmatched if r in late)), labeller
+        verdicts = {number for number, one in enumerate(tables, 1) if "verdict" in one.columns}
+        self._report_unmatched([r for r in roster.unmatched if r.source not in verdicts], labeller)
+        late = tuple(row for row in roster.unmatched if row.source in verdicts)
+        return replace(roster, unmatched=late), labeller
 
     def select(self, roster: Roster, tables: list[LabelTable], labeller: Labeller) -> _Selected:
         entries, excluded, findings = roster.entries, self.excluded, self.findings

@@ -89,18 +89,22 @@ def report_unmatched(
 
     # A hospital's records are mostly of people who were never scanned.
     registers = {n for n, table in enumerate(labeller.tables, 1) if "code" in table.columns}
-    seen, missing, unscanned = set(), [], 0
-    for row in sorted(filter(labeller.is_known, rows), key=is_diagnosed, reverse=True):
+    # One row stands for each person: the first that diagnoses them, if any does.
+    firsts: dict[str, tuple[LabelRow, bool]] = {}
+    for row in filter(labeller.is_known, rows):
+        key = id_key(row.participant) if row.participant and not row.path else row.place
+        diagnosed = is_diagnosed(row)
+        if key not in firsts or (
+            diagnosed and (not firsts[key][1] or firsts[key][0].source in registers)
+        ):
+            firsts[key] = row, diagnosed
+    missing, unscanned = [], 0
+    for row, diagnosed in firsts.values():
         identifier = None if row.path else row.participant
-        key = id_key(identifier) if identifier else row.place
         routine = bool(identifier) and row.source in registers
-        if is_diagnosed(row) and not routine:
-            missing.append(Mention(identifier, row.place))
-        if key in seen:
-            continue
-        seen.add(key)
-        if is_diagnosed(row):
+        if diagnosed:
             findings.mention("diagnosed_without_scan", identifier, row.place)
+            missing += [Mention(identifier, row.place)] * (not routine)
         elif routine:
             unscanned += 1
         elif row.participant or row.path:

@@ -15,6 +15,7 @@ MIN_KEY_BYTES = 16
 
 _OASIS = re.compile(r"oas(?:is)?([1-4])_?(\d{4})(?:_(mr\d+))?")
 _ADNI = re.compile(r"(?:adni)?(\d{3})_?s_?(\d{4,5})")
+_PLAIN = re.compile(r"(?!oas|adni)([a-z]*)0*([0-9]+)", re.IGNORECASE | re.ASCII)
 NUMBERED_PERSON = re.compile(r"(?:subj(?:ect)?|participant|pat(?:ient)?|person|case)-(\d+)")
 _DATE = re.compile(r"(?<!\d)((19|20)\d\d\D?[01]\d\D?[0-3]\d|[0-3]\d\D?[0-3]\d\D?(19|20)\d\d)")
 _WORDS_IN_CODES = frozenset(
@@ -24,9 +25,11 @@ _WORDS_IN_CODES = frozenset(
 )
 
 
-@functools.lru_cache(2**16)
+@functools.lru_cache(2**19)
 def id_key(identifier: str) -> str:
     """The same for every spelling of an ID: `sub-007`, `007` and `7`, or `P_01` and `p1`."""
+    if plain := _PLAIN.fullmatch(identifier):  # a hospital's millions, without the rules below
+        return f"{plain[1].lower()}-{plain[2]}" if plain[1] else plain[2]
     text = _spelling(identifier)
     if known := _OASIS.fullmatch(text):
         text = f"oas{known[1]}-{known[2]}"

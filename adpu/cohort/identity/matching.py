@@ -67,10 +67,6 @@ def gather(
     register = Register([*identifiers.values(), *from_paths.values()])
 
     keys = {identifier: register.key(identifier) for identifier in table_ids}
-    rows_of: dict[str, list[LabelRow]] = defaultdict(list)
-    for row in other_rows:
-        if row.participant and not row.path:
-            rows_of[keys[row.participant]].append(row)
     entries_of: dict[str, list[Entry]] = defaultdict(list)
     shown: dict[str, list[str]] = defaultdict(list)
     loose = []
@@ -86,16 +82,18 @@ def gather(
         else:
             entries_of[name].append(entry)
 
+    rows_of: dict[str, list[LabelRow]] = defaultdict(list)
+    unmatched = []
+    for row in other_rows:
+        if row.participant and not row.path and (key := keys[row.participant]) in entries_of:
+            rows_of[key].append(row)
+        else:
+            unmatched.append(row)
     people = []
     for key, own in entries_of.items():
         rows = tuple(rows_of.get(key, ()))
         spellings = shown[key] or [row.participant for row in rows if row.participant]
         people.append(Person(key, min(spellings, default=None), _timed(own, rows), rows))
-    unmatched = [
-        row
-        for row in other_rows
-        if row.path or not row.participant or keys[row.participant] not in entries_of
-    ]
     return Roster(tuple(people), tuple(loose), tuple(unmatched))
 
 
@@ -230,6 +228,8 @@ def _identifiers_from_paths(
     entries: Sequence[Entry], known: dict[str, str], table_ids: set[str], findings: Findings
 ) -> dict[str, str]:
     nameless = [entry for entry in entries if entry.scan.name not in known]
+    if not nameless:
+        return {}
     paths = {entry.scan.name: entry.own_parts for entry in nameless}
     claimed = set(map(id_key, set(known.values())))
     unclaimed = {identifier for identifier in table_ids if id_key(identifier) not in claimed}

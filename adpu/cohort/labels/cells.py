@@ -1,6 +1,7 @@
 """A table's columns as values, each distinct cell read once."""
 
 import re
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -24,7 +25,7 @@ _ID_HEADINGS = frozenset(map(column_key, columns.USUAL_NAMES["participant"]))
 def read_column(table: Table, column: int, field: str, parser: Parser) -> list[Any]:
     texts = table.column(column)
     if field in DATES:
-        texts = list(map(parsing.without_time, texts))
+        texts = _without_times(texts)
     is_text = field in ("participant", "alias", "path", "slice", "days", "status")
     absent = parsing.is_blank if is_text else parsing.is_missing
     values = dict.fromkeys(texts)
@@ -37,10 +38,17 @@ def read_column(table: Table, column: int, field: str, parser: Parser) -> list[A
         except ValueError as remedy:
             cell = "the cell" if field == "birth_date" else f"'{text[:40]}'"
             raise UserError(
-                f"{table.name}, line {table.rows[texts.index(text)].line}: can't use {cell} "
+                f"{table.name}, line {table.lines[texts.index(text)]}: can't use {cell} "
                 f"in the column '{table.columns[column]}'. {remedy}"
             ) from None
     return list(map(values.__getitem__, texts))
+
+
+def _without_times(texts: list[str]) -> list[str]:
+    """So that a column has thousands of distinct cells, and not millions."""
+    if not any(":" in text for text in texts[:100]):
+        return texts
+    return [sys.intern(parsing.without_time(text)) for text in texts]
 
 
 def read_field(table: Table, found: columns.Found, field: str, settings: LabelSettings) -> list:
@@ -50,10 +58,10 @@ def read_field(table: Table, found: columns.Found, field: str, settings: LabelSe
         for column in found[field]
     )
     for other in others:
-        for row, own, theirs in zip(table.rows, values, other, strict=True):
+        for line, own, theirs in zip(table.lines, values, other, strict=True):
             if field == "stage" and own and theirs and own != theirs:
                 raise UserError(
-                    f"{table.name}, line {row.line}: its columns of diagnoses disagree. "
+                    f"{table.name}, line {line}: its columns of diagnoses disagree. "
                     "Correct one, or choose one with --stage-column."
                 )
         values = [theirs if own is None else own for own, theirs in zip(values, other, strict=True)]
@@ -66,9 +74,7 @@ def _parser(
     if field in DATES:
         order = settings.date_order if settings.date_order != "auto" else None
         for position in (column, *(i for name in DATES for i in found.get(name, ()))):
-            order = order or parsing.date_order(
-                set(map(parsing.without_time, table.column(position)))
-            )
+            order = order or parsing.date_order(set(_without_times(table.column(position))))
         # BIDS moves true dates as far back as 1900, which elsewhere stands for none.
         special = {"scan_date": parsing.date, "birth_date": parsing.birth_date}
         return lambda text: special.get(field, parsing.date_if_any)(text, order)

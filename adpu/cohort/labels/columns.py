@@ -267,7 +267,7 @@ def _header_of(table: Table) -> str:
 
 
 def _filled(table: Table, column: int) -> list[str]:
-    texts = filter(None, (cells[column] for _, cells in table.rows))
+    texts = filter(None, table.column(column))
     return list(itertools.islice(itertools.filterfalse(parsing.is_missing, texts), _CELLS_JUDGED))
 
 

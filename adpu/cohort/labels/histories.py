@@ -21,14 +21,13 @@ _DATED = ("diagnosed", "stage", "confirmed_healthy", "diagnosis_date", "days")
 
 
 def distinct_rows(source: int, lines: Sequence[int], values: Values) -> list[LabelRow]:
-    first_lines: dict[tuple, int] = {}
+    seen: set[tuple] = {(None,) * len(values)}
+    rows = []
     for line, own in zip(lines, zip(*values.values(), strict=True), strict=True):
-        first_lines.setdefault(own, line)
-    return [
-        LabelRow(source, line, **dict(zip(values, own, strict=True)))
-        for own, line in first_lines.items()
-        if any(value is not None for value in own)
-    ]
+        if own not in seen:
+            seen.add(own)
+            rows.append(LabelRow(source, line, **dict(zip(values, own, strict=True))))
+    return rows
 
 
 def history_rows(
@@ -70,10 +69,10 @@ def _follow_ages(facts: Values, dates: list[datetime.date | None]) -> None:
 
 def doubted_lines(table: Table, found: Found) -> set[int]:
     return {
-        row.line
+        line
         for column in found.get("status", ())
-        for row in itertools.compress(
-            table.rows, read_column(table, column, "status", codes.is_doubted)
+        for line in itertools.compress(
+            table.lines, read_column(table, column, "status", codes.is_doubted)
         )
     }
 
@@ -84,7 +83,7 @@ def coded_rows(
     """The first row of each meaning for each person, the codes seen, and the cells with none."""
 
     def given(field: str) -> Iterable[Any]:
-        return values.get(field) or itertools.repeat(None, len(table.rows))
+        return values.get(field) or itertools.repeat(None, len(table.lines))
 
     doubted = doubted_lines(table, found)
     numbered = [i for i in found["code"] if column_key(table.columns[i]) == CONCEPT_ID]
@@ -101,8 +100,10 @@ def coded_rows(
             uses.update(dict.fromkeys(cell or (), count))
         idle = (codes.UNRELATED, codes.IN_DOUBT)
         telling = {cell for cell in counts if any(m not in idle for _, m in cell or ())}
-        rows = zip(table.rows, cells, *map(given, (*_WHOSE, "diagnosis_date", "days")), strict=True)
-        for (line, _), cell, participant, path, date, days in itertools.compress(
+        rows = zip(
+            table.lines, cells, *map(given, (*_WHOSE, "diagnosis_date", "days")), strict=True
+        )
+        for line, cell, participant, path, date, days in itertools.compress(
             rows, map(telling.__contains__, cells)
         ):
             for code, meaning in (pair for pair in cell if pair[1] not in idle):

@@ -54,8 +54,13 @@ def _entries(table: Table, found: Found) -> list[tuple[int, str]] | None:
     def entries(rows: Sequence[Row]) -> list[tuple[int, str]]:
         return [(line, cell) for line, own in rows for cell in own if not parsing.is_blank(cell)]
 
+    if (
+        sum(bool(name or any(table.column(i))) for i, name in enumerate(table.columns)) > 1
+        and table.lines
+    ):
+        return None
     rows = (table.header, *table.rows)
-    if not table.rows and not found and not table.above:  # typed on one line
+    if not table.lines and not found and not table.above:  # typed on one line
         return entries(rows) if all(_could_be_id(cell) for _, cell in entries(rows)) else None
     if len({i for row in rows for i, cell in enumerate(row.cells) if cell}) > 1:
         return None

@@ -109,7 +109,10 @@ def looks_like_date(text: str) -> bool:
 
 
 def without_time(text: str) -> str:
-    return text[:10] if text[13:14] == ":" and text[10] in "T " else text
+    """Most spellings of a date and time put the time last, after one space or T."""
+    start, colon, _ = text.partition(":")
+    day = start[:-3] if start[-3:-2] in ("T", " ") else start[:-2] if start[-2:-1] == " " else ""
+    return day if colon and len(day) >= 6 and day[-1].isdigit() and " " not in day else text
 
 
 def birth_date(text: str, order: DateOrder | None) -> datetime.date | None:

@@ -1,8 +1,10 @@
 """Reads label tables. Each sheet, column and row is used or accounted for, or it is an error."""
 
 import datetime
+import gc
 import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -45,8 +47,13 @@ def read_labels(
 ) -> list[LabelTable]:
     """A table for each file, or for each sheet of a workbook that is about people."""
     tables: list[LabelTable] = []
-    for path in paths:
-        tables += _read_file(path, len(tables) + 1, _Rules(settings, codebook or Codebook(), as_of))
+    rules = _Rules(settings, codebook or Codebook(), as_of)
+    with ExitStack() as stack:
+        if gc.isenabled():  # it would search millions of new rows again and again
+            gc.disable()
+            stack.callback(gc.enable)
+        for path in paths:
+            tables += _read_file(path, len(tables) + 1, rules)
     for name, column in columns.named_by_user(settings).items():
         used = {column_key(one) for table in tables for one in table.columns.values()}
         if tables and column_key(column) not in used:
@@ -77,7 +84,7 @@ def _read_file(path: Path, source: int, rules: _Rules) -> list[LabelTable]:
 
 
 def _is_about_people(sheet: Table, found: Found) -> bool:
-    return bool(found.keys() & {"participant", "path"}) and bool(sheet.rows)
+    return bool(found.keys() & {"participant", "path"}) and bool(sheet.lines)
 
 
 def _require_one_reading(
@@ -96,8 +103,9 @@ def _require_one_reading(
         raise several_sheets(used)
     shapes = {_shape(row.participant or row.path or "") for table in tables for row in table.rows}
     for sheet in sheets:
-        rows = (*sheet.above, sheet.header, *sheet.rows)
-        if not any(sheet is one for one in used) and (row := _with_id(rows, shapes)):
+        if any(sheet is one for one in used):
+            continue
+        if row := _with_id((*sheet.above, sheet.header, *sheet.rows), shapes):
             raise UserError(
                 f"{sheet.name}, line {row.line}: there seem to be IDs here, under no heading that "
                 "adpu knows. Give it the other sheet's headings, and name the sheets to read "
@@ -118,13 +126,14 @@ def _read_table(table: Table, found: Found, source: int, rules: _Rules) -> Label
     table.require_sound()
     read = read_bare_list(table, found, source) or _read_columns(table, found, source, rules)
     if "participant" in found and table.above:
-        (at, *_), shapes = found["participant"], {_shape(r.participant or "") for r in read.rows}
+        at = found["participant"][0]
+        shapes = set(map(_shape, set(table.column(at))))
         if row := _with_id([Row(n, own[at : at + 1]) for n, own in table.above], shapes):
             raise UserError(
                 f"{table.name}, line {row.line}: there seems to be an ID above the header, which "
                 f"is on line {table.header.line}. Keep one table to a file, with its header first."
             )
-    if aside := [row for row in read.rows if row.line in table.set_aside]:
+    if table.set_aside and (aside := [row for row in read.rows if row.line in table.set_aside]):
         if line := next((row.line for row in aside if row.diagnosed), None):
             raise UserError(
                 f"{table.name}, line {line}: the row is hidden, as by a filter, or struck through, "
@@ -141,12 +150,12 @@ def _read_table(table: Table, found: Found, source: int, rules: _Rules) -> Label
 def _read_columns(table: Table, found: Found, source: int, rules: _Rules) -> LabelTable:
     settings = rules.settings
     columns.require_key_column(table, found)
-    if not table.rows:
+    if not table.lines:
         raise UserError(f"{table.name} has a header but no rows. Check that it was saved whole.")
     fields = [field for field in found if field not in ("code", "status")]
     values = {field: cells.read_field(table, found, field, settings) for field in fields}
     warnings = _account_for_labels(table, found, settings) + _unread(table, found, values)
-    lines = [row.line for row in table.rows]
+    lines = table.lines
     codes: tuple[CodeUse, ...] = ()
     _split_visits(values)
     if "code" in found or "diagnosis_date" in found:
@@ -160,7 +169,7 @@ def _read_columns(table: Table, found: Found, source: int, rules: _Rules) -> Lab
         firsts, codes, unread = histories.coded_rows(table, found, source, values, rules.codebook)
         rows += firsts
         warnings += [f"has cells with no ICD code, which are ignored: {unread:,}"] * bool(unread)
-    else:
+    elif "status" in found:
         _refuse_doubted(table, found, values)
     if "diagnosis_date" in found:
         diagnoses = (row for row in rows if row.diagnosed or row.code == DIAGNOSED)
@@ -181,10 +190,10 @@ def _read_columns(table: Table, found: Found, source: int, rules: _Rules) -> Lab
 def _refuse_doubted(table: Table, found: Found, values: histories.Values) -> None:
     doubted = histories.doubted_lines(table, found)
     for field in sorted(values.keys() & {"diagnosed", "stage"}):
-        for row, value in zip(table.rows, values[field], strict=True):
-            if row.line in doubted and (value is True or DEMENTIA_WORD.search(value or "")):
+        for line, value in zip(table.lines, values[field], strict=True):
+            if line in doubted and (value is True or DEMENTIA_WORD.search(value or "")):
                 raise UserError(
-                    f"{table.name}, line {row.line}: the column "
+                    f"{table.name}, line {line}: the column "
                     f"'{table.columns[found['status'][0]]}' casts doubt on this diagnosis. Blank "
                     "the diagnosis if it doesn't hold, or else rename that column."
                 )

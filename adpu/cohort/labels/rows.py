@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True, unsafe_hash=True)  # never changed; frozen, millions take too long to make
 class LabelRow:
     """None means that the row doesn't say. `source` counts tables from 1; folders are 0."""
 

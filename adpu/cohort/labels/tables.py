@@ -1,13 +1,13 @@
 """A CSV, TSV or xlsx file as rows of clean text, each with the line that the user sees."""
 
 import csv
-import functools
 import io
 import itertools
 import re
 import unicodedata
+from array import array
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -20,12 +20,15 @@ from adpu.errors import UserError
 MAX_BYTES = 400 * 2**20
 MAX_CELLS = 50_000_000
 _ROWS_SEARCHED_FOR_HEADER = 50
+_ROWS_AT_ONCE = 500
+_MOST_CELLS_SHARED = 2**18
 _SEPARATORS = ("\t", ";", ",", "|")
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
 _TYPOGRAPHY = str.maketrans("\xa0’", " '", "\ufeff\u200b\u200e\u200f\u2060\u00ad\x1a")
 _REMARK = re.compile(
     r"(# .*|(grand |sub)?totals?:?|:?[-=]{3,}:?|```\w*|\(\d+ rows?( affected)?\))", re.IGNORECASE
 )
+_ORDINARY = re.compile(r"(?!(grand |sub)?total)\w", re.I)  # the start of a row that is no remark
 
 
 class Row(NamedTuple):
@@ -35,12 +38,13 @@ class Row(NamedTuple):
 
 @dataclass(frozen=True)
 class Table:
-    """Every row has a cell per column. `above` holds the title rows before the header."""
+    """It is kept by column, since a hospital's table has millions of rows."""
 
     path: Path
     header: Row
-    rows: tuple[Row, ...]
-    above: tuple[Row, ...] = ()
+    lines: Sequence[int]  # of the rows
+    body: tuple[list[str], ...]  # each column's cells
+    above: tuple[Row, ...] = ()  # titles before the header
     remarks: tuple[Row, ...] = ()  # comments, rules and totals
     sheet: str = ""
     fault: str | None = None  # why a sheet can't be used
@@ -54,8 +58,12 @@ class Table:
     def columns(self) -> tuple[str, ...]:
         return self.header.cells
 
+    @property
+    def rows(self) -> tuple[Row, ...]:
+        return tuple(map(Row, self.lines, zip(*self.body, strict=True)))
+
     def column(self, position: int) -> list[str]:
-        return [cells[position] for _, cells in self.rows]
+        return self.body[position]
 
     def require_sound(self) -> None:
         if self.fault:
@@ -98,13 +106,12 @@ def read_sheets(path: Path, expected: Collection[str], sheet: str) -> tuple[list
     if content.startswith(b"PK\x03\x04"):
         sheets, skipped = read_workbook(path, content, sheet)
         for one in sheets:
-            if rows := _cleaned(path, enumerate(one.grid, 1)):
-                table = _under_header(path, rows, keys)
+            if table := _under_header(path, enumerate(one.grid, 1), keys):
                 tables.append(
                     replace(table, sheet=one.title, fault=one.fault, set_aside=one.set_aside)
                 )
-    elif rows := _cleaned(path, _text_rows(path, content, keys)):
-        tables.append(_under_header(path, rows, keys))
+    elif table := _under_header(path, _text_rows(path, content, keys), keys):
+        tables.append(table)
     if not tables:
         raise UserError(f"{path} is empty. Give a table with a header and a row per participant.")
     return tables, skipped
@@ -150,15 +157,13 @@ def _clean(cell: str) -> str:
     return text.removeprefix("'")
 
 
-def _cleaned(path: Path, lines: Iterable[tuple[int, list[str]]]) -> list[Row]:
-    clean = functools.lru_cache(2**18)(_clean)  # so that equal cells share their memory
-    rows, size = [], 0
-    for line, raw in lines:
-        if (size := size + len(raw)) > MAX_CELLS:
-            raise _too_large(path)
-        if any(cells := tuple(map(clean, raw))):
-            rows.append(Row(line, cells))
-    return rows
+def _extend(column: list[str], cells: Sequence[str], seen: dict[str, str]) -> None:
+    """Equal cells share their memory."""
+    joined = "".join(cells)
+    plain = joined.isascii() and not any(mark in joined for mark in "'=\x1a")
+    cleaned = list(map(str.strip if plain else _clean, cells))
+    repeats = len(seen) < _MOST_CELLS_SHARED
+    column.extend(map(seen.setdefault, cleaned, cleaned) if repeats else cleaned)
 
 
 def _text_rows(path: Path, content: bytes, keys: set[str]) -> Iterator[tuple[int, list[str]]]:
@@ -204,27 +209,53 @@ def _named(cells: Sequence[str], keys: set[str]) -> int:
     return len({column_key(cell) for cell in cells} & keys)
 
 
-def _under_header(path: Path, rows: list[Row], keys: set[str]) -> Table:
-    def similarity(row: Row) -> tuple[int, int]:
-        return _named(row.cells, keys), sum(map(bool, row.cells))
+def _under_header(
+    path: Path, lines: Iterator[tuple[int, list[str]]], keys: set[str]
+) -> Table | None:
+    remarks: list[Row] = []
 
-    remarks = [row for row in rows if _is_remark(row.cells) and _named(row.cells, keys) < 2]
-    if lines := {row.line for row in remarks}:
-        rows = [row for row in rows if row.line not in lines] or rows
-    header = max(rows[:_ROWS_SEARCHED_FOR_HEADER], key=similarity)
-    width, start = len(header.cells), rows.index(header)
-    body = []
-    for row in rows[start + 1 :]:
-        if len(row.cells) != width:
-            if any(row.cells[width:]):
-                raise UserError(
-                    f"{path}, line {row.line}: there are more cells than the header has columns. "
-                    'Put quotation marks around a value that holds the separator, such as "0,5".'
-                )
-            row = Row(row.line, (row.cells + ("",) * width)[:width])
-        if row.cells != header.cells:
-            body.append(row)
-    return Table(path, header, tuple(body), tuple(rows[:start]), tuple(remarks))
+    def content(line: int, raw: Sequence[str]) -> Row | None:
+        row = Row(line, tuple(map(_clean, raw)))
+        if not any(row.cells):
+            return None
+        if _is_remark(row.cells) and _named(row.cells, keys) < 2:
+            remarks.append(row)
+            return None
+        return row
+
+    filled = ((row, raw) for line, raw in lines if (row := content(line, raw)))
+    raw_of = dict(itertools.islice(filled, _ROWS_SEARCHED_FOR_HEADER))
+    if not (top := list(raw_of)):
+        return None
+    header = max(top, key=lambda row: (_named(row.cells, keys), sum(map(bool, row.cells))))
+    width, start = len(header.cells), top.index(header)
+
+    def fitted(line: int, raw: Sequence[str]) -> Sequence[str] | None:
+        if len(raw) == width and raw[0].strip() != header.cells[0] and _ORDINARY.match(raw[0]):
+            return raw  # nearly every row, and quick to tell
+        if not (row := content(line, raw)):
+            return None
+        if any(row.cells[width:]):
+            raise UserError(
+                f"{path}, line {line}: there are more cells than the header has columns. "
+                'Put quotation marks around a value that holds the separator, such as "0,5".'
+            )
+        padding = ("",) * width
+        return None if (row.cells + padding)[:width] == header.cells else (*raw, *padding)[:width]
+
+    numbers = array("I")
+    body: tuple[list[str], ...] = tuple([] for _ in range(width))
+    seen: list[dict[str, str]] = [{} for _ in range(width)]
+    rest = itertools.chain(((row.line, raw_of[row]) for row in top[start + 1 :]), lines)
+    kept = ((line, cells) for line, raw in rest if (cells := fitted(line, raw)))
+    while batch := list(itertools.islice(kept, _ROWS_AT_ONCE)):
+        own_lines, own_rows = zip(*batch, strict=True)
+        numbers.extend(own_lines)
+        if len(numbers) * width > MAX_CELLS:
+            raise _too_large(path)
+        for column, cells, own in zip(body, zip(*own_rows, strict=True), seen, strict=True):
+            _extend(column, cells, own)
+    return Table(path, header, numbers, body, tuple(top[:start]), tuple(remarks))
 
 
 def _is_remark(cells: tuple[str, ...]) -> bool:

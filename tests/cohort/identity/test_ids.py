@@ -62,3 +62,8 @@ def test_pseudonyms_are_an_hmac_and_need_a_real_key(tmp_path):
         Pseudonyms(key)
     key.write_text("k" * 32 + "\r\n")
     assert Pseudonyms(key).of("7") == "p-" + hmac.digest(b"k" * 32, b"7", "sha256").hex()[:12]
+
+
+@given(st.from_regex(r"[A-Za-z]{0,5}[0-9]{1,6}", fullmatch=True))
+def test_a_plain_id_has_the_key_that_the_full_rules_give(identifier):
+    assert id_key(identifier) == id_key(f" {identifier}")
