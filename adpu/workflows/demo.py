@@ -1,4 +1,4 @@
-"""`adpu demo`: make a synthetic cohort and train on it."""
+"""`adpu demo`: make a synthetic cohort with a hospital's records, and train on it as of a date."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,10 +11,12 @@ from adpu.runs.folder import DEMO_COHORT
 from adpu.runs.models import pretrained_weights
 from adpu.settings import read_settings
 from adpu.synthetic.cohort import make_cohort
+from adpu.synthetic.records import AS_OF
 from adpu.workflows.train import train
 
 PREVALENCE = 0.4
-EFFECT = 2.5  # atrophy strong enough for the prevalence to be identified, but only just
+OTHER_DISEASE_SHARE = 0.1
+EFFECT = 3.0  # far plainer than real disease, so that a small cohort shows every result
 
 
 def demo(out: Path | None, people: int, config: Path | None, changes: Mapping[str, Any]) -> Path:
@@ -25,7 +27,19 @@ def demo(out: Path | None, people: int, config: Path | None, changes: Mapping[st
     pretrained_weights(settings.network)  # fail now, not after making the cohort
     say(f"Making a synthetic cohort of {people} people. It holds no real person.")
     cohort = out / DEMO_COHORT
-    make_cohort(cohort, people=people, prevalence=PREVALENCE, effect=EFFECT, seed=settings.seed)
-    say(f"The planted prevalence is {PREVALENCE}; half of the diseased are diagnosed, at random.")
-    declared = {**changes, "diagnosed_at_random": True}
-    return train(Sources(cohort / "scans"), out, config, declared, synthetic=True)
+    make_cohort(
+        cohort,
+        people=people,
+        prevalence=PREVALENCE,
+        other_disease_share=OTHER_DISEASE_SHARE,
+        effect=EFFECT,
+        seed=settings.seed,
+        records=True,
+    )
+    say(
+        f"The planted prevalence is {PREVALENCE}. Half of the diseased, at random, were diagnosed "
+        f"by {AS_OF}.\nTraining sees the records up to that date, and is tested on those after it."
+    )
+    sources = Sources(cohort / "scans", tuple(sorted((cohort / "records").glob("*.csv"))))
+    declared = {**changes, "diagnosed_at_random": True, "as_of": AS_OF}
+    return train(sources, out, config, declared, synthetic=True)
