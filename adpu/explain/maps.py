@@ -22,6 +22,7 @@ from adpu.runs.run_scans import MissingScan, RunScans
 REFERENCE_PEOPLE = 24
 MOST_IN_A_MEAN = 20
 _MAPS_KEPT = 128
+_BRAIN_ABOVE = 0.05
 
 
 class Explainer:
@@ -41,6 +42,15 @@ class Explainer:
     def map_of(self, participant: str, choice: MapChoice) -> ScanMap:
         stack, signed = self._signed(participant, choice)
         return ScanMap(stack.slices, signed.clip(0), stack.to_source is not None)
+
+    def medial_temporal_share(self, scan: ScanMap) -> tuple[float, float] | None:
+        """Of a map's colour in the brain, and what chance would give. None for axial slices."""
+        if not (found := self._items.medial_temporal()) or scan.heat is None:
+            return None
+        region, seen = found
+        brain = seen & (scan.slices > _BRAIN_ABOVE)
+        share = scan.heat[brain & region].sum() / max(scan.heat[brain].sum(), 1e-9)
+        return float(share), float((brain & region).sum() / max(brain.sum(), 1))
 
     def prepare(self, fold: int, choice: MapChoice) -> tuple[CamExtractor, np.ndarray, float]:
         """The slow part, which is done once: the model, the typical activations and the unit."""

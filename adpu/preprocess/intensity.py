@@ -2,10 +2,12 @@
 
 import numpy as np
 from monai.transforms import ScaleIntensityRange
+from scipy import ndimage
 
 from adpu.errors import UnusableScan
 
 _BRIGHTEST = 2.0  # fat and flow would otherwise dominate the first layer
+_NOISE_ABOVE = 0.12  # of the whole range, from one voxel to the next; no tissue is as rough
 _FLUID_BELOW = 0.5  # between fluid (about 0.25) and grey matter (about 0.65)
 
 
@@ -21,6 +23,16 @@ def above_background(values: np.ndarray) -> np.ndarray:
     if not values.any():
         raise UnusableScan("it is blank")
     return values
+
+
+def without_salt_and_pepper(voxels: np.ndarray) -> np.ndarray:
+    """An MP2RAGE's UNI image is a ratio, so its air and bone are bright noise. That goes to 0."""
+    ends = [np.r_[:4, length - 4 : length].clip(0, length - 1) for length in voxels.shape]
+    corners, span = voxels[np.ix_(*ends)], voxels.max()
+    if np.median(corners) < 0.25 * span or corners.std() < _NOISE_ABOVE * span:
+        return voxels
+    roughness = ndimage.uniform_filter(np.abs(voxels - ndimage.uniform_filter(voxels, 3)), 5)
+    return voxels * (roughness < _NOISE_ABOVE * span)
 
 
 def scale_to_white_matter(slices: np.ndarray, level: float) -> np.ndarray:

@@ -9,6 +9,7 @@ from typing import Any
 
 import joblib
 from monai.transforms import Compose, Orientationd
+from threadpoolctl import threadpool_limits
 
 from adpu.errors import UnusableScan, UserError
 from adpu.preprocess import transforms
@@ -80,8 +81,9 @@ def prepare_stacks(
 
     results = []
     # Threads, because ITK, NumPy, zlib and hashlib release the interpreter's lock, and a new
-    # process would spend seconds importing torch.
-    with ThreadPoolExecutor(min(joblib.cpu_count(), _MOST_WORKERS)) as pool:
+    # process would spend seconds importing torch. BLAS's own threads would fight with these.
+    workers = min(joblib.cpu_count(), _MOST_WORKERS)
+    with threadpool_limits(1, "blas"), ThreadPoolExecutor(workers) as pool:
         try:
             for result in pool.map(prepare, visits):
                 results.append(result)

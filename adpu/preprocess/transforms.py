@@ -16,9 +16,9 @@ from adpu.errors import UnusableScan
 from adpu.preprocess.alignment import TemplateAligner
 from adpu.preprocess.bias_field import BiasField
 from adpu.preprocess.geometry import resample, shrink, spacing_mm, to_itk
-from adpu.preprocess.intensity import above_background
+from adpu.preprocess.intensity import above_background, without_salt_and_pepper
 from adpu.preprocess.loading import IMAGE
-from adpu.preprocess.masking import brain_mask, has_scalp
+from adpu.preprocess.masking import blank_brain_ml, brain_mask, has_scalp
 from adpu.preprocess.registration import rigid_part
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.template import SPACING_MM, load_template
@@ -26,9 +26,14 @@ from adpu.scans.scan import Volume
 
 _FIELD_OF_VIEW_MM = (50, 700)
 _STEEPEST_TILT_DEGREES = 60
+_MOST_BLANK_ML = 3  # sound heads show under 0.5; the fit shrinks to hide most of a cut
 
 ALREADY_ALIGNED = "already aligned to the template, so not moved"
 ALREADY_STRIPPED = "already skull-stripped, so not masked"
+BRAIN_CUT_OFF = (
+    "part of the brain is blank, as when defacing or a short field of view cuts into it; "
+    "that can look like atrophy"
+)
 DOUBTFUL_ORIENTATION = (
     "the head lay far from where its header says and was turned upright; "
     "if the header is wrong, left and right may be swapped"
@@ -67,9 +72,8 @@ class RemoveBackgroundd(VolumeTransform):
     def changes(self, data: dict[str, Any]) -> dict[str, Any]:
         volume = as_volume(data[IMAGE])
         _check_field_of_view(volume)
-        return {
-            IMAGE: MetaTensor(above_background(volume.voxels)[None]).copy_meta_from(data[IMAGE])
-        }
+        voxels = without_salt_and_pepper(above_background(volume.voxels))
+        return {IMAGE: MetaTensor(voxels[None]).copy_meta_from(data[IMAGE])}
 
 
 class AlignToTemplated(VolumeTransform):
@@ -100,6 +104,8 @@ class EstimateBiasFieldd(VolumeTransform):
 class MaskBraind(VolumeTransform):
     def changes(self, data: dict[str, Any]) -> dict[str, Any]:
         fit = data["fit"]
+        if blank_brain_ml(fit.fitted) > _MOST_BLANK_ML:
+            fit = replace(fit, notes=(*fit.notes, BRAIN_CUT_OFF))
         if not has_scalp(fit.fitted):
             return {"fit": replace(fit, notes=(*fit.notes, ALREADY_STRIPPED))}
         return {

@@ -22,6 +22,10 @@ _ESTIMATORS = {
     "bbe": "best bin estimation (Garg et al. 2021) on the teacher's scores",
     "pseudo_labels": "the share that the teacher scored as positive",
 }
+_MATCHING = (
+    " The undiagnosed were weighted to the ages and sexes of the diagnosed, so the class prior is "
+    "the prevalence among people of those ages."
+)
 
 
 def methods_sentences(settings: Settings, summary: Summary) -> dict[str, str]:
@@ -38,20 +42,14 @@ def methods_sentences(settings: Settings, summary: Summary) -> dict[str, str]:
         "reference": _reference(settings, summary),
         "preprocessing": _preprocessing(settings, cohort.kind),
         "model": _model(settings),
-        "training": _training(settings),
+        "training": _training(settings) + (_MATCHING if summary.for_age else ""),
         "prior": _prior(settings, summary),
         "partitions": _partitions(settings, summary),
-        "selection": (
-            f"The last epoch's {'teacher' if settings.learner.teacher_decay else 'network'} "
-            "scored each slice, and slice logits were averaged per participant and standardised "
-            "on that fold's undiagnosed training participants. Each fold's threshold flagged the "
-            "share of its training participants that its prior implied, and the thresholds were "
-            f"averaged ({summary.threshold:.3f}). No reference stage was used for either."
-        ),
+        "selection": f"{_score(settings, summary)} {_flags(summary)}",
         "statistics": (
-            "Rates have 95% Wilson intervals; other metrics and paired differences have "
-            "percentile bootstrap intervals over participants, which do not include the "
-            "variation from training again."
+            "All intervals are 95% intervals over participants: Wilson's for rates, widened by "
+            "the threshold's own error, and Zou and Donner's for paired differences. They do not "
+            "include the variation from training again."
         ),
     } | ({"later diagnosis": follow_up.methods_sentence(later)} if later else {})
 
@@ -107,19 +105,27 @@ def _reference(settings: Settings, summary: Summary) -> str:
 def _preprocessing(settings: Settings, kind: str) -> str:
     chosen = settings.preprocess
     size = f"{chosen.height}×{chosen.width} pixels"
+    coronal = (
+        "up to 10 coronal slices through the hippocampus were fitted to MNI152 at 1 mm and scaled "
+        "in intensity, and each medial temporal lobe (40×48 mm) was shown to the network."
+    )
+    if kind == "pictures" and chosen.view == "coronal":
+        return f"From each participant's pictures, {coronal}"
     if kind == "pictures":
         cropped = "cropped to the head, " if chosen.crop else ""
         return f"Slices were {cropped}scaled in intensity per participant and resized to {size}."
     steps = {
-        "rigidly aligned to MNI152": chosen.align,
+        "aligned to MNI152": chosen.align,
         "corrected for the bias field": chosen.correct_bias,
         "masked to the brain": chosen.mask_brain,
     }
     done = ", ".join(step for step, on in steps.items() if on)
-    return (f"Volumes were, where needed, {done}. " if done else "") + (
-        f"From each, {chosen.slices} axial slices between z = {chosen.slab_bottom_mm:g} and "
+    axial = (
+        f"{chosen.slices} axial slices between z = {chosen.slab_bottom_mm:g} and "
         f"{chosen.slab_top_mm:g} mm were scaled in intensity and resized to {size}."
     )
+    prepared = f"Volumes were, where needed, {done}. " if done else ""
+    return f"{prepared}From each volume, {coronal if chosen.view == 'coronal' else axial}"
 
 
 def _model(settings: Settings) -> str:
@@ -167,10 +173,43 @@ def _training(settings: Settings) -> str:
     return f"{text} Training slices were augmented ({used}) {when}."
 
 
+def _score(settings: Settings, summary: Summary) -> str:
+    text = (
+        f"The last epoch's {'teacher' if settings.learner.teacher_decay else 'network'} scored "
+        "each slice, and logits were averaged per visit and standardised "
+        f"{'for age and sex ' if summary.for_age else ''}on that fold's undiagnosed training "
+        "participants."
+    )
+    if not settings.use_anatomy:
+        return text
+    coronal = settings.preprocess.view == "coronal"
+    measure = "medial temporal tissue loss" if coronal else "the share of fluid in the brain"
+    return (
+        f"{text} This was averaged with {measure}, standardised likewise, whose weight was at "
+        "most 24/(24 + n) with n diagnosed training participants."
+    )
+
+
+def _flags(summary: Summary) -> str:
+    point = summary.operating_point
+    if point is None:
+        text = f"The thresholds that the folds' priors implied averaged {summary.threshold:.3f}"
+    elif point.withheld:
+        text = f"Nobody was flagged, because {point.withheld}"
+    elif point.flag_top:
+        text = f"The {point.flag_top} highest-scoring undiagnosed participants were flagged"
+    elif point.recall:
+        text = f"A conformal threshold was set to catch {point.recall:.0%} of known cases"
+    else:
+        text = "Each fold's threshold was set from its prior, on its training participants alone"
+    return f"{text}. No reference stage was used for the score or the threshold."
+
+
 def _prior(settings: Settings, summary: Summary) -> str:
     used, learner = summary.prior.used_in_training, settings.learner
     if settings.prior is not None:
-        return f"The class prior was given as {settings.prior:g}."
+        converted = f", which is {used:.2f} at the ages of the diagnosed" if summary.for_age else ""
+        return f"The prevalence was given as {settings.prior:g}{converted}."
     if settings.prior_from != "teacher":
         how = f"estimated once by {settings.prior_from.upper()} from the pretrained features"
     elif learner.prior_estimator == "fixed" or learner.epochs == 1:

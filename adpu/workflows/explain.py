@@ -48,13 +48,14 @@ def explain(
     chosen = people[people.participant.isin(participants)] if participants else people
     source = "SYNTHETIC. " if summary_of(run).synthetic else ""
     footing = f"{source}{choice}. Shows what the network reacted to, not where disease is."
-    missing = []
+    missing, shares = [], []
     with progress("Making maps") as advance:
         for done, (_, person) in enumerate(chosen.iterrows(), start=1):
             stem = stems[person.participant]
             seen = "" if person.held_out else ", from a model that may have trained on them"
             try:
                 scan = explainer.map_of(person.participant, choice)
+                shares += filter(None, [explainer.medial_temporal_share(scan)])
                 name = " ".join(person.participant.split())[:_LONGEST_NAME_DRAWN]
                 lines = [f"{name}: score {person.score:.2f}{seen}", footing]
                 write_bytes(out / f"{stem}.png", png(person_sheet(scan, lines)))
@@ -76,6 +77,12 @@ def explain(
         )
     if not chosen.held_out.all():
         warn(f"{(~chosen.held_out).sum()} maps come from a model that may have seen the person.")
+    if shares:
+        found, chance = np.mean(shares, axis=0)
+        say(
+            f"On average {found:.0%} of a map's colour is in the medial temporal region. That "
+            f"region is {chance:.0%} of the brain that the network sees, which chance would give."
+        )
     say(f"Wrote the maps of {len(chosen)} people to {out}. {MAP_LIMITS}")
     return out
 

@@ -9,6 +9,7 @@ from scipy import ndimage
 from adpu.errors import UnusableScan
 from adpu.preprocess.geometry import resample, to_itk
 from adpu.preprocess.settings import PreprocessSettings
+from adpu.preprocess.transforms import BRAIN_CUT_OFF
 from adpu.preprocess.views import AxialSlicesd
 from adpu.scans.discovery import find_scans
 from adpu.scans.scan import Volume
@@ -78,3 +79,36 @@ def test_a_moved_head_returns_to_its_published_place_with_its_published_brain():
     assert hippocampus.sum() * 4 * 1.75**2 > 0.95 * np.isin(atlas.voxels, (37, 38)).sum()
     far_outside = ndimage.distance_transform_edt(~brain, sampling=(4, 1.75, 1.75)) > 6
     assert np.mean(stack.slices[far_outside] > 0.4) < 0.005
+
+
+@pytest.mark.skipif(not MRICRON.is_dir(), reason="needs Debian's mricron-data")
+def test_defacing_is_noted_only_where_it_cuts_the_brain():
+    head, bare = load(MRICRON / "ch2.nii.gz"), load(MRICRON / "ch2bet.nii.gz")
+    _, y, z = nib.affines.apply_affine(head.affine, np.indices(head.voxels.shape).T).T
+    forwards = 0.85 * y - 0.5 * z
+    for depth_mm in (0, 20):
+        kept = forwards < forwards[bare.voxels > 0].max() - depth_mm
+        notes = stacked(Volume(head.voxels * kept, head.affine)).notes
+        assert (BRAIN_CUT_OFF in notes) == (depth_mm > 0)
+
+
+@pytest.mark.skipif(not MRICRON.is_dir(), reason="needs Debian's mricron-data")
+def test_the_bright_noise_around_an_mp2rage_changes_nothing():
+    head = load(MRICRON / "ch2.nii.gz")
+    noise = np.random.default_rng(0).uniform(0, 4095, head.voxels.shape)
+    uniform = np.where(head.voxels > 15, (head.voxels * 28).clip(0, 4095), noise).astype("f4")
+    plain, noisy = (stacked(one, "coronal") for one in (head, Volume(uniform, head.affine)))
+    assert correlation(plain.slices[:, 60:120, 40:120], noisy.slices[:, 60:120, 40:120]) > 0.93
+    assert noisy.measures["medial_temporal"] == pytest.approx(
+        plain.measures["medial_temporal"], abs=0.04
+    )
+
+
+def test_a_whole_head_has_the_measures_of_its_pictures(real_data):
+    head = stacked(load(real_data / "oasis1-heads" / "OAS1_0037_MR1.nii.gz"), "coronal")
+    pictures = find_scans(real_data / "oasis1-coronal" / "OAS1_0037_MR1", ScanSettings()).scans
+    [slab] = prepare(sorted(pictures, key=lambda scan: scan.name), view="coronal")
+    assert head.measures["medial_temporal"] == pytest.approx(
+        slab.measures["medial_temporal"], abs=0.05
+    )
+    assert head.measures["ventricles"] == pytest.approx(slab.measures["ventricles"], rel=0.15)
