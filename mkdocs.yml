@@ -43,9 +43,11 @@ nav:
   - How to:
       - how-to/scans.md
       - how-to/labels.md
+      - how-to/codes.md
       - how-to/inspect.md
       - how-to/operating-point.md
       - how-to/prevalence.md
+      - how-to/later-diagnosis.md
       - how-to/review.md
       - how-to/maps.md
       - how-to/new-scans.md

@@ -2,8 +2,8 @@
 
     python studies/coronal.py DATA SCRATCH [OPTION...]
 
-DATA holds the files that data_cards/oasis-1.md lists. Three seeds are trained in SCRATCH, unless they
-are there already, with any further options of `adpu train`. Set SEEDS for another number.
+DATA holds the files that data_cards/oasis-1.md lists. Three seeds are trained in SCRATCH, unless
+they are there already, with any further options of `adpu train`. Set SEEDS for another number.
 """
 
 import os
@@ -43,7 +43,7 @@ def figures(run: Path, truth: pd.DataFrame) -> dict[str, float]:
         "Flagged: healthy": healthy.flagged.mean(),
         "Flagged: healthy, from 80": healthy.flagged[healthy.age >= 80].mean(),
         "Flagged: CDR 0.5": waiting.flagged[waiting.CDR > 0].mean(),
-        "Flagged: CDR 0.5, under 72": waiting.flagged[(waiting.CDR > 0) & (waiting.age < 72)].mean(),
+        "Flagged: CDR 0.5, under 72": waiting.query("CDR > 0 and age < 72").flagged.mean(),
         "Flagged: diagnosed": rated.flagged[rated.diagnosed].mean(),
         "Rescan difference in SDs": rescans.mean() / people.score.std(),
         "medial_temporal against volume": measures.first().corr(truth.hippocampus),

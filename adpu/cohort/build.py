@@ -25,14 +25,16 @@ from adpu.cohort.settings import CohortSettings, Sources
 from adpu.cohort.storage import storage_warnings
 from adpu.console import progress
 from adpu.errors import UserError
+from adpu.preprocess.coronal import MISSES_HIPPOCAMPUS, POOR_FIT
 from adpu.preprocess.pipeline import prepare_stacks
 from adpu.preprocess.stack import Stack
-from adpu.preprocess.transforms import DOUBTFUL_ORIENTATION
+from adpu.preprocess.transforms import BRAIN_CUT_OFF, DOUBTFUL_ORIENTATION
 from adpu.scans.discovery import find_scans
 from adpu.scans.scan import Inventory
 
 Purpose = Literal["train", "inspect", "predict", "evaluate"]
 _Stacks = dict[tuple[str, ...], Stack]  # by the names of a visit's scans
+_GRAVE_NOTES = (DOUBTFUL_ORIENTATION, BRAIN_CUT_OFF, POOR_FIT, MISSES_HIPPOCAMPUS)
 
 
 def build_cohort(sources: Sources, settings: CohortSettings, purpose: Purpose = "train") -> Cohort:
@@ -214,6 +216,12 @@ class _Steps:
         checks.report_people(people, participants, labeller, self.names, self.excluded, findings)
         if self.purpose != "predict":
             findings.warnings += storage_warnings(participants)
+        undeclared = self.for_training and self.settings.preprocess.view == "auto"
+        if undeclared and participants and participants[0].sample.kind == "pictures":
+            findings.notes.append(
+                "The pictures are taken as axial. If they are coronal, give --view coronal, which "
+                "measures the medial temporal lobes."
+            )
         if self.as_of and not any(one.follow_up for one in participants):
             findings.warnings.append(
                 "The tables hold nothing dated after --as-of, so there is nothing to test against."
@@ -251,7 +259,7 @@ class _Steps:
             sides_matter=self.given_split or self.purpose == "inspect",
         )
         mismatches = assembly.list_mismatches(findings, names)
-        checks.report_scans(participants, excluded, findings, grave=[DOUBTFUL_ORIENTATION])
+        checks.report_scans(participants, excluded, findings, _GRAVE_NOTES)
         used = {scan.name for one in participants for scan in one.sample.scans}
         if left_out := eligibility.count_left_out(selected.people, used, excluded):
             counts = "; ".join(f"{reason} ({count:,})" for reason, count in left_out.items())

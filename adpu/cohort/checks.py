@@ -9,7 +9,7 @@ from adpu.cohort.assembly import Names
 from adpu.cohort.findings import Findings, Mention
 from adpu.cohort.identity.ids import could_identify, id_key
 from adpu.cohort.identity.matching import Person
-from adpu.cohort.identity.visits import INDEX_RULE, Visit
+from adpu.cohort.identity.visits import Visit
 from adpu.cohort.labels import codes
 from adpu.cohort.labels.diagnoses import Labeller, Labels
 from adpu.cohort.labels.rows import LabelRow, LabelTable
@@ -176,7 +176,9 @@ def report_people(
             findings.mention("scans_without_row", names.of(person))
     if with_spare_scans:
         findings.notes.append(
-            f"People with several scans: {with_spare_scans:,}. For each, {INDEX_RULE}."
+            f"People with several scans: {with_spare_scans:,}. Every visit is scored, but training "
+            "and the figures use one index scan each: the earliest usable one or, given a date of "
+            "diagnosis, the first at which it holds."
         )
     if not names.pseudonyms and (telling := could_identify({one.id for one in participants})):
         findings.warnings.append(

@@ -19,7 +19,7 @@ LEVEL = -25 - TO_MNI[1, 3]  # the body of the hippocampus, where atrophy is rate
 _ROWS_PER_LEVEL = 0.7
 _FURTHER_THAN_NEAREST_MM = 6
 _HIPPOCAMPUS_MM = (-14, 19)  # from LEVEL
-_LEAST_SIMILARITY = 0.2
+_LEAST_SIMILARITY = 0.33  # noise and most axial slices reach 0.3, and coronal ones over 0.4
 _DARKEST_FLUID = (0.1, 0.28)  # where a scanner puts it, unless the pictures were shifted
 
 POOR_FIT = "the pictures don't fit the template as coronal T1 slices, so their scores mean little"

@@ -19,13 +19,13 @@ def has_scalp(fitted: np.ndarray) -> bool:
     return bool(np.mean(fitted[(outside_mm > 8) & (outside_mm < 16)] > 0.15) > 0.1)
 
 
-def blank_brain_ml(fitted: np.ndarray) -> float:
+def blank_brain_ml(fitted: np.ndarray, depth_mm: float) -> float:
     """How much of the cerebrum is blank, in pieces too thick to be sulci that stripping emptied."""
     template = load_template()
     blank = ndimage.binary_opening(fitted < _BLANK_BELOW, np.ones((5, 5, 5)), border_value=1)
     _, y, z = template.millimetres()
     cerebrum = (z > -25) | (y > -20)  # scans often end within the cerebellum
-    inside = (template.outside_mm < -3) & template.beyond_ventricles() & cerebrum
+    inside = (template.outside_mm < -depth_mm) & template.beyond_ventricles() & cerebrum
     return float((blank & inside).sum() * SPACING_MM**3 / 1000)
 
 

@@ -104,9 +104,12 @@ class EstimateBiasFieldd(VolumeTransform):
 class MaskBraind(VolumeTransform):
     def changes(self, data: dict[str, Any]) -> dict[str, Any]:
         fit = data["fit"]
-        if blank_brain_ml(fit.fitted) > _MOST_BLANK_ML:
+        stripped = not has_scalp(fit.fitted)
+        # A brain that was not fitted keeps its own size, and a small one leaves a blank rim.
+        unfitted = ALREADY_ALIGNED in fit.notes or not self.settings.align
+        if blank_brain_ml(fit.fitted, 14 if stripped and unfitted else 3) > _MOST_BLANK_ML:
             fit = replace(fit, notes=(*fit.notes, BRAIN_CUT_OFF))
-        if not has_scalp(fit.fitted):
+        if stripped:
             return {"fit": replace(fit, notes=(*fit.notes, ALREADY_STRIPPED))}
         return {
             "fit": replace(fit, brain=brain_mask(fit.fitted) if self.settings.mask_brain else None)

@@ -17,7 +17,6 @@ from adpu.present.terminal import audit_lines, table_lines
 from adpu.runs import verdicts
 from adpu.runs.files import make_private_folder, write_csv
 from adpu.runs.folder import RunFolder, require_private_part, settings_of, summary_of
-from adpu.runs.revisions import take_in_audit
 
 DEFAULT_SIZE = 60
 SAMPLE = Path("review", "audit-sample.csv")
@@ -66,6 +65,8 @@ def _form(run: RunFolder, number: int) -> Path:
 def audit(
     run: RunFolder, size: int | None = None, answers: Path | None = None, more: int | None = None
 ) -> Audit:
+    from adpu.runs.revisions import take_in_audit  # it needs torch, which the app starts without
+
     require_private_part(run)
     if (answers or more is not None) and not verdicts.load_design(run.path):
         option = "--answers" if answers else "--more"

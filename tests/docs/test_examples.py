@@ -34,6 +34,9 @@ def readers_files(tmp_path_factory, quick_config):
     waiting = here[~here.diagnosed]
     answers = waiting.assign(verdict=waiting.stage != "NonDemented")
     answers[["participant", "verdict"]].to_csv(folder / "answers.csv", index=False)
+    make_cohort(folder / "archive", people=16, prevalence=0.6, effect=2.5, records=True)
+    for table in (folder / "archive/records").iterdir():
+        table.rename(folder / "archive" / table.name)
     adpu.train(
         folder / "scans", labels=folder / "labels.csv", out=folder / "run", config=quick_config
     )

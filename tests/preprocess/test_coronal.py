@@ -46,7 +46,9 @@ def test_a_lesion_in_the_left_hippocampus_is_measured_on_the_left():
     damaged = Volume(sound.voxels * np.where(lesion, 0.3, 1).astype("f4"), sound.affine)
     before, after = (stacked(one, "coronal").measures for one in (sound, damaged))
     assert after["medial_temporal_left"] < 0.9 * before["medial_temporal_left"]
-    assert after["medial_temporal_right"] == pytest.approx(before["medial_temporal_right"], abs=0.02)
+    assert after["medial_temporal_right"] == pytest.approx(
+        before["medial_temporal_right"], abs=0.02
+    )
 
 
 def test_a_map_of_the_lobes_goes_back_where_they_were_cut_from():

@@ -175,7 +175,7 @@ def test_a_plain_script_in_another_process_makes_the_same_bytes(tmp_path, folder
     other = {"ADPU_CACHE_DIR": str(tmp_path / "other"), "PYTHONPATH": os.pathsep.join(sys.path)}
     subprocess.run([sys.executable, script], env=os.environ | other, check=True)
     for scan in scans:
-        entry = f"stacks/{keys([scan])[0]}.stack"
+        entry = f"stacks/{keys([scan], view='auto')[0]}.stack"
         assert (folder / entry).read_bytes() == (tmp_path / "other" / entry).read_bytes()
 
 
@@ -185,7 +185,7 @@ def test_a_monai_loader_gives_the_slices_that_training_sees(tmp_path, volume):
     assert isinstance(steps.transforms[0], monai.transforms.LoadImaged)
     files = [{"image": scan.files[0]} for scan in (*volume, tilted)]
     [batch] = monai.data.DataLoader(monai.data.Dataset(files, steps), batch_size=2)
-    for image, stack in zip(batch["image"], prepare(volume, [tilted]), strict=True):
+    for image, stack in zip(batch["image"], prepare(volume, [tilted], view="coronal"), strict=True):
         np.testing.assert_allclose(image.numpy()[0], stack.slices, atol=1e-3)
         np.testing.assert_allclose(image.affine, stack.to_source)
 

@@ -15,8 +15,10 @@ from adpu.scans.discovery import find_scans
 
 @pytest.fixture
 def orphan(small_run, small_cohort, tmp_path):
-    """A run whose folder of scans, which has a name in it, is gone."""
+    """A run with no checksums, whose folder of scans, which has a name in it, is gone."""
     path = shutil.copytree(small_run, tmp_path / "run")
+    summary = json.loads((path / "summary.json").read_text())
+    (path / "summary.json").write_text(json.dumps(summary | {"checksums": {}}))
     index = (path / SOURCE_INDEX).read_text()
     (path / SOURCE_INDEX).write_text(index.replace(str(small_cohort), str(tmp_path / "Surname")))
     return path

@@ -13,11 +13,6 @@ from adpu.cohort.identity.sessions import is_safe_to_show, planned_days, session
 from adpu.cohort.labels.rows import LabelRow
 from adpu.scans.scan import FIRST_MRI_YEAR
 
-INDEX_RULE = (
-    "their earliest usable scan is the index scan: by date, then days from entry, then session, "
-    "then file name"
-)
-
 _Item = TypeVar("_Item")
 
 

@@ -35,7 +35,7 @@ class FollowedPopulation:
 
     def __init__(self, people: pd.DataFrame, generator: np.random.Generator) -> None:
         self._people = with_follow_up(people[~people.diagnosed], generator)
-        self._third = pd.qcut(self._people.score, 3, labels=THIRDS)
+        self._third = pd.qcut(self._people.score.mask(self._people.outside_age_range), 3, THIRDS)
         found = later_diagnosis(self._people)
         self._hazard_ratio = found.hazard_ratio.value if found and found.hazard_ratio else np.nan
         self._auc = cache(self._uncensored_auc)

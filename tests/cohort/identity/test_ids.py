@@ -1,6 +1,8 @@
 import hmac
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from adpu.cohort.identity.ids import Pseudonyms, Register, id_key, looks_like_code, natural_key
 from adpu.errors import UserError
