@@ -66,6 +66,10 @@ class AgeCurve:
     def percentile(self, values: np.ndarray, people: Demographics) -> np.ndarray:
         return np.interp(self.standardise(values, people), self.quantiles, _PERCENTS)
 
+    def at_percentile(self, percent: float, people: Demographics) -> np.ndarray:
+        zero, one = (self.standardise(np.array(value), people) for value in (0.0, 1.0))
+        return (np.interp(percent, _PERCENTS, self.quantiles) - zero) / (one - zero)
+
     def _with_quantiles(self, values: np.ndarray, people: Demographics | None) -> "AgeCurve":
         found = np.percentile(self.standardise(values, people), _PERCENTS)
         return replace(self, quantiles=tuple(found.round(3).tolist()))

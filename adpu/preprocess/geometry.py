@@ -53,6 +53,11 @@ def about(centre_mm: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return affines.from_matvec(matrix, centre_mm - matrix @ centre_mm)
 
 
+def mirror(columns: int) -> np.ndarray:
+    """Between (slice, row, column) and the same with the columns reversed."""
+    return affines.from_matvec(np.diag([1.0, 1, -1]), [0, 0, columns - 1])
+
+
 def resample(image: sitk.Image, affine: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """Interpolate linearly on the grid of this affine and shape; 0 outside the image."""
     resampler = sitk.ResampleImageFilter()

@@ -3,6 +3,7 @@
 import numpy as np
 import torch
 from monai.transforms import CropForeground, Resize, SpatialPad
+from nibabel import affines
 from scipy import ndimage
 
 from adpu.preprocess import intensity
@@ -16,22 +17,28 @@ _SMALLEST_PART = 0.1  # of the largest part; anything smaller is a caption or a 
 
 def crop_pictures(slices: np.ndarray, size: tuple[int, int], crop: bool) -> Stack:
     """`slices` is (count, rows, columns), with the background at 0."""
-    head = _head(slices)
+    head = head_mask(slices)
     tissue = slices[head]
     level = float(np.percentile(tissue[tissue > 0], _WHITE_MATTER_PERCENTILE))
     slices = intensity.scale_to_white_matter(slices, level)
     inside = slices[head]
+    corner = np.zeros(3)
     if crop:
         cropper = CropForeground(
             select_fn=lambda _: head,
             margin=round(_MARGIN * max(head.shape[1:])),
             allow_smaller=False,
         )
+        corner[1:] = cropper.compute_bounding_box(torch.as_tensor(slices))[0]
         slices = np.asarray(cropper(torch.as_tensor(slices)))
+    scaled = _scaled_shape(slices, size)
+    steps, padding = np.r_[1, slices.shape[1:] / scaled], np.r_[0, (size - scaled) // 2]
+    to_source = affines.from_matvec(np.diag(steps), corner + (0.5 - padding) * steps - 0.5)
     slices = fit_into(slices, size)
     return Stack(
         slices=slices,
         dark_share=intensity.dark_share(inside),
+        to_source=to_source,
         quality={
             "alignment": _symmetry(slices),
             "coverage": float(np.mean(slices > _HEAD_ABOVE)),
@@ -40,7 +47,7 @@ def crop_pictures(slices: np.ndarray, size: tuple[int, int], crop: bool) -> Stac
     )
 
 
-def _head(slices: np.ndarray) -> np.ndarray:
+def head_mask(slices: np.ndarray) -> np.ndarray:
     """Where the head is in each slice, with the fluid that it encloses."""
     bright = slices > _HEAD_ABOVE * np.percentile(slices[slices > 0], 98)
     parts, _ = ndimage.label(bright.any(axis=0))
@@ -56,12 +63,15 @@ def _head(slices: np.ndarray) -> np.ndarray:
 
 def fit_into(slices: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     """Scale (count, rows, columns) to fit `size`, keeping the aspect, and pad the rest."""
-    shape = np.array(slices.shape[1:])
-    if tuple(shape) == size:
+    if slices.shape[1:] == size:
         return slices
-    scaled = np.maximum(np.round(shape * min(size / shape)), 1).astype(int).tolist()
-    resize = Resize(scaled, mode="bilinear", anti_aliasing=True)
+    resize = Resize(_scaled_shape(slices, size).tolist(), mode="bilinear", anti_aliasing=True)
     return np.asarray(SpatialPad(size)(resize(torch.as_tensor(slices))))
+
+
+def _scaled_shape(slices: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    shape = np.array(slices.shape[1:])
+    return np.maximum(np.round(shape * min(size / shape)), 1).astype(int)
 
 
 def _symmetry(slices: np.ndarray) -> float:

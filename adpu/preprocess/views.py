@@ -12,7 +12,7 @@ from monai.transforms import InvertibleTransform, MapTransform
 
 from adpu.errors import UnusableScan
 from adpu.preprocess import atlas, coronal
-from adpu.preprocess.geometry import resample, to_itk
+from adpu.preprocess.geometry import mirror, resample, to_itk
 from adpu.preprocess.intensity import above_background
 from adpu.preprocess.loading import IMAGE
 from adpu.preprocess.pictures import crop_pictures
@@ -31,7 +31,8 @@ _SPARE_SLICES = 3  # at each end of a volume's coronal slab, since the finer fit
 
 
 class View(MapTransform, InvertibleTransform):
-    """Gives an image of (1, slice, row, column), whose affine leads to the scan's millimetres."""
+    """Gives an image of (1, slice, row, column), whose affine leads to the scan's millimetres or,
+    for pictures, to their own (slice, row, column)."""
 
     # Of each picture, as it is read.
     clear_background: Callable[[np.ndarray], np.ndarray] = staticmethod(above_background)
@@ -128,7 +129,8 @@ class CoronalSlicesd(View):
 
     def from_pictures(self, pictures: np.ndarray) -> Stack:
         mirrored = pictures[..., ::-1]  # radiologists show the patient's left on the right
-        return replace(coronal.standard_slices(mirrored, *find_placement(mirrored)), to_source=None)
+        stack = coronal.standard_slices(mirrored, *find_placement(mirrored))
+        return replace(stack, to_source=mirror(pictures.shape[-1]) @ stack.to_source)
 
 
 VIEWS: dict[str, type[View]] = {"axial": AxialSlicesd, "coronal": CoronalSlicesd}

@@ -142,6 +142,13 @@ def visits_of(run: RunFolder) -> pd.DataFrame | None:
     return run._table("visits.csv", COLUMN_TYPES, {"participant", "score", "flagged"})
 
 
+def measures_of(run: RunFolder) -> pd.DataFrame:
+    """Its rows are those of `visits_of`."""
+    table = run._table("measures.csv", {}, {"participant", "session"})
+    numbers = table.drop(columns=["participant", "session"]).replace("", "nan")
+    return table.assign(**numbers.astype(float))
+
+
 def source_index(run: RunFolder) -> dict[str, Any]:
     require_private_part(run)
     return read_json(run.path / SOURCE_INDEX)

@@ -2,11 +2,17 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from adpu.errors import UnusableScan, UserError
+from adpu.preprocess import viewing
 from adpu.preprocess.cache import load_stack
+from adpu.preprocess.loading import IMAGE, ScanReader
+from adpu.preprocess.pipeline import build_pipeline, prepare_stacks
 from adpu.preprocess.stack import Stack
 from adpu.runs.folder import (
     DEMO_COHORT,
@@ -17,9 +23,12 @@ from adpu.runs.folder import (
     source_index,
     summary_of,
 )
+from adpu.scans.reading import read_volume
 from adpu.scans.scan import Scan, Volume
+from adpu.scans.volume_files import describe_volume
 
 _REMEDY = "If the scans have moved, give their new folder with --mri-dir."
+_SHOWN_KEPT = 16
 
 
 class MissingScan(UserError):
@@ -42,11 +51,13 @@ class RunScans:
             raise damaged(run.path / SOURCE_INDEX)
         own = [run.path / DEMO_COHORT / "scans"] if summary_of(run).synthetic else []
         self._folders = [*([mri_dir] if mri_dir else []), self._trained_from, *own]
+        self._settings = settings_of(run)
+        self._own = lru_cache(_SHOWN_KEPT)(self._read_own)
 
-    def stack(self, participant: str) -> Stack:
-        """The very pixels that were scored."""
-        key = self._entries[participant]["cache_key"]
-        stack = load_stack(key) or self._reread(participant)[1]
+    def stack(self, participant: str, session: str | None = None) -> Stack:
+        """The very pixels that were scored: at the index visit, unless a session is named."""
+        key = self._entry(participant, session)["cache_key"]
+        stack = load_stack(key) or self._reread(participant, session)[1]
         if stack.cache_key != key:
             raise MissingScan(
                 f"The scan of {participant} would now be preprocessed differently. Undo any edit "
@@ -56,19 +67,46 @@ class RunScans:
 
     def volume(self, participant: str) -> Volume:
         """The scan on its own grid, which the cache doesn't keep."""
-        from adpu.scans.reading import read_volume  # the readers take seconds to import
+        return self._volume(participant, self._reread(participant)[0])
 
-        scans, _ = self._reread(participant)
+    def shown(self, participant: str, session: str | None = None) -> tuple[viewing.Shown, str]:
+        """The scan for a person to read or, failing that, the network's slices and the reason."""
         try:
-            return read_volume(scans[0], settings_of(self._run).scans)
+            return self._own(participant, session), ""
+        except MissingScan as error:
+            stack = self.stack(participant, session)
+            return viewing.show_stack(stack, self._settings.preprocess), str(error)
+
+    def shown_with(self, participant: str, values: np.ndarray) -> tuple[viewing.Shown, np.ndarray]:
+        """What `shown` gives, and values from the stack's grid on that grid."""
+        shown, problem = self.shown(participant)
+        to_source = np.eye(4) if problem else self.stack(participant).to_source
+        if to_source is None:  # where pictures were cut is not cached
+            scans, _ = self._reread(participant)
+            pipeline = build_pipeline(self._settings.scans, self._settings.preprocess)
+            to_source = pipeline({IMAGE: scans[0].files[0], "scans": scans})[IMAGE].affine.numpy()
+        return shown, shown.place(values, to_source)
+
+    def _read_own(self, participant: str, session: str | None) -> viewing.Shown:
+        scans, stack = self._reread(participant, session)
+        settings = self._settings.preprocess
+        if scans[0].kind != "picture":
+            return viewing.show_volume(self._volume(participant, scans), stack, settings)
+        [pictures], _ = ScanReader(self._settings.scans, clear=np.asarray).get_data(scans)
+        return viewing.show_pictures(pictures, stack, settings)
+
+    def _volume(self, participant: str, scans: list[Scan]) -> Volume:
+        try:
+            return read_volume(scans[0], self._settings.scans)
         except UnusableScan as error:
             raise MissingScan(f"The scan of {participant} can't be read: {error}.") from error
 
-    def _reread(self, participant: str) -> tuple[list[Scan], Stack]:
-        from adpu.preprocess.pipeline import prepare_stacks
-        from adpu.scans.volume_files import describe_volume
+    def _entry(self, participant: str, session: str | None) -> dict[str, Any]:
+        entry = self._entries[participant]
+        return next((one for one in entry.get("visits", ()) if one["session"] == session), entry)
 
-        entry, settings = self._entries[participant], settings_of(self._run)
+    def _reread(self, participant: str, session: str | None = None) -> tuple[list[Scan], Stack]:
+        entry, settings = self._entry(participant, session), self._settings
         problem = "is no longer where it was during training"
         for folder in self._folders:
             scans = [self._scan(name, entry["kind"], folder) for name in entry["scans"]]

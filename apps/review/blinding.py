@@ -12,6 +12,7 @@ from dataclasses import dataclass
 import pandas as pd
 
 from adpu.evaluate.estimates import Audit
+from adpu.evaluate.typical import typical_peer
 from adpu.runs import verdicts
 from adpu.runs.files import csv_text
 from adpu.runs.folder import RunFolder
@@ -45,6 +46,12 @@ class Blinding:
         people = run.participants[~run.participants.participant.isin(self.hidden())]
         agreed = verdicts.agreed_verdicts(verdicts.read_verdicts(run.path))
         return people.assign(verdict=[agreed.get(name, "") for name in people.participant.tolist()])
+
+    def typical(self, run: RunFolder, person: pd.Series) -> pd.Series | None:
+        """Never someone in a sample, whose scan might be recognised as a low-scoring one."""
+        designs = filter(None, (verdicts.load_design(one.path) for one in self.runs))
+        sampled = [name for design in designs for name in design.order]
+        return typical_peer(person, run.participants[~run.participants.participant.isin(sampled)])
 
     def own(self, run: RunFolder) -> list[Verdict]:
         key = verdicts.reviewer_key(self.reviewer)

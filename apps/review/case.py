@@ -14,6 +14,7 @@ import streamlit as st
 from adpu_review import display
 from adpu_review.session import ReviewSession
 
+from adpu.errors import UserError
 from adpu.present.maps import MapChoice
 from adpu.runs.verdicts import Verdict, latest_verdicts
 
@@ -35,6 +36,36 @@ class Case:
         self.session.store.cases[ticket] = self
         return ticket
 
+    @property
+    def person(self) -> pd.Series:
+        people = self.session.run.participants
+        return people[people.participant == self.participant].iloc[0]
+
+    def visits(self) -> pd.DataFrame:
+        visits = self.session.store.visits(self.session.run)
+        return visits[visits.participant == self.participant]
+
+    def scans(self) -> dict[str, tuple[str, str, str | None]]:
+        """The title, person and session of each scan on offer. The case's own is under ""."""
+        found: dict[str, tuple[str, str, str | None]] = {"": ("", self.participant, None)}
+        visits = self.visits()
+        for number, (_, visit) in enumerate(visits.iterrows(), start=1):
+            title = f"Visit {number} of {len(visits)}"
+            if visit.shown:
+                found[""] = (title * (len(visits) > 1), self.participant, None)
+                continue
+            if pd.notna(years := (visit.days - visits.days[visits.shown].mean()) / 365.25):
+                title += f", {abs(years):.1f} years {'earlier' if years < 0 else 'later'}"
+            found[f"visit-{number}"] = (title, self.participant, visit.session)
+        if (peer := self.session.blinding.typical(self.session.run, self.person)) is not None:
+            title = f"Someone typical: {_age_and_sex(peer)}"
+            found["typical"] = (title, peer.participant, None)
+        return found
+
+    def require_unblinded(self) -> None:
+        if self.blinded or self.participant not in self.session.blinding.seen():
+            raise UserError("That is not shown for a blinded case.")
+
 
 def show_case(
     case: Case,
@@ -45,18 +76,18 @@ def show_case(
 ) -> None:
     """`moves` has who is "previous", who is "next", and who is opened once this one is "saved"."""
     session, run = case.session, case.session.run
-    person = run.participants.set_index("participant").loc[case.participant]
     own = [one for one in session.blinding.own(run) if one.participant == case.participant]
-    age = f"age {person.age:.0f}" if pd.notna(person.get("age")) else ""
     ahead = {moves["next"], moves["saved"]} - {case.participant}
     data = {
         "ticket": case.ticket(),
         "participant": case.participant,
         "reviewer": session.reviewer,
-        "facts": " · ".join(filter(None, (age, person.get("sex"), facts))),
+        "facts": " · ".join(filter(None, (_age_and_sex(case.person), facts))),
         "own": next(map(asdict, latest_verdicts(own)), None),
         "moves": dict(moves),
         "ahead": [Case(session, name, case.blinded).ticket() for name in ahead if name],
+        "scans": {name: title for name, (title, *_) in case.scans().items()},
+        "curves": not case.blinded and not case.visits().empty,
         "map": choice and asdict(choice),
     }
     st.components.v2.component("case", js=_LOADER, isolate_styles=False)(
@@ -64,6 +95,11 @@ def show_case(
         data=data,
         on_moved_change=lambda: session.go_to(page, st.session_state.case.moved["to"]),
     )
+
+
+def _age_and_sex(person: pd.Series) -> str:
+    age = f"age {person.age:.0f}" if pd.notna(person.age) else ""
+    return ", ".join(filter(None, (age, {"F": "female", "M": "male"}.get(person.sex))))
 
 
 def neighbours(order: list[str], participant: str) -> dict[str, str | None]:

@@ -14,7 +14,7 @@ from adpu_review.case import Case, neighbours, show_case, verdict_table
 from adpu_review.session import ReviewSession
 from adpu_review.stages import choose_map
 
-from adpu.present.maps import MAP_LIMITS, MAP_MEANING
+from adpu.present.maps import MAP_LIMITS, MAP_MEANING, colour_bar, png
 from adpu.runs import verdicts
 from adpu.runs.folder import summary_of
 
@@ -32,6 +32,7 @@ _ORDERS = {
     "ID": (["participant"], True),
     "Stage": (["stage_rank", "score"], False),
 }
+_COLOUR_BAR = png(colour_bar(300))
 _ANY, _NONE_YET = "Any", "None yet"
 
 
@@ -65,6 +66,7 @@ def show(session: ReviewSession) -> None:
         show_case(Case(session, participant, blinded=False), "cases", moves, facts, choice)
         _origin(person)
         verdict_table(session.blinding.consult(session.run, [participant]))
+        st.image(_COLOUR_BAR, output_format="PNG", alt="The map's colours, from 0 to 3 and over")
         display.text(f"{MAP_MEANING} {MAP_LIMITS}", "note")
 
 

@@ -1,6 +1,9 @@
 """What the browser fetches and saves for a case, outside Streamlit's reruns."""
 
+import re
 from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +41,7 @@ def routes(store: RunStore) -> list[BaseRoute]:
                 return await run_in_threadpool(answer, case, given)
             except UserError as error:
                 return PlainTextResponse(str(error), 409)
-            except ValueError:
+            except (KeyError, ValueError):
                 return PlainTextResponse("The request is not one that the app makes.", 400)
 
         return Route(f"/case/{{ticket}}/{name}", endpoint, methods=[method])
@@ -46,9 +49,25 @@ def routes(store: RunStore) -> list[BaseRoute]:
     return [
         route("scan", images.scan),
         route("map", images.overlay),
+        route("curves", images.curves),
         route("verdict", save, "POST"),
+        Route("/browser/niivue.js", _niivue),
         Mount("/browser", StaticFiles(directory=Path(__file__).with_name("browser"))),
     ]
+
+
+def _niivue(_request: Request) -> Response:
+    return Response(_niivue_module(), media_type="text/javascript")
+
+
+@cache
+def _niivue_module() -> str:
+    """NiiVue, from ipyniivue's bundle. That exports a notebook widget alone, so add the class."""
+    package = find_spec("ipyniivue")  # importing it would load IPython
+    assert package and package.origin
+    bundle = (Path(package.origin).parent / "static" / "widget.js").read_text("utf-8")
+    [name] = re.findall(r'"Creating new Niivue instance".{1,99}?=new ([\w$]+)\(', bundle)
+    return f"{bundle}\nexport {{{name} as Niivue}};"
 
 
 def save(case: Case, form: Any) -> Response:

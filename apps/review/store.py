@@ -4,12 +4,15 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import pandas as pd
+
 from adpu.errors import UserError
 from adpu.present.maps import MapChoice
-from adpu.runs.folder import RunFolder, summary_of
+from adpu.runs.folder import RunFolder, measures_of, source_index, summary_of, visits_of
 from adpu.workflows.audit import draw_sample
 
 if TYPE_CHECKING:
@@ -37,6 +40,7 @@ class RunStore:
         self._warming = threading.Thread(target=self._warm_up)
         self._opening, self._loading, self._drawing = (threading.Lock() for _ in range(3))
         self._closed = False
+        self.visits = cache(_visits)
 
     def scans(self, run: RunFolder) -> "RunScans":
         with self._opening:
@@ -71,7 +75,17 @@ class RunStore:
         """What the first run's scans need, and then each fold's model in the worklist's order."""
         for run in self.with_people[:1]:
             with suppress(UserError):  # the page that needs them gives the message
-                self.scans(run).stack(run.participants.participant[0])
+                self.scans(run).shown(run.participants.participant[0])
                 for fold in run.participants.fold.fillna(1).unique():
                     if not self._closed:
                         self.explainer(run).prepare(int(fold), MapChoice())
+
+
+def _visits(run: RunFolder) -> pd.DataFrame:
+    """Scores and measures, with `shown` at each index visit. Release 0.1 recorded none."""
+    if (visits := visits_of(run)) is None:
+        return pd.DataFrame(columns=["participant", "shown"])
+    index = {one["id"]: one["session"] for one in source_index(run)["participants"]}
+    table = visits.join(measures_of(run).drop(columns=["participant", "session"]))
+    table = table.drop_duplicates(["participant", "session"], keep="last")
+    return table.assign(shown=table.session == table.participant.map(index))

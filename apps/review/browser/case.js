@@ -9,7 +9,7 @@ root.innerHTML = await (await ask("browser/case.html")).text();
 const part = (id) => root.querySelector(`#${id}`);
 const [answerForm, viewForm] = [part("answer"), part("view")];
 const [answer, view] = [answerForm.elements, viewForm.elements];
-const own = new Pane(part("own"));
+const [own, other] = [new Pane(part("own")), new Pane(part("other"))];
 
 let current, tell; // what case.py sent, and the way back
 let busy = true; // from a save or a move until the next scan is on screen
@@ -34,22 +34,57 @@ async function open({ ticket, participant, reviewer }) {
   part("remark").textContent = "";
   if (part("said").className) say("");
   fill(JSON.parse(sessionStorage.getItem(ticket)) ?? current.own ?? {});
-  const remark = await own.show(fetchScan(ticket));
+  part("measures").hidden = true;
+  const showing = own.show(fetchScan(ticket), current.scans[""]);
+  offerComparisons();
+  const remark = await showing;
   if (ticket !== current.ticket) return;
   part("remark").textContent = remark;
   busy = false;
-  await Promise.all(current.ahead.map((next) => fetchScan(next).catch(() => {})).concat(showMap()));
+  // The server does one thing at a time fastest, and the next scan matters most.
+  await Promise.allSettled(current.ahead.map((next) => fetchScan(next)));
+  if (ticket !== current.ticket) return;
+  if (current.curves) part("curves").src = `case/${ticket}/curves`;
+  showMap();
 }
 
 async function showMap() {
   if (current.map && view.map.checked) await own.showMap(current.ticket, current.map);
 }
 
+function offerComparisons() {
+  const chosen = view.other.value;
+  const options = Object.entries(current.scans).map(([name, title]) => new Option(name ? title : "Nobody", name));
+  view.other.replaceChildren(...options);
+  view.other.value = chosen in current.scans ? chosen : "";
+  compare();
+}
+
+async function compare() {
+  const name = view.other.value;
+  part("other").hidden = !name;
+  part("other-remark").textContent = "";
+  if (!name) return;
+  const remark = await other.show(fetchScan(current.ticket, name), current.scans[name]);
+  if (remark !== part("remark").textContent) part("other-remark").textContent = remark ?? "";
+  other.follow(own);
+}
+
+function compareNext() {
+  view.other.selectedIndex = (view.other.selectedIndex + 1) % view.other.length;
+  compare();
+}
+
+function step(by) {
+  own.step(by);
+  if (part("other").dataset.shown === "still") other.step(by);
+}
+
 function applyView() {
   const numbers = ["zoom", "window", "level", "opacity"].map((name) => [name, +view[name].value]);
   const chosen = { ...Object.fromEntries(numbers), radiological: view.radiological.checked };
   if (!view.map.checked) chosen.opacity = 0;
-  own.apply(chosen);
+  for (const pane of [own, other]) pane.apply(chosen);
 }
 
 function fill(given) {
@@ -133,12 +168,13 @@ const KEYS = {
   enter: () => answerForm.requestSubmit(),
   arrowleft: () => move("previous"),
   arrowright: () => move("next"),
-  arrowup: () => own.step(1),
-  arrowdown: () => own.step(-1),
+  arrowup: () => step(1),
+  arrowdown: () => step(-1),
   "+": () => nudge("zoom", 0.25),
   "=": () => nudge("zoom", 0.25),
   "-": () => nudge("zoom", -0.25),
   m: () => view.map.click(),
+  c: compareNext,
   f: () => view.radiological.click(),
 };
 
@@ -174,6 +210,10 @@ answerForm.onclick = (event) => void (event.detail > 1 && event.target.type === 
 part("withdraw").onclick = (event) => event.detail > 1 || save({ verdict: "withdrawn" }, current.participant);
 for (const way of ["previous", "next"]) part(way).onclick = () => move(way);
 viewForm.oninput = applyView;
-viewForm.onreset = () => setTimeout(() => (applyView(), showMap()));
+viewForm.onreset = () => setTimeout(() => (applyView(), showMap(), compare()));
+view.other.onchange = compare;
+part("own").addEventListener("moved", () => other.follow(own));
+part("other").addEventListener("moved", () => part("other").dataset.shown && own.follow(other));
+part("curves").onload = ({ target }) => (part("measures").hidden = !target.src.includes(current.ticket));
 view.map.onchange = showMap;
 applyView();

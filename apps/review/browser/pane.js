@@ -2,6 +2,7 @@
 
 import { fetchImage } from "./requests.js";
 import { Stills } from "./stills.js";
+import { Volume } from "./volume.js";
 
 export class Pane {
   queue = Promise.resolve(); // a viewer draws one thing at a time
@@ -20,11 +21,17 @@ export class Pane {
     [this.caption.textContent, this.title] = ["Loading the scan", title];
     try {
       const scan = await coming;
-      await this.inTurn(turn, () => this.viewer.show(scan));
+      const isVolume = scan instanceof ArrayBuffer;
+      await this.inTurn(turn, async () => {
+        if (isVolume) this.volume ??= await Volume.start(this.element.firstChild);
+        this.viewer = isVolume ? this.volume : this.stills;
+        this.viewer.apply(this.view);
+        await this.viewer.show(scan);
+      });
       if (turn !== this.turn) return;
-      this.element.dataset.shown = "still";
+      this.element.dataset.shown = isVolume ? "volume" : "still";
       this.caption.textContent = title;
-      return scan.note;
+      return scan.note ?? "";
     } catch (error) {
       if (turn === this.turn) this.caption.textContent = "No scan";
       return error.message;
@@ -52,7 +59,14 @@ export class Pane {
   }
 
   apply(view) {
-    this.stills.apply(view);
+    this.view = view;
+    this.viewer.apply(view);
+  }
+
+  // Volumes share their millimetres, which count from between the hippocampi.
+  follow(leader) {
+    const bothVolumes = [this, leader].every((pane) => pane.element.dataset.shown === "volume");
+    if (bothVolumes) this.volume.moveTo(leader.volume.mm, false);
   }
 
   step(by) {

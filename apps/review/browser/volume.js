@@ -1,0 +1,95 @@
+// A volume in three linked planes, drawn by NiiVue.
+
+const [AXIAL, CORONAL, SAGITTAL] = [0, 1, 2];
+const RIGHT_HIPPOCAMPUS_MM = [27, 0, 0];
+const OPTIONS = {
+  crosshairColor: [0.3, 0.75, 1, 0.6],
+  crosshairWidth: 0.4,
+  crosshairGap: 30,
+  fontColor: [1, 1, 1, 1],
+  showAllOrientationMarkers: true,
+  sagittalNoseLeft: true,
+  dragAndDropEnabled: false,
+  mouseEventConfig: { leftButton: { primary: 8 }, rightButton: 0, centerButton: 0 }, // the crosshair alone
+  loadingText: "",
+  logLevel: "error",
+};
+
+export class Volume {
+  static async start(element) {
+    const { Niivue } = await import("./niivue.js");
+    const viewer = new Niivue(OPTIONS);
+    await viewer.attachToCanvas(element.appendChild(document.createElement("canvas")), false);
+    return new Volume(viewer, element);
+  }
+
+  constructor(viewer, element) {
+    this.viewer = viewer;
+    viewer.onLocationChange = ({ mm }) => {
+      this.mm = [...mm].slice(0, 3);
+      element.dataset.mm = this.mm.map(Math.round);
+      element.dispatchEvent(new Event("moved", { bubbles: true }));
+    };
+    element.onpointerup = () => this.apply(this.view);
+    new ResizeObserver(() => this.arrange(element.clientWidth > element.clientHeight)).observe(element);
+  }
+
+  arrange(wide) {
+    const places = wide
+      ? [[0, 0, 0.67, 1], [0.67, 0, 0.33, 0.5], [0.67, 0.5, 0.33, 0.5]]
+      : [[0, 0, 1, 0.67], [0, 0.67, 0.5, 0.33], [0.5, 0.67, 0.5, 0.33]];
+    const planes = [CORONAL, AXIAL, SAGITTAL];
+    this.viewer.setCustomLayout(planes.map((sliceType, n) => ({ sliceType, position: places[n] })));
+  }
+
+  async show(buffer) {
+    this.viewer.volumes = [];
+    await this.add(buffer, this.range());
+    this.moveTo(RIGHT_HIPPOCAMPUS_MM);
+  }
+
+  async showMap(buffer) {
+    this.viewer.volumes.splice(1);
+    await this.add(buffer, { opacity: this.view.opacity });
+  }
+
+  async add(buffer, options) {
+    const url = URL.createObjectURL(new Blob([buffer]));
+    await this.viewer.addVolumeFromUrl({ url, name: "image.nii", ...options });
+    URL.revokeObjectURL(url);
+    this.viewer.mediaUrlMap.clear(); // or every earlier scan stays in memory
+  }
+
+  range() {
+    const { level, window } = this.view;
+    return { cal_min: level - window / 2, cal_max: level + window / 2 };
+  }
+
+  apply(view) {
+    const { viewer } = this;
+    this.view = view;
+    const [scan, map] = viewer.volumes;
+    if (!scan) return;
+    const state = () => String([scan.cal_min, scan.cal_max, map?.opacity]);
+    const before = state();
+    Object.assign(scan, this.range());
+    if (map) map.opacity = view.opacity;
+    viewer.opts.isRadiologicalConvention = view.radiological;
+    // Zooming closes in on the crosshair.
+    const [middle, point] = [[0.5, 0.5, 0.5], viewer.scene.crosshairPos].map((at) => viewer.frac2mm(at));
+    const pan = [0, 1, 2].map((axis) => (middle[axis] - point[axis]) * Math.max(0, view.zoom - 1));
+    viewer.scene.pan2Dxyzmm = [...pan, view.zoom];
+    if (state() === before) viewer.drawScene();
+    else viewer.updateGLVolume();
+  }
+
+  moveTo(mm, tell = true) {
+    this.viewer.scene.crosshairPos = this.viewer.mm2frac(mm);
+    if (tell) this.viewer.createOnLocationChange();
+    this.apply(this.view);
+  }
+
+  step(by) {
+    this.viewer.moveCrosshairInVox(0, by, 0);
+  }
+}
