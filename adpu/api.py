@@ -2,22 +2,30 @@
 
 import datetime
 import os
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from monai.transforms import Compose
+from torch import nn
 
 from adpu.cohort.settings import Sources
 from adpu.errors import UserError
 from adpu.preprocess.pipeline import build_pipeline
-from adpu.runs.folder import RunFolder, settings_of
+from adpu.present.maps import MapChoice
+from adpu.present.notebook import as_html
+from adpu.runs.folder import RunFolder, own_parts_of, settings_of, summary_of
+from adpu.runs.own_parts import OwnParts
 from adpu.settings import Config, read_settings
-from adpu.workflows import evaluate, export, flag, predict
+from adpu.workflows import audit, evaluate, explain, export, flag, predict, report
 from adpu.workflows import train as training
 
 PathLike = str | os.PathLike[str]
+Table = PathLike | pd.DataFrame
+Labels = Table | Sequence[Table]
 
 
 class Run(RunFolder):
@@ -33,34 +41,39 @@ class Run(RunFolder):
         mri_dir: PathLike,
         out: PathLike,
         *,
-        labels: PathLike | Sequence[PathLike] = (),
+        labels: Labels = (),
+        report: bool = False,
+        recentre: bool = False,
         device: str | None = None,
         pseudonym_key: PathLike | None = None,
     ) -> pd.DataFrame:
         """Score new scans, and return a row for each person.
 
         Args:
-            mri_dir: The folder of new scans.
-            out: A new folder for the results.
-            labels: Tables that say whose the scans are.
+            mri_dir: The folder of new scans, or one scan's file.
+            out: A new folder for the results, which `load_run` opens.
+            labels: Tables or DataFrames that say whose the scans are, and their ages.
+            report: Write a printable page for each person, under `people`.
+            recentre: Re-centre the scores on these people, using no label.
             device: "auto", "cpu", "cuda" or "cuda:N".
             pseudonym_key: A secret file, under which IDs become pseudonyms.
 
         Examples:
             >>> run.predict("new-scans", out="scores").head()
         """
-        sources = _sources(mri_dir, labels, pseudonym_key)
-        return predict.predict(self, sources, Path(out), {"device": device})
+        with _sources(mri_dir, labels, pseudonym_key) as sources:
+            return predict.predict(self, sources, Path(out), {"device": device}, recentre, report)
 
     def evaluate(
         self,
         mri_dir: PathLike,
         out: PathLike,
         *,
-        labels: PathLike | Sequence[PathLike] = (),
+        labels: Labels = (),
         positive: str | Sequence[str] = (),
         healthy: str | Sequence[str] = (),
         ids_unrelated: bool = False,
+        recentre: bool = False,
         device: str | None = None,
         pseudonym_key: PathLike | None = None,
     ) -> dict[str, Any]:
@@ -73,6 +86,7 @@ class Run(RunFolder):
             positive: The stages that count as diagnosed.
             healthy: The stages that are the reference negatives.
             ids_unrelated: The same ID in both cohorts is not the same person.
+            recentre: As for `predict`. The frozen figures are then under `frozen`.
             device: As for `predict`.
             pseudonym_key: The one that the run was trained with, if any.
 
@@ -80,8 +94,8 @@ class Run(RunFolder):
             >>> run.evaluate("other-scans", out="validation", labels="other.csv")["metrics"]
         """
         changes = {"device": device, "labels": _stages(positive, healthy)}
-        sources = _sources(mri_dir, labels, pseudonym_key)
-        return evaluate.evaluate(self, sources, Path(out), changes, ids_unrelated)
+        with _sources(mri_dir, labels, pseudonym_key) as sources:
+            return evaluate.evaluate(self, sources, Path(out), changes, ids_unrelated, recentre)
 
     def flag(self, *, flag_top: int | None = None, recall: float | None = None) -> "Run":
         """Choose who is flagged, without training again, and return the changed run.
@@ -96,11 +110,76 @@ class Run(RunFolder):
         Examples:
             >>> run = run.flag(flag_top=20)
         """
-        path = self.path
         flag.flag(self, flag_top, recall)
-        vars(self).clear()  # or this object would go on with the earlier flags and threshold
-        RunFolder.__init__(self, path)
+        return self._reopened()
+
+    def audit(
+        self, *, size: int | None = None, answers: Table | None = None, more: int | None = None
+    ) -> dict[str, Any]:
+        """Draw a sample for chart review into `review/audit-sample.csv`, and return its estimates.
+
+        Args:
+            size: How many charts to draw the first time; 60 by default.
+            answers: The filled-in sample, with the columns `participant` and `verdict`.
+            more: Draw a further round of this many.
+
+        Examples:
+            >>> run.audit(size=40)
+            >>> run.audit(answers="answers.csv")["estimates"]["prevalence"]
+        """
+        with _as_files(answers) as tables:
+            audit.audit(self, size, next(iter(tables), None), more)
+        return self._reopened().summary["audit"]
+
+    def explain(
+        self,
+        participants: str | Sequence[str] = (),
+        *,
+        out: PathLike | None = None,
+        method: str = MapChoice.method,
+        layer: int = MapChoice.layer,
+        mri_dir: PathLike | None = None,
+    ) -> Path:
+        """Write maps as PNG and, for volumes, as NIfTI, and return their folder.
+
+        Args:
+            participants: Only these people; everyone by default.
+            out: A new folder, instead of one in the run's `maps`.
+            method: "hirescam", "gradcam" or "gradcam++".
+            layer: From 1, the finest, to 4.
+            mri_dir: The scans' folder, if it has moved.
+
+        Examples:
+            >>> run.explain("sub-002")
+        """
+        names = [participants] if isinstance(participants, str) else list(participants)
+        return explain.explain(self, _path(out), MapChoice(method, layer), names, _path(mri_dir))
+
+    def report(self, *, compare: Table | None = None) -> Path:
+        """Write `report.html` again, with any audit answers so far, and return its path.
+
+        Args:
+            compare: IDs and columns of numbers, such as volumes, to set the score against.
+
+        Examples:
+            >>> run.report(compare="volumes.csv")
+        """
+        with _as_files(compare) as tables:
+            path = report.report(self, next(iter(tables), None))
+        self._reopened()
+        return path
+
+    def _reopened(self) -> "Run":
+        path, own = self.path, own_parts_of(self)
+        vars(self).clear()  # or this object would go on with the earlier tables and figures
+        RunFolder.__init__(self, path, own)
         return self
+
+    def __repr__(self) -> str:
+        return f"adpu.load_run({str(self.path)!r})"
+
+    def _repr_html_(self) -> str:
+        return as_html(summary_of(self))
 
     def export(self, out: PathLike) -> Path:
         """Write the weights and aggregates, with nothing about individual people.
@@ -114,16 +193,23 @@ class Run(RunFolder):
         return export.export(self, Path(out))
 
 
-def load_run(path: PathLike) -> Run:
-    """Open a finished run, or its export.
+def load_run(
+    path: PathLike,
+    *,
+    network: nn.Module | None = None,
+    transform: Callable[[Any], Any] | None = None,
+) -> Run:
+    """Open a finished run, its export, or the results of `predict` or `evaluate`.
 
     Args:
-        path: The folder that training wrote.
+        path: The folder that was written.
+        network: If it was trained with one of yours, another like it, to score or explain with.
+        transform: Likewise.
 
     Examples:
         >>> run = adpu.load_run("run")
     """
-    return Run(Path(path))
+    return Run(Path(path), OwnParts(network, transform))
 
 
 def preprocessing(
@@ -155,7 +241,7 @@ def preprocessing(
 def train(
     mri_dir: PathLike | None = None,
     *,
-    labels: PathLike | Sequence[PathLike] = (),
+    labels: Labels = (),
     out: PathLike | None = None,
     positive: str | Sequence[str] = (),
     healthy: str | Sequence[str] = (),
@@ -177,6 +263,8 @@ def train(
     config: PathLike | Mapping[str, Any] | None = None,
     resume: bool = False,
     pseudonym_key: PathLike | None = None,
+    network: nn.Module | None = None,
+    transform: Callable[[Any], Any] | None = None,
 ) -> Run:
     """Learn from diagnosed and undiagnosed scans, and score everyone, as `adpu train` does.
 
@@ -184,7 +272,7 @@ def train(
 
     Args:
         mri_dir: The folder of scans: DICOM, NIfTI or pictures.
-        labels: CSV, TSV or xlsx tables that say who is diagnosed.
+        labels: CSV, TSV or xlsx tables, or DataFrames, that say who is diagnosed.
         out: A new folder for the run.
         positive: The stages that count as diagnosed.
         healthy: The stages that are the reference negatives.
@@ -206,6 +294,8 @@ def train(
         config: A TOML file of settings, or a dictionary of the same shape.
         resume: Continue the run in `out`.
         pseudonym_key: A secret file, under which IDs become pseudonyms.
+        network: Your own, from images of (n, 1, height, width) to n logits or rows of features.
+        transform: Your own MONAI transform, applied to what the network is about to see.
 
     Examples:
         >>> run = adpu.train("scans", labels="diagnosed.xlsx", out="run")
@@ -228,20 +318,41 @@ def train(
         "preprocess": {"view": view},
         "learner": {"epochs": epochs},
     }
-    sources = None if mri_dir is None else _sources(mri_dir, labels, pseudonym_key)
-    folder = None if out is None else Path(out)
-    return Run(training.train(sources, folder, _config(config), changes, resume))
+    own = OwnParts(network, transform)
+    with _sources(mri_dir or "", labels, pseudonym_key) as sources:
+        given = None if mri_dir is None else sources
+        return Run(
+            training.train(given, _path(out), _config(config), changes, resume, own=own), own
+        )
 
 
 def _config(config: PathLike | Mapping[str, Any] | None) -> Config:
     return config if config is None or isinstance(config, Mapping) else Path(config)
 
 
-def _sources(
-    mri_dir: PathLike, labels: PathLike | Sequence[PathLike] | None, key: PathLike | None
-) -> Sources:
-    tables = [labels] if isinstance(labels, str | os.PathLike) else labels or ()
-    return Sources(Path(mri_dir), tuple(map(Path, tables)), None if key is None else Path(key))
+def _path(path: PathLike | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+@contextmanager
+def _sources(mri_dir: PathLike, labels: Labels | None, key: PathLike | None) -> Iterator[Sources]:
+    with _as_files(labels) as tables:
+        yield Sources(Path(mri_dir), tables, _path(key))
+
+
+@contextmanager
+def _as_files(given: Labels | None) -> Iterator[tuple[Path, ...]]:
+    """A DataFrame is read as its CSV would be, from a private file that is then deleted."""
+    tables = [given] if isinstance(given, str | os.PathLike | pd.DataFrame) else given or ()
+    with tempfile.TemporaryDirectory(prefix="adpu-") as folder:
+        paths = []
+        for number, table in enumerate(tables, 1):
+            if isinstance(table, pd.DataFrame):
+                paths.append(Path(folder, f"DataFrame-{number}.csv"))
+                table.to_csv(paths[-1], index=any(table.index.names))
+            else:
+                paths.append(Path(table))
+        yield tuple(paths)
 
 
 def _stages(positive: str | Sequence[str], healthy: str | Sequence[str]) -> dict[str, Any]:

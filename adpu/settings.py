@@ -29,6 +29,7 @@ class Settings(CohortSettings, CrossFitSettings):
     diagnosed_at_random: bool = False
     flag_top: int | None = Field(None, ge=1)
     recall: float | None = Field(None, gt=0, lt=1)
+    transform_check: float | None = None  # set where Python gave a transform of the user's own
     augmentation: AugmentationSettings = AugmentationSettings()
 
     def to_toml(self) -> str:

@@ -72,7 +72,7 @@ class Study:
         maps, choice = {}, MapChoice()
         for fold, members in self.people.loc[names].groupby("fold"):
             torch.manual_seed(int(fold))
-            classifier = load_classifier(self.run.path, int(fold), settings_of(self.run))
+            classifier = load_classifier(self.run, int(fold))
             for weight in classifier.get_submodule(part).parameters():
                 weight.data = weight.data.flatten()[torch.randperm(weight.numel())].view_as(weight)
             probe = CamExtractor(classifier, choice.layer)

@@ -2,10 +2,12 @@
 
 import signal
 import sys
-from collections.abc import Sequence
-from typing import Annotated
+from collections.abc import Callable, Sequence
+from itertools import chain
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from adpu import __version__
 from adpu.cli import benchmark, coverage, doctor, review, runs, speed, training
@@ -13,31 +15,33 @@ from adpu.errors import TrainingError, UserError
 
 _INTERRUPTED = 130  # how Typer reports a KeyboardInterrupt
 
+_COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Commands for a study": (
+        *(training.demo, training.inspect, training.train, runs.report, runs.audit, review.review),
+        *(review.explain, runs.flag, runs.predict, runs.evaluate, runs.export, doctor.doctor),
+    ),
+    "Commands that validate adpu itself": (
+        *(benchmark.benchmark, benchmark.study, coverage.coverage, speed.speed),
+    ),
+}
+
+
+class _UnderHeadings(TyperGroup):
+    def format_commands(self, context: Any, formatter: Any) -> None:
+        for heading, commands in _COMMANDS.items():
+            with formatter.section(heading):
+                formatter.write_dl([(one.__name__, one.__doc__ or "") for one in commands])
+
+
 # Typer's own tracebacks print local variables, which can hold patient data.
 app = typer.Typer(
+    cls=_UnderHeadings,
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    training.demo,
-    training.inspect,
-    training.train,
-    runs.predict,
-    runs.evaluate,
-    runs.flag,
-    runs.audit,
-    runs.export,
-    runs.report,
-    review.explain,
-    review.review,
-    benchmark.benchmark,
-    benchmark.study,
-    coverage.coverage,
-    speed.speed,
-    doctor.doctor,
-):
+for command in chain(*_COMMANDS.values()):
     app.command()(command)
 
 

@@ -8,12 +8,22 @@ from typer import Option
 from adpu.cli import options as shared
 from adpu.errors import UserError
 
+Recentre = Annotated[
+    bool, Option("--recentre", help="Re-centre the scores on these people, using no label.")
+]
+
 
 @shared.reads_a_cohort
 def predict(
     run: shared.RunPath,
-    mri_dir: shared.MriDir,
+    mri_dir: Annotated[
+        Path, Option(metavar="DIR", help="The folder of scans, or one scan's file.")
+    ],
     out: shared.Out,
+    report: Annotated[
+        bool, Option("--report", help="Write a printable page for each person.")
+    ] = False,
+    recentre: Recentre = False,
     device: shared.Device = None,
     **cohort: Any,
 ) -> None:
@@ -22,7 +32,7 @@ def predict(
     from adpu.workflows.predict import predict
 
     changes = shared.changes_from(cohort | {"device": device})
-    predict(RunFolder(run), shared.sources_from(mri_dir, cohort), out, changes)
+    predict(RunFolder(run), shared.sources_from(mri_dir, cohort), out, changes, recentre, report)
 
 
 @shared.reads_a_cohort
@@ -33,6 +43,7 @@ def evaluate(
     ids_unrelated: Annotated[
         bool, Option("--ids-unrelated", help="The same ID in both cohorts is not the same person.")
     ] = False,
+    recentre: Recentre = False,
     device: shared.Device = None,
     **cohort: Any,
 ) -> None:
@@ -41,7 +52,9 @@ def evaluate(
     from adpu.workflows.evaluate import evaluate
 
     changes = shared.changes_from(cohort | {"device": device})
-    evaluate(RunFolder(run), shared.sources_from(mri_dir, cohort), out, changes, ids_unrelated)
+    evaluate(
+        RunFolder(run), shared.sources_from(mri_dir, cohort), out, changes, ids_unrelated, recentre
+    )
 
 
 def audit(
@@ -91,11 +104,14 @@ def export(run: shared.RunPath, out: shared.Out) -> None:
     export(RunFolder(run), out)
 
 
-def report(run: shared.RunPath) -> None:
+def report(
+    run: shared.RunPath,
+    compare: Annotated[
+        Path | None, Option(metavar="TABLE", help="Set the score against this table's numbers.")
+    ] = None,
+) -> None:
     """Write the run's report.html again, with any audit answers so far."""
-    from adpu.console import say
-    from adpu.present.report import write_report
     from adpu.runs.folder import RunFolder
-    from adpu.runs.revisions import take_in_audit
+    from adpu.workflows.report import report
 
-    say(f"Wrote {write_report(take_in_audit(RunFolder(run)))}.")
+    report(RunFolder(run), compare)

@@ -96,7 +96,9 @@ class _Steps:
 
     def find_scans(self) -> Inventory:
         with progress("Finding scans") as advance:
-            inventory = find_scans(self.sources.mri_dir, self.settings.scans, advance)
+            inventory = find_scans(
+                self.sources.mri_dir, self.settings.scans, advance, self.purpose == "predict"
+            )
         self.findings.warnings += inventory.warnings
         return inventory
 

@@ -5,9 +5,9 @@ import pandas as pd
 from scipy.special import stdtrit
 
 from adpu.evaluate.estimates import AgeBand, AgeTrend, Estimate
-from adpu.evaluate.intervals import correlation
+from adpu.evaluate.intervals import correlation, rate
 from adpu.evaluate.norms import AgeCurve
-from adpu.evaluate.participants import SMALLEST_GROUP, in_age_range, judged
+from adpu.evaluate.participants import SMALLEST_GROUP, flags_of, in_age_range, judged
 from adpu.evaluate.scale import to_standard
 from adpu.learn.age_matching import Demographics
 
@@ -49,6 +49,15 @@ def age_trend(people: pd.DataFrame) -> AgeTrend | None:
         band_years=width,
         bands={name: kept for name, kept in bands.items() if kept},
     )
+
+
+def false_alarms_by_decade(people: pd.DataFrame) -> dict[int, Estimate]:
+    """By the decade's first year. Without stages, the share of the undiagnosed that is flagged."""
+    compared, positive, _ = judged(people)
+    others = compared[~positive & in_age_range(compared)]
+    decades, flags = (others.age // 10 * 10).to_numpy(), flags_of(others)
+    rates = {int(one): rate(flags, decades == one) for one in np.unique(decades[decades >= 0])}
+    return {decade: one for decade, one in rates.items() if one and one.n >= SMALLEST_GROUP}
 
 
 def less_age(people: pd.DataFrame, column: str) -> pd.Series:

@@ -1,8 +1,9 @@
 """What a reader must know before believing a summary's figures, in plain words."""
 
-from adpu.evaluate.estimates import Estimate
-from adpu.evaluate.summary import Evaluation, Performance, Summary
+from adpu.evaluate.estimates import Audit, Estimate
+from adpu.evaluate.summary import Performance, Summary
 
+NOT_DISEASE = "The model learned from shuffled labels or synthetic scans, not disease."
 _FEW_IN_A_STAGE = 10
 _FEW_DIAGNOSED = 20
 _NOTABLE_EXCESS = 0.05  # of the pooled AUC over the comparable
@@ -16,7 +17,7 @@ _RIVALS = {
 }
 
 
-def performance_cautions(summary: Evaluation) -> list[str]:
+def performance_cautions(summary: Summary) -> list[str]:
     cautions, auc = [], headline_auc(summary)
     if auc and auc.low <= 0.5:
         cautions.append(
@@ -130,6 +131,8 @@ def flagging_cautions(summary: Summary) -> list[str]:
 
 def prevalence_caution(summary: Summary) -> list[str]:
     prior, point = summary.prior, summary.operating_point
+    if summary.is_external or (summary.audit and summary.audit.estimates):
+        return []
     if prior.identified:
         return [
             "The prevalence rests on the declaration that the diagnosed are a random draw from "
@@ -145,3 +148,12 @@ def prevalence_caution(summary: Summary) -> list[str]:
         f"The prevalence is not identified: {'; '.join(prior.why_not)}. {rests * by_prior}"
         "Give a known prevalence with --prior, or review a sample of charts with `adpu audit`."
     ]
+
+
+def with_audit(summary: Summary, audit: Audit | None) -> Summary:
+    """Its estimates replace the prevalence from the scores, and so the warning about that."""
+    if not audit:
+        return summary
+    audited, before = summary.model_copy(update={"audit": audit}), prevalence_caution(summary)
+    kept = [one for one in summary.warnings if one not in before]
+    return audited.model_copy(update={"warnings": kept + prevalence_caution(audited)})

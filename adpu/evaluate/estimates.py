@@ -95,6 +95,31 @@ class Rival(Record):
     undiagnosed_at_equal_false_alarms: Detection | None = None
 
 
+class ColumnComparison(Record):
+    """The score against a user's own column, on the people who have both."""
+
+    basis: Basis
+    matched_on: list[Match]
+    n: int
+    lower_is_diseased: bool | None  # None for several columns together, which have no AUC alone
+    alone: Contest | None
+    among_undiagnosed: Contest | None
+    added: Contest | None  # a regression with the score, against the same without it
+    p_value: float | None  # of the score in that regression
+
+
+class Characteristics(Record):
+    """A column of Table 1."""
+
+    n: int
+    with_age: int
+    mean_age: float | None
+    sd_age: float | None
+    female: int
+    male: int
+    stages: dict[str, int]
+
+
 class Comparable(Record):
     """AUCs over the pairs of people who are alike in `matched_on`."""
 

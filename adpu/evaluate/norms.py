@@ -70,6 +70,12 @@ class AgeCurve:
         zero, one = (self.standardise(np.array(value), people) for value in (0.0, 1.0))
         return (np.interp(percent, _PERCENTS, self.quantiles) - zero) / (one - zero)
 
+    def recentred(self, values: np.ndarray, people: Demographics) -> "AgeCurve":
+        """The same shape, moved and stretched to fit these people."""
+        standard, sds = self.standardise(values, people), np.array(self.sds)
+        means, sds = self.means + standard.mean() * sds, sds * (standard.std() or 1.0)
+        return replace(self, means=tuple(means.tolist()), sds=tuple(sds.tolist()))
+
     def _with_quantiles(self, values: np.ndarray, people: Demographics | None) -> "AgeCurve":
         found = np.percentile(self.standardise(values, people), _PERCENTS)
         return replace(self, quantiles=tuple(found.round(3).tolist()))

@@ -55,13 +55,17 @@ def choose_operating_point(
     fold_cuts: Sequence[float],
     flag_top: int | None = None,
     recall: float | None = None,
+    proven: bool = False,
 ) -> OperatingPoint:
-    """No stage is used. `fold_cuts` apply unless `flag_top` or `recall` is given."""
+    """No stage is used. `fold_cuts` apply unless `flag_top` or `recall` is given.
+
+    `proven` says that the model beat chance elsewhere, and need not do so on these people.
+    """
     people = people[in_age_range(people)]
     held_out = tested(people)
     known = held_out.score[held_out.diagnosed].to_numpy()
     require_possible(flag_top, recall, len(known))
-    if withheld := _why_nobody(held_out):
+    if withheld := None if proven else _why_nobody(held_out):
         cuts, span = [NOBODY] * len(fold_cuts), None
     elif flag_top is not None:
         scores = people.score[waiting(people)].to_numpy()
@@ -83,10 +87,14 @@ def choose_operating_point(
     )
 
 
-def with_flags(people: pd.DataFrame, fold_thresholds: Sequence[float]) -> pd.DataFrame:
+def with_flags(
+    people: pd.DataFrame, fold_thresholds: Sequence[float], skip_unusual: bool = False
+) -> pd.DataFrame:
     """Each person's `threshold` is their own fold's, and empty outside the diagnosed's ages."""
     scored_by = people.fold.fillna(1).to_numpy(dtype=int)  # the untested get the only model's
     own = np.where(in_age_range(people), np.array(fold_thresholds)[scored_by - 1], np.nan)
+    if skip_unusual:
+        own[people.unusual] = np.nan
     return people.assign(flagged=people.score >= own, threshold=own)
 
 

@@ -35,6 +35,8 @@ COLUMN_TYPES: dict[str, type] = {
     "network_score": float,
     "change_per_year": float,
     "days": float,
+    "frozen_score": float,
+    "frozen_flagged": bool,
 }
 
 

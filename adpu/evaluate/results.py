@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from adpu.evaluate.age import age_trend
+from adpu.evaluate.age import age_trend, false_alarms_by_decade
 from adpu.evaluate.audit import cases_found
 from adpu.evaluate.confounds import check_confounds
 from adpu.evaluate.estimates import (
@@ -27,6 +27,7 @@ from adpu.evaluate.metrics import (
     Stages,
     auc,
     classification_metrics,
+    flags_at_cost,
     roc_points,
 )
 from adpu.evaluate.other_diagnoses import flagged_by_other_diagnosis
@@ -52,6 +53,7 @@ SCORE_MEANING = (
     "For research, not diagnosis."
 )
 _HISTOGRAM_BINS = 24
+_FEWEST_HEALTHY = 10  # for one of them to be a tenth
 
 
 def performance(
@@ -96,7 +98,42 @@ def performance(
         later_diagnosis=later_diagnosis(people),
         other_diagnoses=flagged_by_other_diagnosis(people),
         cases_found=_cases_found(compared) if basis == "stage" else None,
+        false_alarms_by_decade=false_alarms_by_decade(people),
+        sensitivity_at_90_specificity=_at_90_specificity(compared) if basis == "stage" else {},
     )
+
+
+def unvalidated(people: pd.DataFrame, for_age: bool) -> Performance:
+    """For people who were only scored. Those whose scans are unusual have no flag to count."""
+    usual = ~people.unusual.to_numpy()
+    shares = dict.fromkeys(WithoutReference.model_fields) | {
+        "share_flagged": rate(flags_of(people), usual),
+        "share_of_undiagnosed_flagged": rate(
+            flags_of(people), usual & ~people.diagnosed.to_numpy()
+        ),
+    }
+    return Performance(
+        metrics={},
+        metrics_among_undiagnosed={},
+        stages={},
+        without_reference=WithoutReference(**shares),
+        roc=None,
+        histogram=_histogram(people),
+        rivals={},
+        confounds=None,
+        for_age=for_age,
+    )
+
+
+def _at_90_specificity(staged: pd.DataFrame) -> dict[str, Estimate]:
+    """The healthy who are too young to be flagged would make that specificity cheap."""
+    inside, diseased = in_age_range(staged), (staged.reference == "diseased").to_numpy()
+    healthy = inside & ~diseased
+    if healthy.sum() < _FEWEST_HEALTHY:
+        return {}
+    flags = flags_at_cost(np.where(inside, staged.score, -np.inf), healthy, healthy.sum() // 10)
+    cases = {"undiagnosed": diseased & ~staged.diagnosed.to_numpy(), "all": diseased}
+    return {name: found for name, among in cases.items() if (found := rate(flags, among))}
 
 
 def comparable_aucs(people: pd.DataFrame, matched_on: Sequence[Match]) -> Comparable | None:

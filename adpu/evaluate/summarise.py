@@ -18,14 +18,28 @@ from adpu.evaluate.cautions import (
     performance_cautions,
     prevalence_caution,
 )
+from adpu.evaluate.characteristics import characteristics
 from adpu.evaluate.estimates import OperatingPoint, Repeat
 from adpu.evaluate.metrics import auc
 from adpu.evaluate.norms import age_cautions
-from adpu.evaluate.participants import judged, tested
+from adpu.evaluate.participants import in_age_range, judged, tested
 from adpu.evaluate.probability import calibrate_on_prior
-from adpu.evaluate.results import SCORE_MEANING, image_level, performance, prior_summary
+from adpu.evaluate.results import (
+    SCORE_MEANING,
+    image_level,
+    performance,
+    prior_summary,
+    unvalidated,
+)
 from adpu.evaluate.scores import Pooled
-from adpu.evaluate.summary import FORMAT_VERSION, CohortCounts, Description, Evaluation, Summary
+from adpu.evaluate.summary import (
+    FORMAT_VERSION,
+    PREDICTED,
+    CohortCounts,
+    Description,
+    Performance,
+    Summary,
+)
 from adpu.learn.cross_fit import Job, Outcome
 from adpu.learn.hardware import Hardware
 from adpu.settings import Settings
@@ -33,6 +47,7 @@ from adpu.settings import Settings
 _LIBRARIES = ("adpu", "torch", "timm", "monai", "numpy", "scikit-learn", "SimpleITK", "pydicom")
 # A new scan is unusual if it lies this much further out than 99% of the held-out people did.
 _UNUSUAL_MARGIN = 1.25
+_NO_SCAN = "no usable scan"
 _SEEN_IN_TRAINING = "the tested people were, or may have been, seen in training"
 
 
@@ -44,6 +59,8 @@ def describe_cohort(
     cohort: Cohort, people: pd.DataFrame, threshold: float, warnings: Sequence[str]
 ) -> Description:
     excluded = cohort.table.reason[cohort.table.status == "excluded"]
+    unusable = len(set(cohort.table.participant) - {""} - set(people.participant))
+    unusable -= sum(cohort.left_out.values())
     labels = people.sort_values("participant")[["participant", "diagnosed", "stage"]]
     return Description(
         format_version=FORMAT_VERSION,
@@ -60,7 +77,10 @@ def describe_cohort(
             with_stage=int((people.stage != "").sum()),
             tested=len(tested(people)),
             people_known=cohort.people_known,
+            people_left_out=cohort.left_out | ({_NO_SCAN: unusable} if unusable > 0 else {}),
+            outside_age_range=(~in_age_range(people)).sum(),
         ),
+        characteristics=characteristics(people),
         shared_participants=cohort.shared_participants,
         notes=cohort.notes,
         fingerprints={
@@ -71,15 +91,6 @@ def describe_cohort(
         threshold=threshold,
         warnings=list(warnings),
     )
-
-
-def external_summary(
-    about: Description, people: pd.DataFrame, scans: pd.DataFrame, for_age: bool
-) -> Evaluation:
-    figures = dict(about) | dict(performance(people, for_age=for_age))
-    summary = Evaluation(**figures, split="external", image_level=image_level(scans, len(people)))
-    summary.warnings.extend(performance_cautions(summary))
-    return summary
 
 
 def training_summary(
@@ -126,7 +137,11 @@ def reflagged_summary(
     settings: Settings,
 ) -> Summary:
     """`people` and `scans` have the flags of the new `point`."""
-    found = performance(people, point, earned_prevalence(people, settings), summary.for_age)
+    if summary.split == PREDICTED:
+        found = unvalidated(people, summary.for_age)
+    else:
+        known = None if summary.is_external else earned_prevalence(people, settings)
+        found = performance(people, point, known, summary.for_age)
     earlier = [*summary.earlier_operating_points, summary.operating_point]
     changed = summary.model_copy(
         update=dict(found)
@@ -134,9 +149,16 @@ def reflagged_summary(
             "threshold": point.threshold,
             "operating_point": point,
             "earlier_operating_points": [one for one in earlier if one],
-            "image_level": image_level(tested(scans), len(tested(people))),
         }
+        | (
+            {"flagged": int(people.flagged.sum())}
+            if summary.split == PREDICTED
+            else {"image_level": image_level(tested(scans), len(tested(people)))}
+        )
     )
+    if summary.is_external and not summary.frozen:
+        before = Performance(**{name: getattr(summary, name) for name in Performance.model_fields})
+        changed = changed.model_copy(update={"frozen": before})
     outdated = run_cautions(summary, settings, people)
     kept = [warning for warning in summary.warnings if warning not in outdated]
     warnings = list(dict.fromkeys(kept + run_cautions(changed, settings, people)))
@@ -148,7 +170,7 @@ def run_cautions(summary: Summary, settings: Settings, people: pd.DataFrame | No
     return [
         *_design_cautions(summary, settings),
         *flagging_cautions(summary),
-        *performance_cautions(summary),
+        *(performance_cautions(summary) if summary.split != PREDICTED else ()),
         *(age_cautions(people) if summary.for_age and people is not None else ()),
         *prevalence_caution(summary),
     ]
@@ -194,6 +216,14 @@ def _design_cautions(summary: Summary, settings: Settings) -> list[str]:
         )
     if not summary.cohort.people_known:
         cautions.append("Each picture is counted as a person, so the intervals are too narrow.")
+    if summary.recentred:
+        cautions.append(
+            "The scores are re-centred on this cohort, which assumes that about as many are "
+            "diseased here as among the training cohort's undiagnosed. If more are, as in a memory "
+            "clinic, too few are flagged."
+        )
+    if summary.is_external:
+        return cautions
     if settings.shuffle_labels:
         cautions.append(
             "This is a control: the labels were shuffled among the participants, so an AUC away "

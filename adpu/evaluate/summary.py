@@ -7,6 +7,8 @@ from adpu.evaluate.estimates import (
     Audit,
     Calibration,
     CasesFound,
+    Characteristics,
+    ColumnComparison,
     Comparable,
     Confounds,
     Estimate,
@@ -24,6 +26,7 @@ from adpu.evaluate.estimates import (
 )
 
 FORMAT_VERSION = 1
+EVALUATED, PREDICTED = "external", "none"
 
 
 class CohortCounts(Record):
@@ -38,6 +41,8 @@ class CohortCounts(Record):
     with_stage: int
     tested: int
     people_known: bool
+    people_left_out: dict[str, int] = Field(default_factory=dict)  # by reason
+    outside_age_range: int = 0
 
 
 class Description(Record):
@@ -52,10 +57,7 @@ class Description(Record):
     versions: dict[str, str]
     threshold: float
     warnings: list[str]
-
-
-class Prediction(Description):
-    flagged: int
+    characteristics: dict[str, Characteristics] = Field(default_factory=dict)
 
 
 class Performance(Record):
@@ -78,16 +80,15 @@ class Performance(Record):
     cases_found: CasesFound | None = None
     later_diagnosis: LaterDiagnosis | None = None
     other_diagnoses: dict[str, Estimate] = Field(default_factory=dict)
+    false_alarms_by_decade: dict[int, Estimate] = Field(default_factory=dict)
+    sensitivity_at_90_specificity: dict[str, Estimate] = Field(default_factory=dict)
 
 
-class Evaluation(Performance, Description):
-    split: str
+class Summary(Performance, Description):
+    """A run's, its export's, or that of its use on other scans."""
+
+    split: str  # as in the settings, or EVALUATED or PREDICTED
     image_level: ImageLevel | None
-
-
-class Summary(Evaluation):
-    """A run's, or its export's."""
-
     folds: int
     prior: Prior
     repeats: list[Repeat]
@@ -102,3 +103,12 @@ class Summary(Evaluation):
     exported: bool = False
     audit: Audit | None = None
     checksums: dict[str, str] = Field(default_factory=dict)  # SHA-256, by path in the folder
+    comparisons: dict[str, ColumnComparison] = Field(default_factory=dict)
+    flagged: int | None = None  # by `predict`
+    recentred: bool = False
+    frozen: Performance | None = None  # before this site re-centred, or chose its own flags
+
+    @property
+    def is_external(self) -> bool:
+        """Whether the models were trained on another cohort than this."""
+        return self.split in (EVALUATED, PREDICTED)

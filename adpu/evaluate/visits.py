@@ -1,6 +1,7 @@
 """Every visit of a cohort, and the tables that have a row for each."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -27,7 +28,12 @@ _SHORTEST_FOLLOW_UP_DAYS = 150  # over less, a yearly change is only noise made 
 class Visits:
     """The participants' index visits in their order, and then their other visits."""
 
-    def __init__(self, cohort: Cohort, settings: PreprocessSettings) -> None:
+    def __init__(
+        self,
+        cohort: Cohort,
+        settings: PreprocessSettings,
+        last_step: Callable[[Any], Any] | None = None,
+    ) -> None:
         people, items = cohort.participants, network_items(settings)
         owned = list(enumerate(cohort.samples))
         owned += [(n, v) for n, one in enumerate(people) for v in one.visits if v != one.sample]
@@ -35,6 +41,8 @@ class Visits:
         self.owner = np.array([n for n, _ in owned])  # each one's row among the participants
         self.index = np.arange(len(people))
         self.stacks = [items.of(sample.stack.slices) for sample in self.samples]
+        if last_step:
+            self.stacks = list(map(last_step, self.stacks))
         self.of_item = np.repeat(np.arange(len(owned)), [len(stack) for stack in self.stacks])
         facts = [sample.covariates for sample in self.samples]
         self.demographics = Demographics(

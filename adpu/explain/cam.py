@@ -17,7 +17,7 @@ from scipy import ndimage
 from torch import Tensor, nn
 
 from adpu.errors import UserError
-from adpu.learn.networks import ImageClassifier
+from adpu.learn.networks import ImageClassifier, OwnBody
 
 _METHODS = {"gradcam": GradCAM, "gradcam++": GradCAMPlusPlus, "hirescam": HiResCAM}
 _DEPTHS = 4
@@ -102,7 +102,7 @@ class CamExtractor:
 
     @property
     def _is_resnet(self) -> bool:
-        return not hasattr(self.classifier.body, "pretrained_cfg")  # it was cut into blocks
+        return isinstance(self.classifier.body, nn.Sequential)  # it was cut into blocks
 
     @property
     def _module(self) -> nn.Module:
@@ -111,8 +111,12 @@ class CamExtractor:
             blocks = [*frozen.named_children(), *body.named_children()]
             return [one for name, one in blocks if name.startswith(f"layer{self.layer}_")][-1]
         stages: Any = getattr(body, "feature_info", ())
+        if isinstance(body, OwnBody):
+            stages = [
+                {"module": n} for n, one in body.named_modules() if isinstance(one, nn.Conv2d)
+            ]
         if len(stages) == 0:
-            raise UserError("timm lists no feature maps for this backbone, so it has no Grad-CAM.")
+            raise UserError("This backbone has no known feature maps, so it has no Grad-CAM.")
         # A transformer lists each of its many blocks, and a convolutional network a few stages.
         place = round(self.layer * len(stages) / _DEPTHS) - 1
         return body.get_submodule(stages[max(0, place)]["module"])

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property, lru_cache
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -15,12 +16,13 @@ from adpu.learn.networks import ImageClassifier
 from adpu.preprocess.items import network_items
 from adpu.preprocess.stack import Stack
 from adpu.present.maps import FEWEST_IN_A_MEAN, MapChoice, ScanMap
-from adpu.runs.folder import RunFolder, settings_of, summary_of
+from adpu.runs.folder import RunFolder, own_parts_of, settings_of, source_index, summary_of
 from adpu.runs.models import load_classifier
 from adpu.runs.run_scans import MissingScan, RunScans
 
 REFERENCE_PEOPLE = 24
 MOST_IN_A_MEAN = 20
+_FEWEST_FOR_OWN_REFERENCE = 20
 _MAPS_KEPT = 128
 _BRAIN_ABOVE = 0.05
 
@@ -30,6 +32,10 @@ class Explainer:
 
     def __init__(self, run: RunFolder, scans: RunScans) -> None:
         self._run, self._scans = run, scans
+        if settings_of(run).transform_check is not None:
+            raise UserError(
+                "This run has no maps, since adpu can't know where your transform moves pixels."
+            )
         self._items = network_items(settings_of(run).preprocess)
         # Someone in no test fold was scored by the run's only model.
         self._folds = run.participants.set_index("participant").fold.fillna(1).astype(int)
@@ -56,8 +62,7 @@ class Explainer:
         """The slow part, which is done once: the model, the typical activations and the unit."""
         with self._lock:
             if fold not in self._classifiers:
-                settings = settings_of(self._run)
-                self._classifiers[fold] = load_classifier(self._run.path, fold, settings)
+                self._classifiers[fold] = load_classifier(self._run, fold)
             extractor = CamExtractor(self._classifiers[fold], choice.layer)
             shared = (0 if extractor.is_frozen else fold, choice.layer)
             if shared not in self._typical:
@@ -74,6 +79,8 @@ class Explainer:
         ranked = people[~people.diagnosed & in_age_range(people)].sort_values(
             ["score", "participant"]
         )
+        if summary_of(self._run).is_external and len(ranked) < _FEWEST_FOR_OWN_REFERENCE:
+            return self._borrowed_reference()
         lower = self._shuffled(ranked.head(max(4, len(ranked) // 2)))
         stacks, missing = [], []
         for participant in lower[: 2 * REFERENCE_PEOPLE]:
@@ -90,6 +97,19 @@ class Explainer:
                 "or changed. If the scans have moved, give their new folder with --mri-dir."
             )
         return stacks
+
+    def _borrowed_reference(self) -> list[np.ndarray]:
+        try:
+            lender = RunFolder(Path(source_index(self._run)["scored_by"]), own_parts_of(self._run))
+            if settings_of(lender).preprocess == settings_of(self._run).preprocess:
+                return Explainer(lender, RunScans(lender)).reference
+        except UserError:
+            pass
+        raise UserError(
+            "Maps compare a scan with those of low-scoring people. They need the folder that "
+            "scored this one, with its scans and not as an export, or else "
+            f"{_FEWEST_FOR_OWN_REFERENCE} undiagnosed people scored together."
+        )
 
     def group_means(
         self, choice: MapChoice, advance: Callable[[int, int], None]
@@ -125,11 +145,15 @@ class Explainer:
 
     def _make_signed(self, participant: str, choice: MapChoice) -> tuple[Stack, np.ndarray]:
         stack = self._scans.stack(participant)
-        with self._lock:
-            extractor, typical, unit = self.prepare(int(self._folds[participant]), choice)
-            items = np.asarray(self._items.of(stack.slices))
-            signed = extractor.signed_maps(items, typical, choice.method)
-        return stack, self._items.onto_slices(signed) / unit
+        items, summary, maps = np.asarray(self._items.of(stack.slices)), summary_of(self._run), []
+        # Another cohort's scores are the mean of all the models'.
+        for fold in (
+            range(1, summary.folds + 1) if summary.is_external else [self._folds[participant]]
+        ):
+            with self._lock:
+                extractor, typical, unit = self.prepare(int(fold), choice)
+                maps.append(extractor.signed_maps(items, typical, choice.method) / unit)
+        return stack, self._items.onto_slices(np.mean(maps, axis=0))
 
     def _groups(self) -> list[tuple[str, pd.DataFrame]]:
         people = tested(self._run.participants)

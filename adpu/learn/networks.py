@@ -1,5 +1,6 @@
 """An ImageNet backbone for one-channel images: frozen early layers, then the part that learns."""
 
+import copy
 from collections import OrderedDict
 from collections.abc import Mapping
 from typing import Any, cast
@@ -69,6 +70,15 @@ class ImageClassifier(nn.Module):
         return self.learned(self.frozen(images))
 
 
+class OwnBody(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.network(images).reshape(len(images), -1)
+
+
 class _ToImageNetScale(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         return (images - _IMAGENET_GREY_MEAN) / _IMAGENET_GREY_SD
@@ -115,6 +125,20 @@ def build_classifier(
     with torch.no_grad():
         features = body.eval()(frozen.eval()(torch.zeros(1, 1, *size))).shape[1]
     return ImageClassifier(frozen, body, StandardisedHead(features, settings.head_gain)).eval()
+
+
+def own_classifier(network: nn.Module, size: tuple[int, int], head_gain: float) -> ImageClassifier:
+    """A copy of the user's network under adpu's head. Whatever needs gradients in it is trained."""
+    try:
+        body = OwnBody(copy.deepcopy(network).cpu().float()).eval()
+        with torch.no_grad():
+            features = body(torch.zeros(2, 1, *size)).shape[1]
+    except Exception as error:  # the user's code may raise anything
+        raise UserError(
+            f"network= must be a torch.nn.Module that takes images of (n, 1, {size[0]}, {size[1]}) "
+            f"and gives a tensor of n logits or n rows of features. It failed with: {error}"
+        ) from error
+    return ImageClassifier(nn.Sequential(), body, StandardisedHead(features, head_gain)).eval()
 
 
 def check_backbone(name: str) -> None:

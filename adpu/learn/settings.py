@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
+OWN_BACKBONE = "own"  # a network that is given in Python
+
 
 class LearnerSettings(BaseModel):
     """See docs/concepts/method.md for the formulas that these names stand in."""

@@ -15,7 +15,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from adpu.evaluate.estimates import Calibration, CasesFound, Detection, Rival
 from adpu.evaluate.scale import to_score, to_standard
-from adpu.evaluate.summary import Evaluation, Performance, Summary
+from adpu.evaluate.summary import Performance, Summary
 from adpu.present.format import RIVAL_TITLES
 from adpu.present.tables import equal_cost, leading_detection
 
@@ -107,7 +107,7 @@ def worklist_figure(by_stage: CasesFound | None, by_audit: CasesFound | None) ->
     return figure
 
 
-def age_figure(summary: Evaluation) -> Figure | None:
+def age_figure(summary: Summary) -> Figure | None:
     if not (trend := summary.age_trend) or not trend.bands:
         return None
     figure, axes = _figure()

@@ -96,6 +96,8 @@ def operating_note(summary: Summary) -> str:
     if point and point.withheld:
         return f"Nobody is flagged, because {point.withheld}."
     note = "Each fold flags as many as its prior implies. `adpu flag` sets another operating point."
+    if summary.is_external:
+        note = "The threshold is the trained run's. `adpu flag` sets this site's own."
     if point and point.flag_top:
         note = f"The {point.flag_top:,} highest-scoring undiagnosed people are flagged."
     elif point and point.recall:

@@ -11,6 +11,8 @@ import numpy as np
 from matplotlib import colormaps, font_manager
 from PIL import Image, ImageDraw, ImageFont
 
+from adpu.errors import UserError
+
 METHOD_TITLES = {"hirescam": "HiResCAM", "gradcam": "Grad-CAM", "gradcam++": "Grad-CAM++"}
 LAYER_TITLES = {1: "1 (finest)", 2: "2", 3: "3", 4: "4 (coarsest)"}
 DEFAULT_OPACITY = 0.7
@@ -38,6 +40,12 @@ class MapChoice:
 
     method: str = "hirescam"
     layer: int = 1
+
+    def __post_init__(self) -> None:
+        if self.method not in METHOD_TITLES or self.layer not in LAYER_TITLES:
+            raise UserError(
+                f"A map's method is {' or '.join(METHOD_TITLES)}, and its layer 1 to 4."
+            )
 
     def __str__(self) -> str:
         return f"{METHOD_TITLES[self.method]}, layer {self.layer}"

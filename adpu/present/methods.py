@@ -1,6 +1,8 @@
-"""The methods paragraph and the CLAIM items, written from what a run really did."""
+"""The methods paragraph, written from what a run really did."""
 
+from adpu.evaluate.estimates import Audit
 from adpu.evaluate.summary import Summary
+from adpu.learn.settings import OWN_BACKBONE
 from adpu.present import follow_up
 from adpu.settings import Settings
 
@@ -30,7 +32,9 @@ _MATCHING = (
 
 def methods_sentences(settings: Settings, summary: Summary) -> dict[str, str]:
     """In reading order, named by topic."""
-    cohort, later = summary.cohort, summary.later_diagnosis
+    cohort, later, audit = summary.cohort, summary.later_diagnosis, summary.audit
+    more = {"later diagnosis": follow_up.methods_sentence(later)} if later else {}
+    more |= {"audit": _audit(audit)} if audit and audit.estimates else {}
     return {
         "cohort": (
             f"We analysed {'synthetic ' if summary.synthetic else ''}brain MRI of "
@@ -39,8 +43,10 @@ def methods_sentences(settings: Settings, summary: Summary) -> dict[str, str]:
             f"{summary.versions['adpu']}, which builds on the iterative positive-unlabelled "
             "(PU) framework of Zhao et al. (2022)."
         ),
+        "eligibility": _eligibility(settings),
         "reference": _reference(settings, summary),
-        "preprocessing": _preprocessing(settings, cohort.kind),
+        "preprocessing": _preprocessing(settings, cohort.kind)
+        + " The authors' own transform followed." * (settings.transform_check is not None),
         "model": _model(settings),
         "training": _training(settings) + (_MATCHING if summary.for_age else ""),
         "prior": _prior(settings, summary),
@@ -51,36 +57,26 @@ def methods_sentences(settings: Settings, summary: Summary) -> dict[str, str]:
             "the threshold's own error, and Zou and Donner's for paired differences. They do not "
             "include the variation from training again."
         ),
-    } | ({"later diagnosis": follow_up.methods_sentence(later)} if later else {})
+    } | more
 
 
-def claim_items(settings: Settings, summary: Summary) -> dict[str, str]:
-    """Topics of the Checklist for Artificial Intelligence in Medical Imaging that a run answers."""
-    said, cohort = methods_sentences(settings, summary), summary.cohort
-    excluded = cohort.scans_found - cohort.scans_included
-    repeats = len(summary.repeats)
-    return {
-        "Flow of cases, with exclusions": (
-            f"{cohort.scans_found} scans found and {excluded} left out; see Cohort."
-        ),
-        "Preprocessing": said["preprocessing"],
-        "Reference standard": said["reference"],
-        "Missing data": (
-            f"{cohort.participants - cohort.with_stage} participants have no stage and "
-            "count in no metric that needs one. A missing covariate is a subgroup of its own."
-        ),
-        "Partitions, and the level at which they are disjoint": said["partitions"],
-        "Model and its initialisation": said["model"],
-        "Training and augmentation": f"{said['training']} {said['prior']}",
-        "Choice of the final model": said["selection"],
-        "Metrics and their uncertainty": said["statistics"],
-        "Robustness": (
-            f"{repeats} different splits were trained." if repeats else "One split was trained."
-        )
-        + (" Subgroups are under Confounds." if summary.confounds else ""),
-        "Software": ", ".join(f"{name} {one}" for name, one in summary.versions.items()) + ".",
-        "External testing": "None in this run; adpu evaluate does it on another cohort.",
-    }
+def _eligibility(settings: Settings) -> str:
+    rules = ["a usable T1-weighted scan"]
+    rules += [f"an age of at least {settings.min_age:g}"] if settings.min_age else []
+    rules += [f"an age of at most {settings.max_age:g}"] if settings.max_age is not None else []
+    if settings.exclude_codes:
+        rules.append(f"no diagnosis code starting with {' or '.join(settings.exclude_codes)}")
+    return f"Participants needed {' and '.join(rules)}."
+
+
+def _audit(audit: Audit) -> str:
+    rounds = f" in {len(audit.rounds)} rounds" if len(audit.rounds) > 1 else ""
+    return (
+        f"To estimate the prevalence, {audit.sampled} undiagnosed participants were drawn at random"
+        f"{rounds} within bands of the score, and their charts reviewed without sight of it; "
+        f"{audit.decided} verdicts were decided and {audit.unsure} unsure. Estimates weigh each "
+        "band by its size."
+    )
 
 
 def _reference(settings: Settings, summary: Summary) -> str:
@@ -130,6 +126,8 @@ def _preprocessing(settings: Settings, kind: str) -> str:
 
 def _model(settings: Settings) -> str:
     network = settings.network
+    if network.backbone == OWN_BACKBONE:
+        return "The network was the authors' own, with a new linear head."
     source = "weights from a local file" if network.weights else "its published pretrained weights"
     frozen = {0: "All its blocks", 1: "All but its last block"}.get(
         network.trained_blocks, f"Any blocks before its last {network.trained_blocks}"
@@ -200,6 +198,8 @@ def _flags(summary: Summary) -> str:
         text = f"The {point.flag_top} highest-scoring undiagnosed participants were flagged"
     elif point.recall:
         text = f"A conformal threshold was set to catch {point.recall:.0%} of known cases"
+    elif summary.is_external:
+        text = f"The threshold of {summary.threshold:.3f} was carried over from training"
     else:
         text = "Each fold's threshold was set from its prior, on its training participants alone"
     return f"{text}. No reference stage was used for the score or the threshold."
@@ -220,6 +220,9 @@ def _prior(settings: Settings, summary: Summary) -> str:
 
 
 def _partitions(settings: Settings, summary: Summary) -> str:
+    if summary.is_external:
+        text = f"The models of {summary.folds} fold(s), trained on another cohort, were averaged."
+        return text + " Scores were re-centred on this cohort, using no label." * summary.recentred
     if settings.split == "given":
         text = "The given training and test folders were followed"
         if shared := summary.shared_participants:

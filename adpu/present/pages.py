@@ -1,5 +1,6 @@
 """HTML from the templates, with every value escaped."""
 
+import base64
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -16,3 +17,7 @@ def page_template(name: str, filters: Mapping[str, Callable[..., Any]]) -> jinja
     )
     environment.filters.update(filters)
     return environment.get_template(name)
+
+
+def data_url(image: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"

@@ -20,6 +20,11 @@ _TITLES = {
 _BLUE = "#0072B2"
 
 
+def age_and_sex(person: pd.Series) -> str:
+    age = f"age {person.age:.0f}" if pd.notna(person.age) else ""
+    return ", ".join(filter(None, (age, {"F": "female", "M": "male"}.get(person.sex))))
+
+
 def person_figure(
     person: pd.Series, visits: pd.DataFrame, curves: Mapping[str, AgeCurve]
 ) -> Figure:

@@ -1,11 +1,17 @@
-"""`report.html`: one page with no script and no outside file, built from aggregates alone."""
+"""`report.html`: one page with no script and no outside file, and nothing about any one person."""
 
-import base64
 from pathlib import Path
 
+from matplotlib.figure import Figure
+
+from adpu.evaluate.cautions import prevalence_caution, with_audit
+from adpu.evaluate.summary import PREDICTED, Summary
 from adpu.present import figures, follow_up, format, tables
-from adpu.present.methods import claim_items, methods_sentences
-from adpu.present.pages import page_template
+from adpu.present.checklists import checklist
+from adpu.present.cohort_figures import brains_figure, flow_figure
+from adpu.present.findings import findings
+from adpu.present.methods import methods_sentences
+from adpu.present.pages import data_url, page_template
 from adpu.runs.files import make_private_folder, write_bytes, write_text
 from adpu.runs.folder import RunFolder, settings_of, summary_of
 from adpu.runs.verdicts import audit_results
@@ -13,13 +19,45 @@ from adpu.runs.verdicts import audit_results
 
 def write_report(run: RunFolder) -> Path:
     summary, settings = summary_of(run), settings_of(run)
-    audit = summary.audit if summary.exported else audit_results(run.path)
-    drawn = {
+    if not summary.exported:
+        summary = with_audit(summary, audit_results(run.path))
+    folder = run.path / "figures"
+    make_private_folder(folder)
+    drawn = _charts(run, summary) | {"flow": flow_figure(summary, settings)}
+    if not (summary.exported or (folder / "brains.svg").exists()):  # kept, since scans may move
+        drawn["brains"] = brains_figure(run)
+    for name, figure in drawn.items():
+        if figure:
+            write_bytes(folder / f"{name}.svg", figures.as_svg(figure))
+        else:
+            (folder / f"{name}.svg").unlink(missing_ok=True)  # of another operating point
+    paths = (folder / f"{name}.svg" for name in {*drawn, "brains"})
+    # The findings say in plain words that the scans can't give the prevalence.
+    told = [] if summary.prior.identified else prevalence_caution(summary)
+    page = page_template("report.html", {"interval": format.interval}).render(
+        dict(summary),
+        format=format,
+        summary=summary,
+        images={one.stem: data_url(one.read_bytes(), "svg+xml") for one in paths if one.exists()},
+        tables=tables,
+        follow_up=follow_up,
+        findings=findings(summary),
+        limits=[one for one in summary.warnings if one not in told],
+        validated=summary.split != PREDICTED,
+        coronal=settings.preprocess.view == "coronal",
+        methods=" ".join(methods_sentences(settings, summary).values()),
+        checklist=checklist(settings, summary),
+    )
+    write_text(run.path / "report.html", page)
+    return run.path / "report.html"
+
+
+def _charts(run: RunFolder, summary: Summary) -> dict[str, Figure | None]:
+    audited = summary.audit.cases_found if summary.audit else None
+    return {
         "stages": figures.stage_figure(summary),
         "roc": figures.roc_figure(summary),
-        "worklist": figures.worklist_figure(
-            summary.cases_found, audit.cases_found if audit else None
-        ),
+        "worklist": figures.worklist_figure(summary.cases_found, audited),
         "incidence": follow_up.incidence_figure(summary.later_diagnosis),
         "age": figures.age_figure(summary),
         "reliability": figures.reliability_figure(summary.calibration),
@@ -27,27 +65,3 @@ def write_report(run: RunFolder) -> Path:
         "prior": figures.prior_figure(run.history),
         "losses": figures.loss_figure(run.history),
     }
-    make_private_folder(run.path / "figures")
-    images = {}
-    for name, figure in drawn.items():
-        path = run.path / "figures" / f"{name}.svg"
-        if not figure:
-            path.unlink(missing_ok=True)  # it may be left from another operating point
-        else:
-            svg = figures.as_svg(figure)
-            write_bytes(path, svg)
-            images[name] = f"data:image/svg+xml;base64,{base64.b64encode(svg).decode()}"
-
-    page = page_template("report.html", {"interval": format.interval}).render(
-        dict(summary),
-        format=format,
-        summary=summary,
-        images=images,
-        tables=tables,
-        follow_up=follow_up,
-        audit=audit,
-        methods=" ".join(methods_sentences(settings, summary).values()),
-        claim=claim_items(settings, summary),
-    )
-    write_text(run.path / "report.html", page)
-    return run.path / "report.html"

@@ -5,7 +5,16 @@ from typing import NamedTuple
 
 from adpu.evaluate.estimates import Calibration, CasesFound, Detection, Rival, StageRate
 from adpu.evaluate.summary import Performance, Summary
-from adpu.present.format import BASES, RIVAL_TITLES, alike, interval, stage_rates, stage_title
+from adpu.present.format import (
+    BASES,
+    RIVAL_TITLES,
+    alike,
+    auc_rows,
+    interval,
+    share_rows,
+    stage_rates,
+    stage_title,
+)
 
 _PLACES_ON_THE_LIST = (0.1, 0.2, 0.3, 0.5, 1.0)
 
@@ -138,3 +147,95 @@ def reliability_table(curve: Calibration | None) -> Table:
     ]
     outcome = "diagnosed" if curve and curve.checked_against == "diagnosed" else "diseased"
     return Table([f"Predicted share {outcome}", "Observed", "n"], rows)
+
+
+def table_one(summary: Summary) -> Table:
+    groups = summary.characteristics.values()
+    if not groups:
+        return Table([], [])
+
+    def counts(title: str, each: list[int]) -> list[list[str]]:
+        cells = [
+            f"{count:,} ({count / one.n:.0%})" for count, one in zip(each, groups, strict=True)
+        ]
+        return [[title, *cells]] if any(each) else []
+
+    ages = ["–" if one.mean_age is None else f"{one.mean_age} ({one.sd_age})" for one in groups]
+    rows = [["People", *(f"{one.n:,}" for one in groups)], ["Age, mean (SD)", *ages]]
+    rows += counts("Age not recorded", [one.n - one.with_age for one in groups])
+    rows += counts("Female", [one.female for one in groups])
+    rows += counts("Male", [one.male for one in groups])
+    rows += counts("Sex not recorded", [one.n - one.female - one.male for one in groups])
+    for stage in dict.fromkeys([*summary.stages, *(name for one in groups for name in one.stages)]):
+        rows += counts(f"Stage: {stage}", [one.stages.get(stage, 0) for one in groups])
+    rows += counts("No stage", [one.n - sum(one.stages.values()) for one in groups])
+    return Table(["Table 1", *map(str.capitalize, summary.characteristics)], rows)
+
+
+def decade_table(found: Performance) -> Table:
+    rows = [
+        [f"{start} to {start + 9}", f"{round(one.value * one.n)} of {one.n}", interval(one)]
+        for start, one in found.false_alarms_by_decade.items()
+    ]
+    heading = (
+        "False alarms by age" if "auc" in found.metrics else "Undiagnosed people flagged, by age"
+    )
+    note = "Decades with fewer than five people are left out, as are people far from the ages of "
+    return Table([heading, "Flagged", "Rate"], rows, note + "the diagnosed.")
+
+
+def specificity_table(found: Performance) -> Table:
+    rows = [
+        [f"{whom.capitalize()} cases", one.n, interval(one)]
+        for whom, one in found.sensitivity_at_90_specificity.items()
+    ]
+    note = "At the threshold that flags a tenth of the healthy of comparable age. The stages set "
+    note += "that threshold, so this describes the ranking, and is not the run's own worklist."
+    return Table(["Sensitivity at 90% specificity", "n", "Found"], rows, note)
+
+
+def column_auc_table(summary: Summary) -> Table:
+    rows, matched_on, basis = [], [], ""
+    for name, one in summary.comparisons.items():
+        title = f"{name} ({'lower' if one.lower_is_diseased else 'higher'} is worse)"
+        for whom, pair in (("undiagnosed", one.among_undiagnosed), ("everyone", one.alone)):
+            if pair:
+                aucs = (interval(own, ".2f") for own in (pair.network, pair.rival))
+                rows.append(
+                    [f"{title}: {whom}", pair.network.n, *aucs, interval(pair.advantage, "+.2f")]
+                )
+                matched_on, basis = one.matched_on, BASES[one.basis]
+    note = f"{basis.capitalize()}{alike(matched_on)}, on the people who have both. Each column "
+    note += "counts in the direction that suits it. Among many columns, some lead by luck."
+    return Table(["AUC against your column", "n", "adpu", "The column", "adpu's lead"], rows, note)
+
+
+def added_value_table(summary: Summary) -> Table:
+    rows = [
+        [
+            name,
+            one.added.network.n,
+            *(f"{own.value:.2f}" for own in (one.added.rival, one.added.network)),
+            interval(one.added.advantage, "+.3f"),
+            "< 0.001" if one.p_value < 0.001 else f"{one.p_value:.3f}",
+        ]
+        for name, one in summary.comparisons.items()
+        if one.added and one.p_value is not None
+    ]
+    note = "Cross-validated AUCs of a logistic regression on the column, age, sex and site, among "
+    note += "people near the ages of the diagnosed. p is from the likelihood ratio test. A row "
+    note += "needs five cases and five others for each term."
+    return Table(["What the score adds to", "n", "Without", "With", "Gain in AUC", "p"], rows, note)
+
+
+def frozen_table(summary: Summary) -> Table:
+    if not summary.frozen:
+        return Table([], [])
+    now, before = (
+        {title: text for title, text, _ in auc_rows(one) + share_rows(one)}
+        | {title: interval(stage) for title, stage in stage_rates(one).items()}
+        for one in (summary, summary.frozen)
+    )
+    rows = [[title, before.get(title, "–"), text] for title, text in now.items()]
+    note = "Frozen is the model exactly as it arrived, which is the external validation."
+    return Table(["At this site", "Frozen", "Adapted"], rows, note)

@@ -6,7 +6,7 @@ import numpy as np
 
 from adpu.cohort.participants import Participant
 from adpu.evaluate.estimates import Audit
-from adpu.evaluate.summary import Evaluation, Summary
+from adpu.evaluate.summary import Summary
 from adpu.present import follow_up, format, tables
 
 
@@ -23,14 +23,14 @@ def cohort_lines(
     ]
 
 
-def result_lines(summary: Evaluation) -> list[str]:
-    run = summary if isinstance(summary, Summary) else None
-    lines = ["", "Results" + " on a SYNTHETIC cohort" * bool(run and run.synthetic)]
+def result_lines(summary: Summary) -> list[str]:
+    lines = ["", "Results" + " on a SYNTHETIC cohort" * summary.synthetic]
     lines += _lines(format.auc_rows(summary) + format.age_rows(summary))
-    lines += ["", format.operating_note(run) if run else "At the run's own threshold:"]
+    lines += ["", format.operating_note(summary)]
     lines += _lines(format.share_rows(summary))
     for table in (
         tables.stage_table(summary),
+        tables.frozen_table(summary),
         tables.equal_cost_table(summary),
         tables.worklist_table(summary.cases_found, "stage"),
         follow_up.other_diagnoses_table(summary),
@@ -40,10 +40,12 @@ def result_lines(summary: Evaluation) -> list[str]:
         lines += table_lines(table)
     if later := summary.later_diagnosis:
         lines += [follow_up.who_was_followed(later), follow_up.NOT_HEALTHY]
-    if run:
-        lines += table_lines(tables.repeats_table(run))
-        lines += ["", *_aligned(format.prevalence_rows(run)), format.prevalence_note(run.prior)]
-        lines += ["", format.probability_note(run)]
+    lines += table_lines(tables.repeats_table(summary))
+    if summary.audit and summary.audit.estimates:
+        lines += ["", *audit_lines(summary.audit)]
+    elif not summary.is_external:
+        lines += ["", *_aligned(format.prevalence_rows(summary))]
+        lines += [format.prevalence_note(summary.prior), "", format.probability_note(summary)]
     return [*lines, "", summary.score_meaning]
 
 

@@ -13,6 +13,7 @@ from adpu.errors import UserError
 from adpu.evaluate.participants import COLUMN_TYPES
 from adpu.evaluate.summary import FORMAT_VERSION, Summary
 from adpu.runs.files import read_csv
+from adpu.runs.own_parts import OwnParts
 
 if TYPE_CHECKING:
     from adpu.settings import Settings
@@ -27,13 +28,13 @@ _SCORED = {"participant", "score", "flagged", "diagnosed", "stage", "fold", "hel
 class RunFolder:
     """Opening checks the summary; the tables are read when first asked for."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = Path(path)
+    def __init__(self, path: Path, own: OwnParts | None = None) -> None:
+        self.path, self._own = Path(path), own or OwnParts()
         if not (self.path / "config.toml").is_file():
-            raise UserError(
-                f"{self.path} is not a run folder: it has no config.toml. "
-                "Give the folder that `adpu train` wrote."
-            )
+            remedy = "Give the folder that `adpu train`, `predict` or `evaluate` wrote."
+            if (self.path / "scans.csv").is_file() and not (self.path / "models").exists():
+                remedy = "If release 0.1's predict or evaluate wrote it, run that command again."
+            raise UserError(f"{self.path} is not a run folder: it has no config.toml. {remedy}")
         if not (self.path / "summary.json").is_file():
             raise UserError(
                 f"The run in {self.path} has not finished. If it was stopped, continue it with "
@@ -78,7 +79,8 @@ class RunFolder:
         # A file cut short between two rows would otherwise give other figures without a word.
         if not needed <= set(table) or len(table) != self._summary.rows.get(name, len(table)):
             raise damaged(self.path / name)
-        return table
+        # All of another cohort's people were tested, as if in one fold.
+        return table.assign(fold=1.0) if self._summary.is_external and "score" in table else table
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -128,6 +130,10 @@ def summary_of(run: RunFolder) -> Summary:
     return run._summary
 
 
+def own_parts_of(run: RunFolder) -> OwnParts:
+    return run._own
+
+
 def settings_of(run: RunFolder) -> "Settings":
     from adpu.settings import read_settings  # here, so that reading results needs no torch
 
@@ -142,11 +148,19 @@ def visits_of(run: RunFolder) -> pd.DataFrame | None:
     return run._table("visits.csv", COLUMN_TYPES, {"participant", "score", "flagged"})
 
 
-def measures_of(run: RunFolder) -> pd.DataFrame:
-    """Its rows are those of `visits_of`."""
-    table = run._table("measures.csv", {}, {"participant", "session"})
-    numbers = table.drop(columns=["participant", "session"]).replace("", "nan")
-    return table.assign(**numbers.astype(float))
+def visits_with_measures(run: RunFolder) -> pd.DataFrame:
+    """With `shown` true at each index visit. Release 0.1 recorded none."""
+    if (visits := visits_of(run)) is None:
+        return pd.DataFrame(columns=["participant", "shown"])
+    names = ["participant", "session"]
+    measures = run._table("measures.csv", {}, set(names)).drop(columns=names)
+    table = visits.join(measures.replace("", "nan").astype(float))
+    table = table.drop_duplicates(names, keep="last")
+    return table.assign(shown=table.session == table.participant.map(index_sessions(run)))
+
+
+def index_sessions(run: RunFolder) -> dict[str, str]:
+    return {one["id"]: one.get("session", "") for one in source_index(run)["participants"]}
 
 
 def source_index(run: RunFolder) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Weights on disk: a backbone's pretrained ones, and a run's own. All are safetensors."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 
@@ -11,11 +12,12 @@ from torch import Tensor
 
 from adpu.errors import UserError
 from adpu.evaluate.scores import FoldCard
-from adpu.learn.networks import ImageClassifier, build_classifier, check_backbone
+from adpu.learn.networks import ImageClassifier, build_classifier, check_backbone, own_classifier
 from adpu.learn.settings import NetworkSettings
 from adpu.preprocess.items import network_items
 from adpu.runs.files import make_private_folder, write_bytes, write_json
-from adpu.runs.folder import require_intact
+from adpu.runs.folder import RunFolder, own_parts_of, require_intact, settings_of
+from adpu.runs.own_parts import OwnParts
 from adpu.settings import Settings
 
 _HUB_FILE = "model.safetensors"
@@ -45,13 +47,23 @@ def pretrained_weights(settings: NetworkSettings, download: bool = True) -> dict
     return _read_tensors(Path(path), remedy)
 
 
-def pretrained_classifier(settings: Settings, download: bool = True) -> ImageClassifier:
-    return _classifier(settings, pretrained_weights(settings.network, download))
+def pretrained_classifier(
+    settings: Settings, download: bool = True, own: OwnParts | None = None
+) -> ImageClassifier:
+    return _classifier(
+        settings, own or OwnParts(), lambda: pretrained_weights(settings.network, download)
+    )
 
 
-def _classifier(settings: Settings, pretrained: dict[str, Tensor] | None) -> ImageClassifier:
+def _classifier(
+    settings: Settings, own: OwnParts, pretrained: Callable[[], dict[str, Tensor] | None]
+) -> ImageClassifier:
+    own.require_those_of(settings)
     items = network_items(settings.preprocess)
-    return build_classifier(settings.network, items.size, pretrained, keep_position=items.in_place)
+    size = own.last_step.probe(items.size)[0] if own.last_step else items.size
+    if own.network is not None:
+        return own_classifier(own.network, size, settings.network.head_gain)
+    return build_classifier(settings.network, size, pretrained(), keep_position=items.in_place)
 
 
 def weights_path(run: Path, fold: int) -> Path:
@@ -61,7 +73,9 @@ def weights_path(run: Path, fold: int) -> Path:
 def save_weights(run: Path, fold: int, classifier: ImageClassifier) -> None:
     path = weights_path(run, fold)
     make_private_folder(path.parent)
-    tensors = {name: value.cpu().contiguous() for name, value in classifier.state_dict().items()}
+    tensors = {
+        name: value.cpu().contiguous().clone() for name, value in classifier.state_dict().items()
+    }
     write_bytes(path, safetensors.torch.save(tensors))
 
 
@@ -78,13 +92,27 @@ def load_card(run: Path, fold: int) -> FoldCard:
         raise UserError(f"{path} is missing or damaged. Restore it, or train again.") from error
 
 
-def load_classifier(run: Path, fold: int, settings: Settings) -> ImageClassifier:
-    path = weights_path(run, fold)
-    require_intact(run, path)
-    classifier = _classifier(settings, pretrained=None)
+def lend_weights(run: Path, fold: int, to: Path) -> None:
+    """A link takes no space, which matters when each patient gets a folder."""
+    source, target = weights_path(run, fold), weights_path(to, fold)
+    make_private_folder(target.parent)
+    try:
+        target.hardlink_to(source)
+    except OSError:  # they are on different disks
+        write_bytes(target, source.read_bytes())
+
+
+def load_classifier(run: RunFolder, fold: int) -> ImageClassifier:
+    path, own = weights_path(run.path, fold), own_parts_of(run)
+    require_intact(run.path, path)
+    classifier = _classifier(settings_of(run), own, lambda: None)
     try:
         classifier.load_state_dict(_read_tensors(path, "Restore it, or train again."))
     except RuntimeError as error:
+        if own.network is not None:
+            raise UserError(
+                f"{path} doesn't fit network=. Give the one that was trained."
+            ) from error
         raise UserError(
             f"{path} doesn't fit the network in the run's config.toml. Undo any edit to that file."
         ) from error

@@ -1,9 +1,9 @@
-"""New scans, scored by all of a run's folds together."""
+"""New scans, scored by all of a run's folds together, and the folder that holds the result."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,49 +16,75 @@ from adpu.cohort.identity.ids import id_key
 from adpu.cohort.settings import LabelSettings, Sources
 from adpu.console import announce, progress
 from adpu.errors import UserError
-from adpu.evaluate.cautions import flagging_cautions
-from adpu.evaluate.norms import age_cautions
+from adpu.evaluate.cautions import NOT_DISEASE
+from adpu.evaluate.external import (
+    carried_point,
+    recentred,
+    site_performance,
+    unknown_prevalence,
+    without_flags_on_unusual,
+)
 from adpu.evaluate.operating_point import with_flags
 from adpu.evaluate.participants import in_review_order
+from adpu.evaluate.results import image_level
 from adpu.evaluate.scale import to_score
-from adpu.evaluate.scores import people_table, scans_table
-from adpu.evaluate.summary import Description
+from adpu.evaluate.scores import FoldCard, people_table, scans_table
+from adpu.evaluate.summarise import describe_cohort, run_cautions
+from adpu.evaluate.summary import EVALUATED, PREDICTED, Summary
 from adpu.evaluate.visits import Visits
 from adpu.learn.cross_fit import score_bags
 from adpu.learn.data import training_bags
-from adpu.learn.hardware import running_on
+from adpu.learn.hardware import Hardware, running_on
 from adpu.preprocess.augment import AugmentationSettings
+from adpu.preprocess.coronal import POOR_FIT
 from adpu.preprocess.stack import PREPROCESSING_VERSION
-from adpu.runs.files import claim_output_folder, write_csv, write_json
-from adpu.runs.folder import SIGNATURES, RunFolder, damaged, settings_of, source_index, summary_of
-from adpu.runs.models import load_card, load_classifier
+from adpu.runs.files import claim_output_folder, write_csv, write_json, write_text
+from adpu.runs.folder import (
+    SIGNATURES,
+    RunFolder,
+    damaged,
+    model_checksums,
+    own_parts_of,
+    settings_of,
+    source_index,
+    summary_of,
+)
+from adpu.runs.models import lend_weights, load_card, load_classifier, save_card
 from adpu.runs.records import write_cohort
 
+# Times the site's median distance. In a training cohort, the limit is about this far out too.
+_UNUSUAL_AT_A_SITE = 1.8
 
-@dataclass(frozen=True)
-class Scored:
+
+class Scored(NamedTuple):
     people: pd.DataFrame
     scans: pd.DataFrame
     visits: pd.DataFrame
-    warnings: list[str]
 
 
 class NewScans:
     def __init__(
-        self, run: RunFolder, sources: Sources, changes: Mapping[str, Any], purpose: Purpose
+        self,
+        run: RunFolder,
+        sources: Sources,
+        changes: Mapping[str, Any],
+        purpose: Purpose,
+        recentre: bool,
     ) -> None:
         cards = [load_card(run.path, fold) for fold in range(1, summary_of(run).folds + 1)]
         if any(card.preprocessing_version > PREPROCESSING_VERSION for card in cards):
             raise UserError(f"{run.path} needs the preprocessing of a newer adpu. Upgrade adpu.")
         # The pixels must be made as in training, but the tables and the machine are the new site's.
-        trained = settings_of(run)
+        trained, own = settings_of(run), own_parts_of(run)
+        own.require_those_of(trained)
         stages = LabelSettings(positive=trained.labels.positive, healthy=trained.labels.healthy)
         local = {"labels": stages, "device": "auto", "precision": "auto"}
         unstated = {"scans": {"analyze_orientation": ""}}  # it was a fact about other files
         settings = trained.model_copy(update=local).changed(unstated).changed(changes)
         self._run, self._sources, self._settings, self._cards = run, sources, settings, cards
         self.cohort = build_cohort(sources, settings, purpose)
-        self._visits = Visits(self.cohort, settings.preprocess)
+        self._split, self._recentre = PREDICTED if purpose == "predict" else EVALUATED, recentre
+        self._visits = Visits(self.cohort, settings.preprocess, own.last_step)
         announce(self.cohort.notes)
 
     def seen_in_training(self) -> tuple[np.ndarray, np.ndarray]:
@@ -67,7 +93,7 @@ class NewScans:
         trained_on = {name for card in cards for name in card.training_participants}
         keys = {id_key(name) for name in trained_on}
         by_id = np.array([id_key(person.id) in keys for person in cohort.participants])
-        if summary_of(run).exported:
+        if summary_of(run).exported or summary_of(run).is_external:
             return np.zeros_like(by_id), by_id
         index = source_index(run)["participants"]
         rows = [row for row, person in enumerate(index) if person["id"] in trained_on]
@@ -82,65 +108,125 @@ class NewScans:
         by_image[[new for _, new in match_signatures(stored, cohort.signatures)]] = True
         return by_image, by_id
 
-    def score(self, held_out: np.ndarray) -> Scored:
-        run, cohort, cards, settings = self._run, self.cohort, self._cards, self._settings
-        visits, per_item, per_visit, bags = self._visits, [], [], None
-        with running_on(settings) as hardware, progress("Scoring") as advance:
-            for card in cards:
-                classifier = load_classifier(run.path, card.fold, settings)
+    def write(self, out: Path, held_out: np.ndarray, warnings: list[str]) -> Scored:
+        """Score everyone, and leave a folder that opens as a run does."""
+        run, cohort, trained = self._run, self.cohort, summary_of(self._run)
+        with running_on(self._settings) as hardware:
+            logits, distances = self._run_networks(hardware)
+        cards, limit, frozen = self._cards, trained.unusual_distance, None
+        if self._recentre:
+            frozen = self._scored(cards, logits, distances, limit, held_out)
+            cards = [recentred(*pair, self._visits) for pair in zip(cards, logits, strict=True)]
+            limit = max(limit, _UNUSUAL_AT_A_SITE * float(np.median(distances)))
+        scored = self._scored(cards, logits, distances, limit, held_out)
+        people, scans, visits = scored
+        predicted, for_age = self._split == PREDICTED, trained.for_age
+        warnings = [*cohort.warnings, *self._cautions(people), *warnings]
+        summary = Summary(
+            **dict(describe_cohort(cohort, people.assign(fold=1), trained.threshold, warnings)),
+            **dict(site_performance(people, self._split, for_age)),
+            split=self._split,
+            image_level=None if predicted else image_level(scans, len(people)),
+            folds=trained.folds,
+            prior=unknown_prevalence(trained.prior, people),
+            repeats=[],
+            unusual_distance=limit,
+            rows={
+                "participants.csv": len(people),
+                "scans.csv": len(scans),
+                "visits.csv": len(visits),
+            },
+            hardware=hardware.describe(),
+            operating_point=carried_point(trained),
+            flagged=int(people.flagged.sum()) if predicted else None,
+            recentred=self._recentre or trained.recentred,
+            frozen=site_performance(frozen.people, self._split, for_age) if frozen else None,
+        )
+        summary.warnings.extend(run_cautions(summary, self._settings, people))
+        if frozen:
+            before = (
+                without_flags_on_unusual(frozen.people, frozen.people)
+                if predicted
+                else frozen.people
+            )
+            people = people.assign(frozen_score=before.score, frozen_flagged=before.flagged)
+        if predicted:
+            people, scans, visits = (
+                without_flags_on_unusual(one, people) for one in (people, scans, visits)
+            )
+
+        claim_output_folder(out)
+        write_cohort(out, cohort, np.zeros(len(people), int), self._sources, run.path)
+        write_text(out / "config.toml", self._settings.to_toml())
+        for card in cards:
+            lend_weights(run.path, card.fold, out)
+            save_card(out, replace(card, training_participants=()))
+        measures = self._visits.measures_table(cards[0].measure_curves)
+        tables = {"participants": people, "scans": scans, "visits": visits, "measures": measures}
+        for name, table in (tables | {"history": run.history}).items():
+            write_csv(out / f"{name}.csv", table)
+        write_json(out / "summary.json", summary.as_json() | {"checksums": model_checksums(out)})
+        announce((), summary.warnings)
+        return Scored(people, scans, visits)
+
+    def _run_networks(self, hardware: Hardware) -> tuple[list[np.ndarray], np.ndarray]:
+        """Each fold's logit for every item, and each person's mean distance from training."""
+        visits, logits, distances, bags = self._visits, [], [], None
+        with progress("Scoring") as advance:
+            for card in self._cards:
+                classifier = load_classifier(self._run, card.fold)
                 hardware.place(classifier)
                 plain = AugmentationSettings(views=1)
                 bags = bags or training_bags(visits.stacks, classifier.frozen, plain, hardware, 0)
-                logits, features = score_bags(classifier, bags, hardware)
-                per_item.append(card.standardise(logits.astype(float), visits))
-                distances = classifier.novelty.cpu()(features).numpy()
-                per_visit.append(pd.DataFrame(card.parts(logits, visits) | {"distance": distances}))
-                advance(card.fold, len(cards))
-        item_standard, means = (
-            np.mean(per_item, axis=0),
-            pd.concat(per_visit).groupby(level=0).mean().loc[visits.index],
-        )
-        outside = np.mean([card.outside_age_range(visits) for card in cards], axis=0) > 0.5
-        more = {"distance": means.pop("distance")} | dict(means.apply(to_score).items())
-        more |= {
-            "held_out": held_out & cohort.people_known,
-            "outside_age_range": outside[visits.index],
-        }
-        people = people_table(cohort, visits, item_standard, np.zeros_like(visits.index), more)
-        people = with_flags(people, [summary_of(run).threshold])
-        kinds = [sample.kind for sample in cohort.samples]
-        people["unusual"] = (people.distance > summary_of(run).unusual_distance) | (
-            np.array(kinds) != summary_of(run).cohort.kind
-        )
-        scans = scans_table(visits, people, item_standard)
-        scans["unusual"] = scans.participant.isin(people.participant[people.unusual])
+                own, features = score_bags(classifier, bags, hardware)
+                logits.append(own.astype(float))
+                distances.append(classifier.novelty.cpu()(features).numpy()[visits.index])
+                advance(card.fold, len(self._cards))
+        return logits, np.mean(distances, axis=0)
 
-        warnings = [*cohort.warnings, *flagging_cautions(summary_of(run))]
+    def _scored(
+        self,
+        cards: list[FoldCard],
+        logits: list[np.ndarray],
+        distances: np.ndarray,
+        unusual_distance: float,
+        held_out: np.ndarray,
+    ) -> Scored:
+        cohort, visits, trained = self.cohort, self._visits, summary_of(self._run)
+        folds = list(zip(cards, logits, strict=True))
+        standard = np.mean([card.standardise(own, visits) for card, own in folds], axis=0)
+        parts = pd.concat(pd.DataFrame(card.parts(own, visits)) for card, own in folds)
+        means = parts.groupby(level=0).mean().reindex(visits.index)
+        outside = np.mean([card.outside_age_range(visits) for card in cards], axis=0) > 0.5
+        # Only the coronal view makes the same input of pictures and of volumes.
+        unlike = [
+            POOR_FIT in one.stack.notes
+            or (one.kind != trained.cohort.kind and not visits.is_coronal)
+            for one in cohort.samples
+        ]
+        more = {"distance": distances} | {name: to_score(part) for name, part in means.items()}
+        more["held_out"] = held_out & cohort.people_known
+        more["outside_age_range"] = outside[visits.index]
+        people = people_table(cohort, visits, standard, np.zeros_like(visits.index), more)
+        people["unusual"] = (distances > unusual_distance) | np.array(unlike)
+        people = with_flags(people, [trained.threshold], self._split == PREDICTED)
+        scans = scans_table(visits, people, standard)
+        scans["unusual"] = scans.participant.isin(people.participant[people.unusual])
+        by_visit = visits.scores_table(visits.means(standard), people)
+        return Scored(in_review_order(people), scans, by_visit)
+
+    def _cautions(self, people: pd.DataFrame) -> list[str]:
+        trained, cautions = summary_of(self._run), []
         if people.unusual.any():
-            warnings.append(
+            cautions.append(
                 f"{people.unusual.sum()} of {len(people)} people's scans are unlike the training "
                 "cohort's (unusual = true). Don't rely on their scores."
             )
-        if summary_of(run).exported:
-            warnings.append(
-                "An export does not say whom it trained on, so make sure yourself that none of "
-                "these people were in its cohort."
+        if trained.exported or trained.is_external:
+            cautions.append(
+                f"{'An export' if trained.exported else 'This folder'} does not say whom it "
+                "trained on, so make sure yourself that none of these people were in its cohort."
             )
-        if settings.shuffle_labels or summary_of(run).synthetic:
-            warnings.append(
-                "The model learned from shuffled labels or synthetic scans, not disease."
-            )
-        if any(card.norms and card.norms.age_range for card in cards):
-            warnings += age_cautions(people)
-        by_visit = visits.scores_table(visits.means(item_standard), people)
-        return Scored(in_review_order(people), scans, by_visit, warnings)
-
-    def write(self, out: Path, scored: Scored, summary: Description) -> None:
-        claim_output_folder(out)
-        write_cohort(out, self.cohort, np.zeros(len(self.cohort.participants), int), self._sources)
-        write_csv(out / "participants.csv", scored.people.drop(columns="hidden"))
-        write_csv(out / "scans.csv", scored.scans)
-        write_csv(out / "visits.csv", scored.visits)
-        write_csv(out / "measures.csv", self._visits.measures_table(self._cards[0].measure_curves))
-        write_json(out / "summary.json", summary.as_json())
-        announce((), summary.warnings)
+        if self._settings.shuffle_labels or trained.synthetic or NOT_DISEASE in trained.warnings:
+            cautions.append(NOT_DISEASE)
+        return cautions

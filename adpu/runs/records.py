@@ -20,7 +20,9 @@ def recorded_sources(run: Path) -> Sources:
     return Sources(Path(index["mri_dir"]), tuple(map(Path, index["labels"])), key and Path(key))
 
 
-def write_cohort(out: Path, cohort: Cohort, folds: np.ndarray, sources: Sources) -> None:
+def write_cohort(
+    out: Path, cohort: Cohort, folds: np.ndarray, sources: Sources, scored_by: Path | None = None
+) -> None:
     fold_of = {
         scan.name: fold
         for person, fold in zip(cohort.participants, folds, strict=True)
@@ -45,8 +47,10 @@ def write_cohort(out: Path, cohort: Cohort, folds: np.ndarray, sources: Sources)
         }
         for person in cohort.participants
     ]
+    given = sources.mri_dir.absolute()
     index = {
-        "mri_dir": str(sources.mri_dir.absolute()),
+        "mri_dir": str(given.parent if given.is_file() else given),
+        "scored_by": scored_by and str(scored_by.absolute()),
         "labels": [str(table.absolute()) for table in sources.labels],
         "pseudonym_key": sources.pseudonym_key and str(sources.pseudonym_key.absolute()),
         "participants": people,

@@ -4,38 +4,67 @@ from pathlib import Path
 
 import pandas as pd
 
+from adpu.evaluate.cautions import with_audit
+from adpu.evaluate.estimates import ColumnComparison, OperatingPoint
+from adpu.evaluate.external import without_flags_on_unusual
 from adpu.evaluate.operating_point import choose_operating_point, with_flags, with_owners_flags
 from adpu.evaluate.probability import calibrate_on_audit, calibrate_on_prior, with_probability
 from adpu.evaluate.summarise import earned_prevalence, reflagged_summary
-from adpu.evaluate.summary import Summary
+from adpu.evaluate.summary import PREDICTED, Summary
 from adpu.runs.checkpoints import locked
 from adpu.runs.files import json_text, with_columns, write_together
 from adpu.runs.folder import RunFolder, require_private_part, settings_of, summary_of, visits_of
 from adpu.runs.models import load_card
 from adpu.runs.verdicts import audit_answers, audit_results, load_design
 
+_CASES_TO_JUDGE_BY = 10
+
 
 def change_operating_point(run: RunFolder, flag_top: int | None, recall: float | None) -> RunFolder:
-    """With neither, each fold's prior decides. Returns the run as it now is."""
+    """With neither, each fold's prior decides or, at another site, the trained run's threshold."""
     require_private_part(run)
     with locked(run.path):
         run = RunFolder(run.path)
         before, settings = summary_of(run), settings_of(run)
         settings.changed({"flag_top": flag_top, "recall": recall})  # checks them as train does
-        cuts = [load_card(run.path, fold).threshold for fold in range(1, before.folds + 1)]
-        point = choose_operating_point(run.participants, cuts, flag_top, recall)
+        point, predicted = _point(run, flag_top, recall), before.split == PREDICTED
         if point == before.operating_point:
             return run
-        people = with_flags(run.participants, point.fold_thresholds)
+        people = with_flags(run.participants, point.fold_thresholds, predicted)
         scans = with_owners_flags(run.scans, people)
-        columns = {"participants.csv": people[["flagged", "threshold"]]}
-        columns["scans.csv"] = scans[["flagged"]]
+        tables = {"participants.csv": people, "scans.csv": scans}
         if (visits := visits_of(run)) is not None:
-            columns["visits.csv"] = with_owners_flags(visits, people)[["flagged"]]
+            tables["visits.csv"] = with_owners_flags(visits, people)
+        columns = {
+            name: (without_flags_on_unusual(table, people) if predicted else table).filter(
+                ["flagged", "threshold"]
+            )
+            for name, table in tables.items()
+        }
         summary = reflagged_summary(before, point, people, scans, settings)
-        if audit := audit_results(run.path, people):
-            summary = summary.model_copy(update={"audit": audit})
-        return _store(run.path, summary, columns)
+        return _store(run.path, with_audit(summary, audit_results(run.path, people)), columns)
+
+
+def _point(run: RunFolder, flag_top: int | None, recall: float | None) -> OperatingPoint:
+    summary, people = summary_of(run), run.participants
+    if not summary.is_external:
+        cuts = [load_card(run.path, fold).threshold for fold in range(1, summary.folds + 1)]
+        return choose_operating_point(people, cuts, flag_top, recall)
+    carried = [*summary.earlier_operating_points, summary.operating_point][0]
+    assert carried
+    if carried.withheld or (flag_top, recall) == (None, None):
+        return carried
+    if summary.split == PREDICTED:
+        people = people[~people.unusual].assign(fold=people.fold.where(people.held_out))
+    # A site with enough known cases must bear the model out. Others can only take it on trust.
+    proven = summary.split == PREDICTED or people.diagnosed.sum() < _CASES_TO_JUDGE_BY
+    return choose_operating_point(people, carried.fold_thresholds, flag_top, recall, proven)
+
+
+def store_comparisons(run: RunFolder, comparisons: dict[str, ColumnComparison]) -> RunFolder:
+    with locked(run.path):
+        summary = summary_of(RunFolder(run.path))
+        return _store(run.path, summary.model_copy(update={"comparisons": comparisons}), {})
 
 
 def take_in_audit(run: RunFolder) -> RunFolder:
@@ -46,13 +75,15 @@ def take_in_audit(run: RunFolder) -> RunFolder:
         run = RunFolder(run.path)
         people, before = run.participants, summary_of(run)
         curve = calibrate_on_audit(people, audit_answers(run.path, design))
-        if not curve and (prevalence := earned_prevalence(people, settings_of(run))):
+        if not (curve or before.is_external) and (
+            prevalence := earned_prevalence(people, settings_of(run))
+        ):
             curve = calibrate_on_prior(people, prevalence)
-        found = {"audit": audit_results(run.path, people), "calibration": curve}
+        summary = with_audit(before, audit_results(run.path, people))
         columns = {}
         if curve != before.calibration:
             columns["participants.csv"] = with_probability(people, curve)[["probability"]]
-        return _store(run.path, before.model_copy(update=found), columns)
+        return _store(run.path, summary.model_copy(update={"calibration": curve}), columns)
 
 
 def _store(run: Path, summary: Summary, columns: dict[str, pd.DataFrame]) -> RunFolder:

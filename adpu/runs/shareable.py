@@ -26,6 +26,8 @@ _OWN_TEXT = {
 _OWN_KEYS = {
     *("metrics", "metrics_among_undiagnosed", "rivals", "estimates", "bands", "subgroups"),
     *("label_mismatches", "rows", "versions", "fingerprints", "groups", "other_diagnoses"),
+    *("people_left_out", "characteristics", "false_alarms_by_decade"),
+    "sensitivity_at_90_specificity",
 }
 _OWN_LEVELS = re.compile(r"F|M|not recorded|all others|under \d{1,3}|\d{1,3} and over")
 _ICD_CODE = re.compile(r"[A-Z]\d{1,2}(\.?\d{1,3})?|\d{3}(\.?\d{1,2})?")
@@ -54,14 +56,17 @@ def shareable_summary(summary: Summary, settings: Settings, people: pd.DataFrame
             name if _is_standard(name) else numbered.setdefault(name, f"stage {len(numbered) + 1}")
         )
 
+    if frozen := summary.frozen:  # the report shows none of these, and they have small groups
+        parts: dict[str, Any] = {"confounds": None, "other_diagnoses": {}, "later_diagnosis": None}
+        summary = summary.model_copy(update={"frozen": frozen.model_copy(update=parts)})
     shared = _without_text(summary, stage_name)
     shared.cohort.exclusions.clear()
     if left_out := sum(summary.cohort.exclusions.values()):
         shared.cohort.exclusions["for any reason"] = left_out
-    if shared.confounds:
-        for variable, levels in shared.confounds.subgroups.items():
+    if confounds := shared.confounds:
+        for variable, levels in confounds.subgroups.items():
             kept = [(name, one) for name, one in levels.items() if one.n >= SMALLEST_GROUP]
-            shared.confounds.subgroups[variable] = {
+            confounds.subgroups[variable] = {
                 name
                 if variable in ("age", "sex") and _OWN_LEVELS.fullmatch(name)
                 else f"{variable} {number}": one
@@ -70,6 +75,8 @@ def shareable_summary(summary: Summary, settings: Settings, people: pd.DataFrame
     for name, one in summary.other_diagnoses.items():
         if one.n < SMALLEST_GROUP:
             del shared.other_diagnoses[name]
+    if any(one.n < SMALLEST_GROUP for one in shared.characteristics.values()):
+        shared.characteristics.clear()
     if (later := shared.later_diagnosis) and later.flagged_cases < SMALLEST_GROUP:
         waits = dict.fromkeys(("median_lead_time_days", "median_days_from_scan"))
         shared = shared.model_copy(update={"later_diagnosis": later.model_copy(update=waits)})

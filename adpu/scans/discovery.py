@@ -20,7 +20,7 @@ from adpu.scans.layouts import place_files, without_bids_copies
 from adpu.scans.limits import spacing_notes
 from adpu.scans.scan import Inventory, Scan, opaque_name
 from adpu.scans.settings import ScanSettings
-from adpu.scans.walk import list_files
+from adpu.scans.walk import Listing, list_files
 
 _FILES_PER_BATCH = 250
 _FEWEST_FILES_FOR_WORKERS = 2000  # below this, starting them costs more than it saves
@@ -38,17 +38,27 @@ _UNOPENED = {
 
 
 def find_scans(
-    root: Path, settings: ScanSettings, progress: Callable[[int, int], None] | None = None
+    root: Path,
+    settings: ScanSettings,
+    progress: Callable[[int, int], None] | None = None,
+    or_file: bool = False,
 ) -> Inventory:
     """One Scan per DICOM series, volume file or picture, in the order of their paths.
 
     A scan that can't or shouldn't be used comes back with its `exclusion` set. `progress` is
     called with the number of files examined and the total.
     """
-    if not root.is_dir():
+    if or_file and root.is_file():
+        pair = [
+            root.with_suffix(end) for end in (".hdr", ".img") if root.suffix in (".hdr", ".img")
+        ]
+        own = [Path(one.name) for one in pair or [root] if one.is_file()]
+        root, listing = root.parent, Listing(tuple(own), 0)
+    elif root.is_dir():
+        listing = list_files(root)
+    else:
         problem = "is a file, not a folder" if root.exists() else "does not exist"
         raise UserError(f"{root} {problem}. Give --mri-dir the folder that holds the scans.")
-    listing = list_files(root)
     files = without_bids_copies(listing.files)
     warnings = _folder_warnings(files, listing.closed_folders, len(listing.files) - len(files))
 

@@ -8,10 +8,9 @@ import numpy as np
 
 from adpu.cohort.participants import Cohort
 from adpu.cohort.settings import Sources
-from adpu.console import say
+from adpu.console import announce, say
 from adpu.errors import UserError
-from adpu.evaluate.participants import tested
-from adpu.evaluate.summarise import describe_cohort, external_summary
+from adpu.present.report import write_report
 from adpu.present.terminal import result_lines
 from adpu.runs.files import require_unused
 from adpu.runs.folder import RunFolder, summary_of
@@ -26,28 +25,25 @@ def evaluate(
     out: Path,
     changes: Mapping[str, Any],
     ids_unrelated: bool = False,
+    recentre: bool = False,
 ) -> dict[str, Any]:
     require_unused(out)
-    new = NewScans(run, sources, changes, "evaluate")
+    new = NewScans(run, sources, changes, "evaluate", recentre)
     by_image, by_id = new.seen_in_training()
     _refuse(new.cohort, by_image, "scans that look like", "Remove them from the folder.")
     if not ids_unrelated:
         remedy = "Remove them or, if the cohorts only number people alike, add --ids-unrelated."
         _refuse(new.cohort, by_id, "the ID of", remedy)
-    scored = new.score(held_out=np.ones(len(by_id), dtype=bool))
-    people, threshold = tested(scored.people.assign(fold=1)), summary_of(run).threshold
-    if not people.diagnosed.any() and (people.stage == "").all():
+    if not any(one.is_diagnosed or one.stage for one in new.cohort.participants):
         raise UserError(
             f"Nobody in {sources.mri_dir} has a stage or a diagnosis to validate against. "
             "Give a table with --labels, or use `adpu predict`."
         )
-    about = describe_cohort(new.cohort, people, threshold, scored.warnings)
-    summary = external_summary(about, people, scored.scans, summary_of(run).for_age)
-    new.write(out, scored, summary)
-    for line in result_lines(summary):
-        say(line)
-    say(f"The figures are in {out / 'summary.json'}.")
-    return summary.as_json()
+    new.write(out, np.ones(len(by_id), dtype=bool), [])
+    result = RunFolder(out)
+    announce(result_lines(summary_of(result)))
+    say(f"The figures are in {out / 'summary.json'}, and in {write_report(result)}.")
+    return result.summary
 
 
 def _refuse(cohort: Cohort, seen: np.ndarray, how: str, remedy: str) -> None:

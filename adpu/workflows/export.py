@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from adpu.console import say
+from adpu.evaluate.cautions import with_audit
 from adpu.present.report import write_report
 from adpu.runs.files import claim_output_folder, require_unused, write_csv, write_json, write_text
 from adpu.runs.folder import RunFolder, model_checksums, settings_of, summary_of
@@ -16,11 +17,11 @@ def export(run: RunFolder, out: Path) -> Path:
     require_unused(out)
     settings, history = settings_of(run), run.history
     folds = range(1, summary_of(run).folds + 1)
-    models = [(load_card(run.path, n), load_classifier(run.path, n, settings)) for n in folds]
+    models = [(load_card(run.path, n), load_classifier(run, n)) for n in folds]
     summary, people = summary_of(run), None
     if not summary.exported:
         people = run.participants
-        summary = summary.model_copy(update={"audit": audit_results(run.path, people)})
+        summary = with_audit(summary, audit_results(run.path, people))
     summary = shareable_summary(summary, settings, people)
     claim_output_folder(out)
     for card, classifier in models:

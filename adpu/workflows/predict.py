@@ -9,34 +9,38 @@ import pandas as pd
 from adpu.cohort.settings import Sources
 from adpu.console import say
 from adpu.evaluate.results import SCORE_MEANING
-from adpu.evaluate.summarise import describe_cohort
-from adpu.evaluate.summary import Prediction
+from adpu.present.findings import flag_count
 from adpu.runs.files import require_unused
-from adpu.runs.folder import RunFolder, summary_of
+from adpu.runs.folder import RunFolder, own_parts_of
 from adpu.runs.new_scans import NewScans
+from adpu.workflows.person_pages import write_person_pages
 
 
 def predict(
-    run: RunFolder, sources: Sources, out: Path, changes: Mapping[str, Any]
+    run: RunFolder,
+    sources: Sources,
+    out: Path,
+    changes: Mapping[str, Any],
+    recentre: bool = False,
+    report: bool = False,
 ) -> pd.DataFrame:
     require_unused(out)
-    new = NewScans(run, sources, changes, "predict")
+    new = NewScans(run, sources, changes, "predict", recentre)
     by_image, by_id = new.seen_in_training()
-    seen = by_image | by_id
-    scored = new.score(held_out=~seen)
+    warnings = []
     if by_image.any():
-        scored.warnings.append(
+        warnings.append(
             f"{by_image.sum()} of these people have the image of someone in training, so their "
             "scores may be flattering; they have held_out = false."
         )
     if by_id_alone := (by_id & ~by_image).sum():
-        scored.warnings.append(
+        warnings.append(
             f"{by_id_alone} of these people have the ID of someone in training. Unless the cohorts "
             "only number people alike, their scores may be flattering; they have held_out = false."
         )
-    about = describe_cohort(new.cohort, scored.people, summary_of(run).threshold, scored.warnings)
-    summary = Prediction(**dict(about), flagged=int(scored.people.flagged.sum()))
-    new.write(out, scored, summary)
-    say(f"Flagged {summary.flagged} of {len(scored.people)} people; see {out}/participants.csv.")
+    people = new.write(out, ~(by_image | by_id), warnings).people
+    say(f"{flag_count(people)} See {out / 'participants.csv'}.")
+    if report:
+        say(f"Each person's page is in {write_person_pages(RunFolder(out, own_parts_of(run)))}.")
     say(SCORE_MEANING)
-    return scored.people
+    return people

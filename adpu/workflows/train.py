@@ -32,6 +32,7 @@ from adpu.runs import checkpoints
 from adpu.runs.files import unused_name, write_csv, write_json, write_text
 from adpu.runs.folder import SOURCE_INDEX, RunFolder, model_checksums, summary_of
 from adpu.runs.models import pretrained_classifier, save_card
+from adpu.runs.own_parts import OwnParts
 from adpu.runs.records import recorded_sources, write_cohort
 from adpu.runs.start import (
     Start,
@@ -50,9 +51,10 @@ def train(
     changes: Mapping[str, Any],
     resume: bool = False,
     synthetic: bool = False,
+    own: OwnParts | None = None,
 ) -> Path:
     """`changes` overrides `config`, in the shape of the TOML file. Returns the run folder."""
-    began = time.monotonic()
+    began, own = time.monotonic(), own or OwnParts()
     if resume and out is None:
         raise UserError("--resume needs the run folder to continue. Name it with --out.")
     out = out or unused_name("adpu-run")
@@ -64,16 +66,19 @@ def train(
             )
             return _finish(out)
     start = earlier_start(out, resume)
-    settings = resolve_settings(start, config, changes)
+    settings = own.recorded_in(resolve_settings(start, config, changes))
     if not sources and not (start and (out / SOURCE_INDEX).is_file()):
         raise UserError("Give the folder of scans with --mri-dir.")
     sources = sources or recorded_sources(out)
 
     with running_on(settings) as hardware, contextlib.ExitStack() as held:
-        pretrained_classifier(settings)  # fail now, not after preprocessing
+        # Fail now, not after preprocessing. A user's network must wait for the input's size.
+        if own.network is None:
+            pretrained_classifier(settings, own=own)
         cohort, splits = _prepare(sources, settings, hardware)
         asked, settings = settings, settings.for_cohort(cohort.samples[0].kind)
-        classifier, visits = pretrained_classifier(settings), Visits(cohort, settings.preprocess)
+        classifier = pretrained_classifier(settings, own=own)
+        visits = Visits(cohort, settings.preprocess, own.last_step)
         data = data_fingerprint(cohort, classifier)
         start = start or Start(asked.model_dump(), data, synthetic)
         if start.data != data:

@@ -16,6 +16,7 @@ from adpu_review.session import ReviewSession
 
 from adpu.errors import UserError
 from adpu.present.maps import MapChoice
+from adpu.present.person import age_and_sex
 from adpu.runs.verdicts import Verdict, latest_verdicts
 
 _SECRET = secrets.token_bytes()
@@ -58,7 +59,7 @@ class Case:
                 title += f", {abs(years):.1f} years {'earlier' if years < 0 else 'later'}"
             found[f"visit-{number}"] = (title, self.participant, visit.session)
         if (peer := self.session.blinding.typical(self.session.run, self.person)) is not None:
-            title = f"Someone typical: {_age_and_sex(peer)}"
+            title = f"Someone typical: {age_and_sex(peer)}"
             found["typical"] = (title, peer.participant, None)
         return found
 
@@ -82,7 +83,7 @@ def show_case(
         "ticket": case.ticket(),
         "participant": case.participant,
         "reviewer": session.reviewer,
-        "facts": " · ".join(filter(None, (_age_and_sex(case.person), facts))),
+        "facts": " · ".join(filter(None, (age_and_sex(case.person), facts))),
         "own": next(map(asdict, latest_verdicts(own)), None),
         "moves": dict(moves),
         "ahead": [Case(session, name, case.blinded).ticket() for name in ahead if name],
@@ -95,11 +96,6 @@ def show_case(
         data=data,
         on_moved_change=lambda: session.go_to(page, st.session_state.case.moved["to"]),
     )
-
-
-def _age_and_sex(person: pd.Series) -> str:
-    age = f"age {person.age:.0f}" if pd.notna(person.age) else ""
-    return ", ".join(filter(None, (age, {"F": "female", "M": "male"}.get(person.sex))))
 
 
 def neighbours(order: list[str], participant: str) -> dict[str, str | None]:

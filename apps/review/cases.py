@@ -64,7 +64,7 @@ def show(session: ReviewSession) -> None:
     with case:
         facts = _facts(person, with_stages)
         show_case(Case(session, participant, blinded=False), "cases", moves, facts, choice)
-        _origin(person)
+        _origin(person, summary_of(session.run).is_external)
         verdict_table(session.blinding.consult(session.run, [participant]))
         st.image(_COLOUR_BAR, output_format="PNG", alt="The map's colours, from 0 to 3 and over")
         display.text(f"{MAP_MEANING} {MAP_LIMITS}", "note")
@@ -137,17 +137,24 @@ def _worklist(session: ReviewSession, people: pd.DataFrame) -> str:
 
 def _facts(person: pd.Series, with_stage: bool) -> str:
     status = "confirmed healthy" if person.confirmed_healthy else "undiagnosed"
+    flag = "flagged" if person.flagged else "not flagged"
+    flag = flag if pd.notna(person.get("threshold", 0)) else "no flag either way"
     facts = [
         "diagnosed" if person.diagnosed else status,
-        f"score {person.score:.2f}, {'flagged' if person.flagged else 'not flagged'}",
+        f"score {person.score:.2f}, {flag}",
         f"stage {person.stage}" if person.stage and with_stage else "",
     ]
     return " · ".join(filter(None, facts))
 
 
-def _origin(person: pd.Series) -> None:
+def _origin(person: pd.Series, external: bool) -> None:
+    if person.get("unusual"):
+        display.text(
+            "This scan is unlike the training cohort's. Don't rely on its score.", "warning"
+        )
     if person.held_out:
-        origin = f"the model of fold {person.fold:.0f}, which never saw this person"
+        model = "the trained run's models" if external else f"the model of fold {person.fold:.0f}"
+        origin = f"{model}, which never saw this person"
         display.text(f"The score and the map come from {origin}.", "note")
         return
     origin = (

@@ -15,6 +15,7 @@ from scipy import ndimage
 from starlette.responses import JSONResponse, Response
 
 from adpu.present import maps
+from adpu.present.person import person_figure
 from adpu.runs.folder import RunFolder
 
 if TYPE_CHECKING:
@@ -74,8 +75,6 @@ def overlay(case: Case, query: Query) -> Response:
 
 
 def curves(case: Case, _query: Query) -> Response:
-    from adpu.present.person import person_figure
-
     case.require_unblinded()
     drawn = person_figure(case.person, case.visits(), _curves_for_age(case.session.run))
     drawn.text(1, 0, ". ".join(case.session.marks), ha="right", va="bottom", fontsize=8)

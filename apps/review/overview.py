@@ -4,15 +4,15 @@ import streamlit as st
 from adpu_review import display
 from adpu_review.session import ReviewSession
 
-from adpu.evaluate.cautions import headline_auc
 from adpu.evaluate.estimates import Audit
 from adpu.evaluate.operating_point import with_flags
 from adpu.evaluate.participants import in_age_range, tested
 from adpu.evaluate.results import performance
 from adpu.evaluate.scale import threshold_for
-from adpu.evaluate.summary import Performance, Summary
+from adpu.evaluate.summary import PREDICTED, Performance
 from adpu.present import follow_up, format, tables
 from adpu.present.figures import stage_figure
+from adpu.present.findings import against_rivals, ranking, who
 from adpu.runs.folder import summary_of
 from adpu.runs.verdicts import load_design
 
@@ -22,7 +22,7 @@ _OWN, _SCORE, _PREVALENCE = "The run's own", "Try a score", "Try a prevalence"
 def show(session: ReviewSession) -> None:
     summary = summary_of(session.run)
     st.subheader("Can this run be trusted?", anchor=False)
-    display.text(f"{_cohort(summary)} {_ranking(summary)}")
+    display.text(" ".join(told(summary) for told in (who, ranking, against_rivals)))
     display.warnings(summary.warnings)
     _detection(session)
     _later_diagnosis(session)
@@ -39,36 +39,6 @@ def show(session: ReviewSession) -> None:
         header = ("From the scores alone", "Estimate")
         display.table("Prevalence", header, format.prevalence_rows(summary))
         display.text(format.prevalence_note(summary.prior), "note")
-
-
-def _cohort(summary: Summary) -> str:
-    cohort = summary.cohort
-    testing = "Each was scored by a model that left them out."
-    if summary.shared_participants or not cohort.people_known:
-        testing = "The models may have trained on the people whom they were tested on."
-    elif cohort.tested < cohort.participants:
-        testing = (
-            f"{cohort.tested:,} of them were kept out of training, and the figures are theirs."
-        )
-    return (
-        f"It has {cohort.diagnosed:,} people with a diagnosis and {cohort.undiagnosed:,} without, "
-        f"some of whom may have the disease too. {testing}"
-    )
-
-
-def _ranking(summary: Summary) -> str:
-    if not (auc := headline_auc(summary)):
-        return "Too few were tested to say how well it ranks them."
-    pair = "a diagnosed and an undiagnosed person"
-    if "auc" in summary.metrics and (not summary.comparable or summary.comparable.auc):
-        pair = "someone with the disease and someone healthy"
-    alike = format.alike(summary.comparable.matched_on) if summary.comparable else ""
-    unbeaten = [format.RIVAL_TITLES[name] for name, one in summary.rivals.items() if not one.beaten]
-    return (
-        f"Given {pair}{alike}, it scores the first higher {format.interval(auc)} of the time, "
-        + ("which guessing (50%) could match." if auc.low <= 0.5 else "where guessing gets 50%.")
-        + f" It is not shown to beat: {'; '.join(unbeaten).lower()}." * bool(unbeaten)
-    )
 
 
 def _later_diagnosis(session: ReviewSession) -> None:
@@ -88,7 +58,8 @@ def _detection(session: ReviewSession) -> None:
     summary, marks = summary_of(session.run), session.marks
     rates: Performance = summary
     with display.messages():
-        if not summary.exported and (threshold := _explored_threshold(session)) is not None:
+        explorable = not summary.exported and summary.split != PREDICTED
+        if explorable and (threshold := _explored_threshold(session)) is not None:
             flagged = with_flags(session.run.participants, [threshold] * summary.folds)
             rates = performance(flagged, for_age=summary.for_age)
             marks = [*marks, f"Exploratory threshold of {threshold:.2f}"]
@@ -111,6 +82,7 @@ def _detection(session: ReviewSession) -> None:
                 "info",
             )
     with st.expander("The figures behind this"):
+        _table("Frozen", tables.frozen_table(summary))
         _table("Rivals", tables.equal_cost_table(rates))
         rows = format.auc_rows(rates) + format.age_rows(rates) + format.share_rows(rates)
         display.table("Overall", ("Overall", "Estimate (95% interval)", "n"), rows)

@@ -8,11 +8,9 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import pandas as pd
-
 from adpu.errors import UserError
 from adpu.present.maps import MapChoice
-from adpu.runs.folder import RunFolder, measures_of, source_index, summary_of, visits_of
+from adpu.runs.folder import RunFolder, summary_of, visits_with_measures
 from adpu.workflows.audit import draw_sample
 
 if TYPE_CHECKING:
@@ -40,7 +38,7 @@ class RunStore:
         self._warming = threading.Thread(target=self._warm_up)
         self._opening, self._loading, self._drawing = (threading.Lock() for _ in range(3))
         self._closed = False
-        self.visits = cache(_visits)
+        self.visits = cache(visits_with_measures)
 
     def scans(self, run: RunFolder) -> "RunScans":
         with self._opening:
@@ -79,13 +77,3 @@ class RunStore:
                 for fold in run.participants.fold.fillna(1).unique():
                     if not self._closed:
                         self.explainer(run).prepare(int(fold), MapChoice())
-
-
-def _visits(run: RunFolder) -> pd.DataFrame:
-    """Scores and measures, with `shown` at each index visit. Release 0.1 recorded none."""
-    if (visits := visits_of(run)) is None:
-        return pd.DataFrame(columns=["participant", "shown"])
-    index = {one["id"]: one["session"] for one in source_index(run)["participants"]}
-    table = visits.join(measures_of(run).drop(columns=["participant", "session"]))
-    table = table.drop_duplicates(["participant", "session"], keep="last")
-    return table.assign(shown=table.session == table.participant.map(index))

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_curve
 
 from adpu.evaluate.age import _pearson
 from adpu.evaluate.confounds import _balanced_logistic
@@ -13,6 +14,8 @@ from adpu.evaluate.intervals import wilson
 from adpu.evaluate.metrics import auc, auc_difference
 from adpu.evaluate.pairs import Pairs
 from adpu.evaluate.probability import calibrate_on_audit
+from adpu.evaluate.results import performance
+from adpu.validation.coverage.cohorts import Regime, draw_cohort
 
 GENERATOR = np.random.default_rng(0)
 DISEASED = GENERATOR.random(600) < 0.4
@@ -79,3 +82,12 @@ def test_the_metadata_model_and_the_calibration_are_logistic_regressions():
     model = LogisticRegression(C=2.5**2, tol=1e-8).fit(OURS[:, None], DISEASED)
     expected = model.intercept_[0], model.coef_[0, 0]
     assert (curve.intercept, curve.slope) == pytest.approx(expected, abs=1e-3)
+
+
+def test_sensitivity_at_90_specificity_is_a_point_on_the_roc_curve():
+    people = draw_cohort(Regime(300, 0.4, "random", "none", 1.5, 0), 300, np.random.default_rng(0))
+    alarms, found, _ = roc_curve(
+        people.reference == "diseased", people.score, drop_intermediate=False
+    )
+    ours = performance(people).sensitivity_at_90_specificity["all"]
+    assert ours.value == pytest.approx(found[alarms <= 0.1].max())

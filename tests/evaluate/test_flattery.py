@@ -9,7 +9,7 @@ from scipy.stats import norm
 from adpu.evaluate.cautions import headline_auc, performance_cautions
 from adpu.evaluate.probability import calibrate_on_prior, with_probability
 from adpu.evaluate.results import performance, prior_summary
-from adpu.evaluate.summary import CohortCounts, Evaluation
+from adpu.evaluate.summary import CohortCounts, Summary
 from adpu.present import format, tables
 
 
@@ -35,7 +35,7 @@ def cohort(standard, diseased, **columns):
 
 
 def cautions(found):
-    summary = Evaluation.model_construct(
+    summary = Summary.model_construct(
         **dict(found), cohort=CohortCounts.model_construct(diagnosed=50)
     )
     return " ".join(performance_cautions(summary))

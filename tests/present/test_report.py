@@ -2,6 +2,9 @@ import re
 import shutil
 from xml.etree import ElementTree
 
+import numpy as np
+import pandas as pd
+
 import adpu
 from adpu.present.report import write_report
 
@@ -30,3 +33,34 @@ def test_a_users_text_stays_text(small_run, tmp_path):
     assert "<b>" not in page
     assert "&lt;b&gt;$x^{$" in page
     assert ElementTree.parse(run / "figures" / "stages.svg").getroot().tag.endswith("svg")
+
+
+def test_it_opens_with_five_findings_and_a_brain_and_counts_people(
+    small_cohort, quick_config, tmp_path
+):
+    table = pd.read_csv(small_cohort / "labels.csv").drop_duplicates("subject")
+    run = adpu.train(small_cohort, out=tmp_path / "run", config=quick_config, min_age=64)
+    opening = (
+        (run.path / "report.html").read_text().split("<h2>What limits them")[0].split("<body>")[1]
+    )
+    assert opening.count("<li>") == 5 and 'class="brains"' in opening
+    assert "--" not in opening and "BBE" not in opening
+    assert run.summary["cohort"]["people_left_out"] == {
+        "younger than --min-age": (table.age < 64).sum()
+    }
+    known = table[(table.age >= 64) & (table.stage == "MildDemented")]
+    column = run.summary["characteristics"]["diagnosed"]
+    assert (column["mean_age"], column["female"]) == (
+        round(known.age.mean(), 1),
+        (known.sex == "F").sum(),
+    )
+    healthy = run.participants.query("reference == 'healthy' and not outside_age_range")
+    assert run.summary["false_alarms_by_decade"]
+    for start, found in run.summary["false_alarms_by_decade"].items():
+        assert found["value"] == healthy.flagged[healthy.age // 10 * 10 == int(start)].mean()
+
+    run.report(compare=table.assign(**{"Smith <b>": np.arange(40)})[["subject", "Smith <b>"]])
+    assert "Smith &lt;b&gt;" in (run.path / "report.html").read_text()
+    shared = run.export(tmp_path / "shared")
+    assert not (shared / "figures/brains.svg").exists()
+    assert "Smith" not in (shared / "summary.json").read_text()

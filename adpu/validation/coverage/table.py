@@ -54,6 +54,8 @@ _TITLES = {
     r".*corrected_auc": "AUC corrected by a given prevalence",
     r"age_trend": "Correlation of score and age",
     r"stages\w*\.healthy|false_alarms_in": "False alarm rate",
+    r"false_alarms_by_decade": "False alarms by decade of age",
+    r"sensitivity_at_90": "Sensitivity at 90% specificity",
     r"stages_among_undiagnosed": "Detection by stage, the undiagnosed",
     r"stages": "Detection by stage, the diagnosed and everyone",
     r"metrics\w*\.(sensitivity|specificity)": "Sensitivity and specificity",

@@ -63,7 +63,7 @@ class Population:
         if {"comparable", "among_undiagnosed"} & set(parts):
             matched_on = found.comparable.matched_on if found.comparable else []
             return self._matched(*matched_on).get(path)
-        if "auc" in parts[-1] and "metadata_only" not in parts:
+        if ("auc" in parts[-1] and "metadata_only" not in parts) or "at_90" in path:
             return self._figures.get(path)
         return np.nan if path in self._figures or "precision" in path else None
 

@@ -1,0 +1,86 @@
+"""A trained run at another site: re-centring it there, and what can be said of its scores."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from adpu.errors import UserError
+from adpu.evaluate.estimates import OperatingPoint, Prior, Span
+from adpu.evaluate.participants import waiting
+from adpu.evaluate.results import performance, unvalidated
+from adpu.evaluate.scale import ScoreScale
+from adpu.evaluate.scores import FoldCard
+from adpu.evaluate.summary import PREDICTED, Performance, Summary
+from adpu.evaluate.visits import Visits
+
+FEWEST_TO_RECENTRE = 30
+
+
+def recentred(card: FoldCard, item_logits: np.ndarray, visits: Visits) -> FoldCard:
+    """Each part of the score, and then their sum, gets a mean of 0 and an SD of 1 at this site.
+
+    No label is used, so the result can be validated on the same people.
+    """
+    rows = visits.index[~card.outside_age_range(visits)[visits.index]]
+    if len(rows) < FEWEST_TO_RECENTRE:
+        raise UserError(
+            f"--recentre needs {FEWEST_TO_RECENTRE} people near the ages that the run was trained "
+            f"on, and there are {len(rows)}. Add scans, or leave the option out."
+        )
+    values, people, norms = visits.means(item_logits)[rows], visits.demographics[rows], card.norms
+    if norms:
+        network = norms.network.recentred(values, people)
+        anatomy = norms.anatomy.recentred(visits.atrophy[rows], people)
+        norms = replace(norms, network=network, anatomy=anatomy)
+        values = norms.join(values, visits.atrophy[rows], people)
+    curves = visits.measure_curves(np.zeros(len(visits.index), bool))
+    scale = ScoreScale.from_undiagnosed(values)
+    return replace(card, norms=norms, scale=scale, measure_curves=curves)
+
+
+def site_performance(people: pd.DataFrame, split: str, for_age: bool) -> Performance:
+    if split == PREDICTED:
+        return unvalidated(people, for_age)
+    return performance(people.assign(fold=1), for_age=for_age)
+
+
+def carried_point(trained: Summary) -> OperatingPoint:
+    """The run's threshold, which at another site is fixed beforehand."""
+    return OperatingPoint(
+        flag_top=None,
+        recall=None,
+        threshold=trained.threshold,
+        fold_thresholds=[trained.threshold],
+        threshold_range=None,
+        withheld=trained.operating_point.withheld if trained.operating_point else None,
+    )
+
+
+def unknown_prevalence(trained: Prior, people: pd.DataFrame) -> Prior:
+    """Only the bounds that counting gives."""
+    share, possible = people.diagnosed.mean(), int(waiting(people).sum())
+    return Prior(
+        estimate=None,
+        low=share,
+        high=share + possible / len(people),
+        identified=False,
+        assumption="Anything from only the diagnosed to all who are not confirmed healthy.",
+        why_not=["the model was trained on another cohort"],
+        high_if_random=1.0,
+        cross_check=None,
+        separation=None,
+        mixture=None,
+        n=len(people),
+        undiagnosed_cases=Span(estimate=None, low=0, high=possible),
+        flagged_across_range=[],
+        used_in_training=trained.used_in_training,
+        used_by_fold=trained.used_by_fold,
+        given=trained.given,
+    )
+
+
+def without_flags_on_unusual(rows: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
+    """People, their scans or their visits. "Not flagged" would be read as reassurance."""
+    unusual = rows.participant.isin(people.participant[people.unusual])
+    return rows.assign(flagged=rows.flagged.astype("boolean").mask(unusual))

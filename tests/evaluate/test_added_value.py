@@ -1,0 +1,80 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy.special import expit
+from scipy.stats import chi2
+from sklearn.metrics import roc_auc_score
+
+from adpu.cohort.labels.measurements import read_measurements
+from adpu.errors import UserError
+from adpu.evaluate.added_value import compare_with_columns
+
+
+def cohort(seed, own_signal, n=240):
+    """The score is the volume and noise, and `own_signal` of the disease besides."""
+    random = np.random.default_rng(seed)
+    ill = random.random(n) < 0.5
+    volume = 3000 - 400 * (ill + random.normal(size=n))
+    standard = (3000 - volume) / 400 + own_signal * ill + random.normal(size=n)
+    people = pd.DataFrame(
+        {
+            "participant": [f"p{number}" for number in range(n)],
+            "score": expit(standard),
+            "diagnosed": ill & (random.random(n) < 0.3),
+            "reference": np.where(ill, "diseased", "healthy"),
+        }
+    ).assign(fold=1, age=np.nan, sex="", site="", scanner="")
+    return people, pd.DataFrame({"volume": volume}, people.participant)
+
+
+def test_the_aucs_and_the_test_agree_with_other_libraries():
+    people, columns = cohort(0, 0.6)
+    found = compare_with_columns(people, columns[40:][::-1])["volume"]
+    people, volume = people[40:], columns.volume[40:].to_numpy()
+    ill = (people.reference == "diseased").to_numpy()
+    assert found.lower_is_diseased and found.n == 200
+    assert found.alone.network.value == pytest.approx(roc_auc_score(ill, people.score))
+    assert found.alone.rival.value == pytest.approx(roc_auc_score(ill, -volume))
+    terms = np.column_stack([np.ones(200), volume, np.log(people.score / (1 - people.score))])
+    full, less = (sm.Logit(ill, one).fit(disp=0).llf for one in (terms, terms[:, :2]))
+    assert found.p_value == pytest.approx(chi2.sf(2 * (full - less), 1), rel=0.02)
+
+
+def test_a_gain_is_found_where_one_is_planted_and_seldom_elsewhere():
+    assert compare_with_columns(*cohort(0, 2))["volume"].added.advantage.low > 0
+    nulls = [compare_with_columns(*cohort(seed, 0))["volume"] for seed in range(40)]
+    assert sum(one.added.advantage.low > 0 for one in nulls) <= 2
+    assert sum(one.p_value < 0.05 for one in nulls) <= 5
+
+
+SESSIONS = {"OAS1_0001": "MR1", "OAS1_0002": "MR2"}
+
+
+def read(tmp_path, text):
+    (tmp_path / "t.csv").write_text(text)
+    return read_measurements(tmp_path / "t.csv", SESSIONS)
+
+
+def test_each_person_gets_the_row_of_the_visit_that_was_scored(tmp_path):
+    rows = ["OAS1_0001_MR2;1;9;70;0;a", "oas1_0001_mr1;-2,5;28;70;0;b", "OAS1_0002_MR2;3;-4;71;1;c"]
+    found = read(tmp_path, "\n".join(["Volumes", "", "ID;z;MMSE;Age;CDR;Hand", *rows]))
+    assert found.fillna(0).to_dict("index") == {
+        "OAS1_0001": {"z": -2.5, "MMSE": 28},
+        "OAS1_0002": {"z": 3, "MMSE": 0},
+    }
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("ID,v\nOAS1_0001,1\nOAS1_0001,2", "lines 2 and 3"),
+        ("ID,v\nOAS1_0001,1\nOAS1_0002,2\nOAS1_0003,failed", "line 4.*failed"),
+        ('ID,v\nOAS1_0001,980\nOAS1_0002,"1,020"', "thousands"),
+        ("ID,v\nx,1\ny,2", "No ID"),
+        ("ID,age\nOAS1_0001,70", "no column of numbers"),
+    ],
+)
+def test_a_table_that_could_mislead_is_refused(tmp_path, text, message):
+    with pytest.raises(UserError, match=message):
+        read(tmp_path, text)
