@@ -1,4 +1,4 @@
-# From the repository's root:  docker build -f docker/Dockerfile -t adpu .
+# From the repository's root:  docker build --platform linux/amd64 -f docker/Dockerfile -t adpu .
 # torch's wheels bring their own CUDA libraries, so a plain Debian base serves a GPU too.
 ARG BASE=debian:bookworm-slim
 FROM ${BASE}
@@ -9,13 +9,15 @@ RUN apt-get update \
     && python3 -m venv /opt/adpu
 ENV PATH=/opt/adpu/bin:$PATH PIP_NO_CACHE_DIR=1
 
-# For a smaller, CPU-only image, set this to the address of PyTorch's index of CPU wheels.
-ARG TORCH_INDEX=
+# cu126 runs on driver 525 or later, and on cards from the P100 to the H100. cu130 adds later cards,
+# but needs driver 580 and drops the P100 and V100. cpu makes a smaller image.
+ARG CUDA=cu126
+ARG TORCH_INDEX=https://download.pytorch.org/whl/${CUDA}
 COPY constraints.txt pyproject.toml README.md LICENSE /src/
-# That index may lack the pinned versions of torch's dependencies, so they come from the usual one.
-RUN if [ -n "$TORCH_INDEX" ]; then \
-        pip install -c /src/constraints.txt --no-deps --index-url "$TORCH_INDEX" torch torchvision; \
-    fi \
+# The pinned CUDA libraries are those of PyPI's torch; each build of torch names its own. PyTorch's
+# index may lack the pinned versions of the other dependencies, so they come from the usual one.
+RUN sed -i -E '/^(nvidia-|cuda-|triton)/d' /src/constraints.txt \
+    && pip install -c /src/constraints.txt --no-deps --index-url "$TORCH_INDEX" torch torchvision \
     && pip install -c /src/constraints.txt torch torchvision
 COPY adpu /src/adpu
 COPY apps /src/apps

@@ -3,6 +3,8 @@
 x-adpu: &adpu
   image: adpu
   user: ${RUN_AS:?set RUN_AS to your uid:gid}
+  platform: linux/amd64
+  shm_size: 2gb
   read_only: true
   cap_drop: [ALL]
   tmpfs: [/tmp]

@@ -1,4 +1,4 @@
-"""The commands that start from scans: demo, inspect and train."""
+"""The commands that start from scans: demo, inspect, preprocess and train."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -48,6 +48,25 @@ def inspect(
     from adpu.workflows.inspect import inspect
 
     inspect(shared.sources_from(mri_dir, cohort), out, read_settings(config).changed(changes))
+
+
+@shared.reads_a_cohort
+def preprocess(
+    mri_dir: shared.MriDir,
+    part: Annotated[int, Option(min=1, metavar="K", help="Which part of the people to do.")] = 1,
+    parts: Annotated[int, Option(min=1, metavar="N", help="How many parts there are.")] = 1,
+    view: View = None,
+    config: shared.ConfigFile = None,
+    **cohort: Any,
+) -> None:
+    """Fill the cache ahead of training, in parts that can run on several machines."""
+    changes = shared.changes_from(cohort) | {"preprocess": {"view": view}}
+    from adpu.settings import read_settings
+    from adpu.workflows.preprocess import preprocess
+
+    preprocess(
+        shared.sources_from(mri_dir, cohort), read_settings(config).changed(changes), part, parts
+    )
 
 
 @shared.reads_a_cohort

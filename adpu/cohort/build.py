@@ -25,16 +25,13 @@ from adpu.cohort.settings import CohortSettings, Sources
 from adpu.cohort.storage import storage_warnings
 from adpu.console import progress
 from adpu.errors import UserError
-from adpu.preprocess.coronal import MISSES_HIPPOCAMPUS, POOR_FIT
-from adpu.preprocess.pipeline import prepare_stacks
+from adpu.preprocess.notes import GRAVE
 from adpu.preprocess.stack import Stack
-from adpu.preprocess.transforms import BRAIN_CUT_OFF, DOUBTFUL_ORIENTATION
 from adpu.scans.discovery import find_scans
 from adpu.scans.scan import Inventory
 
 Purpose = Literal["train", "inspect", "predict", "evaluate"]
 _Stacks = dict[tuple[str, ...], Stack]  # by the names of a visit's scans
-_GRAVE_NOTES = (DOUBTFUL_ORIENTATION, BRAIN_CUT_OFF, POOR_FIT, MISSES_HIPPOCAMPUS)
 
 
 def build_cohort(sources: Sources, settings: CohortSettings, purpose: Purpose = "train") -> Cohort:
@@ -48,6 +45,17 @@ def build_cohort(sources: Sources, settings: CohortSettings, purpose: Purpose = 
     participants = steps.label(ready, stacks, roster, labeller)
     steps.check(participants, selected.people, labeller)
     return steps.assemble(participants, inventory, roster, selected, labeller)
+
+
+def fill_cache(
+    sources: Sources, settings: CohortSettings, part: int, parts: int
+) -> tuple[int, int]:
+    """Preprocess every `parts`-th person, from the `part`-th. Returns the usable, and the tried."""
+    steps = _Steps(sources, settings, "inspect")
+    tables = steps.read_tables()
+    roster, labeller = steps.match(steps.find_scans(), tables)
+    own = steps.select(roster, tables, labeller).candidates[part - 1 :: parts]
+    return len(steps.preprocess(own, labeller)[0]), len(own)
 
 
 @dataclass(frozen=True)
@@ -167,6 +175,9 @@ class _Steps:
         self, candidates: Sequence[Candidate], labeller: Labeller
     ) -> tuple[list[Candidate], _Stacks]:
         """A scan that proves unusable is left out, and its visit's next best is tried."""
+        # MONAI takes seconds to import, and a mistake in a table should not wait for that.
+        from adpu.preprocess.pipeline import prepare_stacks
+
         ready, settings, excluded = list(candidates), self.settings, self.excluded
         stacks: _Stacks = {}
         while due := [(c.person, v) for c in ready for v in c.visits if v.scan_names not in stacks]:
@@ -261,7 +272,7 @@ class _Steps:
             sides_matter=self.given_split or self.purpose == "inspect",
         )
         mismatches = assembly.list_mismatches(findings, names)
-        checks.report_scans(participants, excluded, findings, _GRAVE_NOTES)
+        checks.report_scans(participants, excluded, findings, GRAVE)
         used = {scan.name for one in participants for scan in one.sample.scans}
         if left_out := eligibility.count_left_out(selected.people, used, excluded):
             counts = "; ".join(f"{reason} ({count:,})" for reason, count in left_out.items())

@@ -10,7 +10,7 @@ from scipy import ndimage, stats
 
 from adpu.cohort.participants import Participant
 from adpu.cohort.sample import Sample
-from adpu.preprocess.transforms import ALREADY_ALIGNED, ALREADY_STRIPPED
+from adpu.preprocess.notes import ALREADY_ALIGNED, ALREADY_STRIPPED
 
 _FALSE_ALARMS = 0.01  # of cohorts, over all the tests together
 _LEAST_DIFFERENCE = 0.1  # in a share, or in twice the AUC

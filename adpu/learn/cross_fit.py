@@ -26,6 +26,7 @@ from adpu.learn.trainer import Trainer
 
 SECONDS_BETWEEN_CHECKPOINTS = 20.0
 _HIGHEST_PRIOR = 0.9
+_LARGE_NETWORK = 10_000_000  # trained weights: ResNet-18 has 11 million, and its last block 5
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,21 @@ class Outcome:
     matching: AgeMatching | None
     prior: float
     history: tuple[EpochRecord, ...]
+
+
+def jobs_of(splits: Sequence[np.ndarray], settings: CrossFitSettings) -> list[Job]:
+    return [
+        Job(repeat, fold, rival)
+        for repeat, folds in enumerate(splits, start=1)
+        for fold in range(1, folds.max() + 1)
+        for rival in ((False, True) if settings.train_rival and repeat == 1 else (False,))
+    ]
+
+
+def train_apart(classifier: ImageClassifier, jobs: int, processes: int) -> bool:
+    """Whether each process takes whole models. A small network's step is not worth splitting."""
+    trained = sum(weight.numel() for weight in classifier.parameters() if weight.requires_grad)
+    return 1 < processes <= jobs and trained < _LARGE_NETWORK
 
 
 def score_bags(
@@ -118,16 +134,14 @@ class CrossFitter:
         self._settings, self._hardware = settings, hardware
 
     def fit_all(
-        self, splits: Sequence[np.ndarray], advance: Callable[[int, int, str], None]
+        self,
+        splits: Sequence[np.ndarray],
+        advance: Callable[[int, int, str], None],
+        part: slice = slice(None),
     ) -> dict[Job, Outcome]:
         """`splits` gives everyone's test fold, once for each repeat."""
         settings, outcomes, epochs = self._settings, {}, self._settings.learner.epochs
-        jobs = [
-            Job(repeat, fold, rival)
-            for repeat, folds in enumerate(splits, start=1)
-            for fold in range(1, folds.max() + 1)
-            for rival in ((False, True) if settings.train_rival and repeat == 1 else (False,))
-        ]
+        jobs = jobs_of(splits, settings)[part]
         for number, job in enumerate(jobs):
             folds = splits[job.repeat - 1]
             training, matching = folds != job.fold, None

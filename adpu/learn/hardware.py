@@ -2,6 +2,7 @@
 
 import datetime
 import os
+import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
@@ -12,6 +13,7 @@ import torch.distributed as distributed
 from torch import Tensor, nn
 
 from adpu.errors import TrainingError, UserError
+from adpu.learn import gpus
 from adpu.learn.distributed import DistributedContext
 from adpu.learn.settings import CrossFitSettings
 
@@ -21,6 +23,7 @@ class Hardware:
     device: torch.device
     bf16: bool = False
     processes: DistributedContext = field(default_factory=DistributedContext)
+    warnings: tuple[str, ...] = ()
 
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16)
@@ -45,20 +48,33 @@ class Hardware:
 
 
 def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
-    if device == "auto":
-        device = "cuda" if torch.cuda.is_available() else "cpu"
-    present = ["cpu"] + [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    if {"cuda": "cuda:0"}.get(device, device) not in present:
+    usable, problem = ([], "") if device == "cpu" else gpus.usable_gpus()
+    if device in ("auto", "cuda") and usable:
+        device = f"cuda:{max(usable, key=gpus.free_memory)}"
+    elif device == "auto":
+        told = (f"The GPU is not used, and the CPU is far slower. {problem}",) if problem else ()
+        return replace(choose_hardware("cpu", precision), warnings=told)
+    present = ["cpu", *(f"cuda:{number}" for number in usable)]
+    if device not in present:
         raise UserError(
-            f"The device '{device}' is not on this machine. "
+            f"The device '{device}' can't be used on this machine. {problem and problem + ' '}"
             f"Give --device one of: auto, {', '.join(present)}."
         )
     chosen = torch.device(device)
     if chosen.type == "cuda":
-        # The same seed must give the same result.
-        torch.backends.cudnn.deterministic = True
-        torch.backends.cudnn.benchmark = False
+        _make_repeatable()
     return Hardware(chosen, _has_bf16(chosen) if precision == "auto" else precision == "bf16")
+
+
+def _make_repeatable() -> None:
+    """The same seed must give the same result, and fp32 must not be TF32."""
+    torch.backends.cudnn.deterministic = True
+    torch.backends.cudnn.benchmark = False
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+    # The fused kinds of attention add up their gradients in no fixed order.
+    torch.backends.cuda.enable_flash_sdp(False)
+    torch.backends.cuda.enable_mem_efficient_sdp(False)
+    torch.backends.cuda.enable_cudnn_sdp(False)
 
 
 def _has_bf16(device: torch.device) -> bool:
@@ -74,40 +90,49 @@ def _channels_last(values: Tensor) -> Tensor:
 
 # The others wait while the first process preprocesses, which can take hours for a large cohort.
 _LONGEST_WAIT = datetime.timedelta(hours=48)
+_LONGEST_STEP = datetime.timedelta(minutes=10)
+_FULL = re.compile("out of memory|_STATUS_(ALLOC_FAILED|NOT_INITIALIZED)|busy or unavailable")
 
 
 @contextmanager
 def running_on(settings: CrossFitSettings) -> Iterator[Hardware]:
-    hardware = choose_hardware(settings.device, settings.precision)
     joins = int(os.environ.get("WORLD_SIZE", "1")) > 1 and not distributed.is_initialized()
-    if joins:
-        hardware = _join_process_group(hardware, settings)
+    device = settings.device
+    if joins and device != "cpu" and gpus.usable_gpus()[0]:
+        device = f"cuda:{os.environ['LOCAL_RANK']}"
+    hardware = choose_hardware(device, settings.precision)
     try:
-        yield hardware
+        if hardware.device.type == "cuda":
+            torch.cuda.set_device(hardware.device)  # or GPU 0 would be used too
+        yield replace(hardware, processes=_join(hardware, settings)) if joins else hardware
     except (MemoryError, RuntimeError) as error:
         on_cpu = isinstance(error, MemoryError) or "can't allocate memory" in str(error)
-        if not on_cpu and not isinstance(error, torch.OutOfMemoryError):
-            raise
-        raise TrainingError(
-            f"Out of memory on {'the host' if on_cpu else hardware.device}. Checkpoints are "
-            "intact: free some memory or choose another --device, and use --resume. Or start a "
-            "new run with a smaller unlabelled_per_batch, items_per_bag or image size."
-        ) from error
+        if on_cpu or isinstance(error, torch.OutOfMemoryError) or _FULL.search(str(error)):
+            raise TrainingError(
+                f"Out of memory on {'the host' if on_cpu else hardware.device}, perhaps because "
+                "another job has filled it. Checkpoints are intact: free some memory or choose "
+                "another --device, and use --resume. Or start a new run with a smaller "
+                "unlabelled_per_batch, items_per_bag or image size."
+            ) from error
+        if re.search("CUDA error|CUBLAS_|CUDNN_|NCCL", str(error)):
+            raise TrainingError(
+                f"The GPU failed: {str(error).splitlines()[0]}. Checkpoints are intact: check it "
+                "with `adpu doctor --gpu`, and use --resume."
+            ) from error
+        raise
     if joins:
         distributed.destroy_process_group()
 
 
-def _join_process_group(hardware: Hardware, settings: CrossFitSettings) -> Hardware:
+def _join(hardware: Hardware, settings: CrossFitSettings) -> DistributedContext:
     if not settings.learner.freeze_batch_norm:
         raise UserError(
             "With several processes, each would see other batch statistics. "
             "Set freeze_batch_norm = true in the config, or use one process."
         )
-    if hardware.device.type == "cuda":
-        hardware = choose_hardware(f"cuda:{os.environ['LOCAL_RANK']}", settings.precision)
-        torch.cuda.set_device(hardware.device)
+    if not gpus.has_shared_memory():
+        os.environ.setdefault("NCCL_SHM_DISABLE", "1")
+    distributed.init_process_group("gloo", timeout=_LONGEST_WAIT)
     backend = "nccl" if hardware.device.type == "cuda" else "gloo"
-    distributed.init_process_group(backend, timeout=_LONGEST_WAIT)
-    return replace(
-        hardware, processes=DistributedContext(distributed.get_rank(), distributed.get_world_size())
-    )
+    steps = distributed.new_group(backend=backend, timeout=_LONGEST_STEP)  # connects on first use
+    return DistributedContext(distributed.get_rank(), distributed.get_world_size(), steps)

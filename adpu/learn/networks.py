@@ -115,9 +115,7 @@ def build_classifier(
         )
     else:
         # Other backbones aren't cut in two, so their frozen blocks still run at every step.
-        matcher = cast(Any, backbone).group_matcher()
-        groups = group_parameters(backbone, matcher, return_values=True)
-        ordered = [groups[number] for number in sorted(groups)]
+        ordered = _blocks(backbone)
         for group in ordered[: max(0, len(ordered) - settings.trained_blocks)]:
             for weight in group:
                 weight.requires_grad_(False)
@@ -125,6 +123,17 @@ def build_classifier(
     with torch.no_grad():
         features = body.eval()(frozen.eval()(torch.zeros(1, 1, *size))).shape[1]
     return ImageClassifier(frozen, body, StandardisedHead(features, settings.head_gain)).eval()
+
+
+def _blocks(backbone: nn.Module) -> list[list[Any]]:
+    """Its weights, block by block. A norm layer, which timm may list apart, is no block."""
+    groups = group_parameters(backbone, cast(Any, backbone).group_matcher(), return_values=True)
+    blocks: list[list[Any]] = []
+    for number in sorted(groups):
+        if not blocks or any(weight.squeeze().ndim > 1 for weight in groups[number]):
+            blocks.append([])
+        blocks[-1] += groups[number]
+    return blocks
 
 
 def own_classifier(network: nn.Module, size: tuple[int, int], head_gain: float) -> ImageClassifier:

@@ -4,11 +4,13 @@ Left and right are mirrored, but front and back never. Zoom is small and the sam
 and there is no elastic warping, which would imitate atrophy.
 """
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-import torch
-from monai.networks.layers import AffineTransform
 from pydantic import BaseModel, ConfigDict, Field
-from torch import Tensor
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class AugmentationSettings(BaseModel):
@@ -23,8 +25,11 @@ class AugmentationSettings(BaseModel):
     zoom_share: float = Field(0.03, ge=0, le=0.5)
     gamma_share: float = Field(0.1, ge=0, le=0.9)
 
-    def apply(self, images: Tensor, keys: np.ndarray, mirrored: bool | None = None) -> Tensor:
+    def apply(self, images: "Tensor", keys: np.ndarray, mirrored: bool | None = None) -> "Tensor":
         """`images` is (n, 1, height, width). Each one's change follows from its uint64 key."""
+        import torch  # here, so that settings are read without it
+        from monai.networks.layers import AffineTransform
+
         draws = np.ascontiguousarray(keys).view(np.uint8).reshape(-1, 8).T / 127.5 - 1  # in [−1, 1]
         angle = np.radians(self.rotation_degrees * draws[0])
         zoom = 1 + self.zoom_share * draws[1]

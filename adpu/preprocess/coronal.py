@@ -10,6 +10,7 @@ from adpu.errors import UnusableScan
 from adpu.preprocess import intensity
 from adpu.preprocess.atlas import GREY, SHAPE, TO_MNI, load_atlas, look_up
 from adpu.preprocess.measures import regional_measures
+from adpu.preprocess.notes import MISSES_HIPPOCAMPUS, POOR_FIT
 from adpu.preprocess.slice_registration import pixel_mm
 from adpu.preprocess.stack import Stack
 
@@ -21,9 +22,6 @@ _FURTHER_THAN_NEAREST_MM = 6
 _HIPPOCAMPUS_MM = (-14, 19)  # from LEVEL
 _LEAST_SIMILARITY = 0.33  # noise and most axial slices reach 0.3, and coronal ones over 0.4
 _DARKEST_FLUID = (0.1, 0.28)  # where a scanner puts it, unless the pictures were shifted
-
-POOR_FIT = "the pictures don't fit the template as coronal T1 slices, so their scores mean little"
-MISSES_HIPPOCAMPUS = "no picture seems to cross the hippocampus, so the nearest were used"
 
 
 def clear_background(picture: np.ndarray) -> np.ndarray:

@@ -19,6 +19,12 @@ from adpu.preprocess.geometry import resample, shrink, spacing_mm, to_itk
 from adpu.preprocess.intensity import above_background, without_salt_and_pepper
 from adpu.preprocess.loading import IMAGE
 from adpu.preprocess.masking import blank_brain_ml, brain_mask, has_scalp
+from adpu.preprocess.notes import (
+    ALREADY_ALIGNED,
+    ALREADY_STRIPPED,
+    BRAIN_CUT_OFF,
+    DOUBTFUL_ORIENTATION,
+)
 from adpu.preprocess.registration import rigid_part
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.template import SPACING_MM, load_template
@@ -27,17 +33,6 @@ from adpu.scans.scan import Volume
 _FIELD_OF_VIEW_MM = (50, 700)
 _STEEPEST_TILT_DEGREES = 60
 _MOST_BLANK_ML = 3  # sound heads show under 0.5; the fit shrinks to hide most of a cut
-
-ALREADY_ALIGNED = "already aligned to the template, so not moved"
-ALREADY_STRIPPED = "already skull-stripped, so not masked"
-BRAIN_CUT_OFF = (
-    "part of the brain is blank, as when defacing or a short field of view cuts into it; "
-    "that can look like atrophy"
-)
-DOUBTFUL_ORIENTATION = (
-    "the head lay far from where its header says and was turned upright; "
-    "if the header is wrong, left and right may be swapped"
-)
 
 
 @dataclass(frozen=True)

@@ -1,43 +1,23 @@
-"""A run that is under way: its lock and its checkpoints."""
+"""A run that is under way: its checkpoints."""
 
 import shutil
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 import safetensors
-from filelock import FileLock, Timeout
 
 from adpu.errors import UserError
 from adpu.learn.networks import ImageClassifier
 from adpu.learn.state import EpochRecord, TrainingState
-from adpu.runs.files import make_private_folder, write_bytes, write_csv
+from adpu.runs.files import write_bytes, write_csv
 from adpu.runs.models import save_weights
 
 UNFINISHED = "unfinished"
-LOCK = ".lock"
-
-
-@contextmanager
-def locked(run: Path) -> Iterator[None]:
-    """The system drops the lock when its process dies, so it is never stale."""
-    make_private_folder(run)
-    lock = FileLock(run / LOCK, timeout=0, mode=0o600)
-    try:
-        lock.acquire()
-    except Timeout as error:
-        raise UserError(
-            f"Another adpu process is writing to {run}. Wait for it, or choose another --out."
-        ) from error
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 class RunCheckpoints:
-    """Under torchrun every process reads them, and only the main one `writes`."""
+    """Under torchrun every process reads them, but only one `writes` each."""
 
     def __init__(self, run: Path, writes: bool) -> None:
         self._run, self._writes = run, writes

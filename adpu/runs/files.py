@@ -4,6 +4,7 @@ import json
 import os
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,8 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
 def make_private_folder(path: Path) -> None:
     try:
         path.mkdir(parents=True, exist_ok=True, mode=0o700)
-        path.chmod(0o700)
+        with suppress(OSError):  # SMB has no such thing, which `try_disk` warns of
+            path.chmod(0o700)
     except OSError as error:
         raise UserError(
             f"Can't make the folder {path}: {error.strerror}. Choose another with --out."

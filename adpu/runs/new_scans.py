@@ -36,7 +36,7 @@ from adpu.learn.cross_fit import score_bags
 from adpu.learn.data import training_bags
 from adpu.learn.hardware import Hardware, running_on
 from adpu.preprocess.augment import AugmentationSettings
-from adpu.preprocess.coronal import POOR_FIT
+from adpu.preprocess.notes import POOR_FIT
 from adpu.preprocess.stack import PREPROCESSING_VERSION
 from adpu.runs.files import claim_output_folder, write_csv, write_json, write_text
 from adpu.runs.folder import (
@@ -112,6 +112,7 @@ class NewScans:
         """Score everyone, and leave a folder that opens as a run does."""
         run, cohort, trained = self._run, self.cohort, summary_of(self._run)
         with running_on(self._settings) as hardware:
+            announce((), hardware.warnings)
             logits, distances = self._run_networks(hardware)
         cards, limit, frozen = self._cards, trained.unusual_distance, None
         if self._recentre:

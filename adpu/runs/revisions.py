@@ -11,7 +11,7 @@ from adpu.evaluate.operating_point import choose_operating_point, with_flags, wi
 from adpu.evaluate.probability import calibrate_on_audit, calibrate_on_prior, with_probability
 from adpu.evaluate.summarise import earned_prevalence, reflagged_summary
 from adpu.evaluate.summary import PREDICTED, Summary
-from adpu.runs.checkpoints import locked
+from adpu.runs.disks import locked
 from adpu.runs.files import json_text, with_columns, write_together
 from adpu.runs.folder import RunFolder, require_private_part, settings_of, summary_of, visits_of
 from adpu.runs.models import load_card

@@ -11,7 +11,8 @@ from adpu.cohort.splits import SplitMember
 from adpu.errors import UserError
 from adpu.evaluate.summarise import fingerprint
 from adpu.learn.networks import ImageClassifier
-from adpu.runs.checkpoints import LOCK, UNFINISHED
+from adpu.runs.checkpoints import UNFINISHED
+from adpu.runs.disks import LEFTOVERS
 from adpu.runs.files import make_private_folder, write_json
 from adpu.runs.folder import DEMO_COHORT, RunFolder, read_json, settings_of, summary_of
 from adpu.settings import Config, Settings, read_settings
@@ -33,8 +34,9 @@ class Start:
 def earlier_start(out: Path, resume: bool) -> Start | None:
     """None if `out` is free: it may hold the demo's scans, or what a start killed at once left."""
     start = Start(**read_json(out / _START)) if (out / _START).is_file() else None
-    harmless = {LOCK, UNFINISHED, DEMO_COHORT}
-    free = {entry.name for entry in out.iterdir()} <= harmless if out.is_dir() else not out.exists()
+    names = {entry.name for entry in out.iterdir()} if out.is_dir() else None
+    others = [one for one in names or () if not one.startswith(LEFTOVERS)]
+    free = not out.exists() if names is None else set(others) <= {UNFINISHED, DEMO_COHORT}
     if resume if start else free:
         return start
     remedy = "Continue it with --resume, or choose" if start else "Choose"

@@ -1,19 +1,21 @@
 """`adpu doctor`: check an install without the network, and name the remedy for each failure."""
 
 import importlib
-import tempfile
+import platform
 from collections.abc import Callable
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 
+from adpu import __version__
 from adpu.console import say
-from adpu.errors import UserError
+from adpu.errors import TrainingError, UserError
 
 _LIBRARIES = ("torch", "timm", "monai", "nibabel", "pydicom", "SimpleITK", "streamlit", "cv2")
 _REINSTALL = "Install adpu again, in a new virtual environment."
 
 
-def doctor(device: str | None, weights: str | None, out: Path) -> None:
+def doctor(device: str | None, weights: str | None, out: Path, gpu: bool = False) -> None:
     """The checks do their own importing, since a broken import is one of the findings."""
     checks: dict[str, Callable[[], str]] = {
         "libraries": _libraries,
@@ -24,16 +26,25 @@ def doctor(device: str | None, weights: str | None, out: Path) -> None:
         "cache folder": _cache,
         "output folder": lambda: _writable(out, "Work in a folder of your own, or give --out."),
     }
+    failed = _run(checks)
+    if gpu and "libraries" not in failed:
+        say("\nThe lines below hold nothing about patients or folders, and can be sent to us.")
+        failed += _run(_gpu_checks(weights))
+    if failed:
+        raise UserError(f"These checks failed: {', '.join(failed)}. The remedies are above.")
+
+
+def _run(checks: dict[str, Callable[[], str]]) -> list[str]:
     failed = []
     for name, check in checks.items():
         try:
             say(f"ok      {name}: {check()}")
         except Exception as error:  # whatever breaks, the other checks still run
-            advice = error if isinstance(error, UserError) else f"{error!r}. {_REINSTALL}"
+            explained = isinstance(error, UserError | TrainingError)
+            advice = error if explained else f"{error!r}. {_REINSTALL}"
             say(f"FAILED  {name}: {advice}")
             failed.append(name)
-    if failed:
-        raise UserError(f"These checks failed: {', '.join(failed)}. The remedies are above.")
+    return failed
 
 
 def _libraries() -> str:
@@ -53,16 +64,13 @@ def _libraries() -> str:
 def _device(device: str | None) -> str:
     import torch
 
-    from adpu.learn.hardware import choose_hardware
+    from adpu.learn.hardware import running_on
+    from adpu.learn.settings import CrossFitSettings
 
-    hardware = choose_hardware(device or "auto")
-    if device is None and hardware.device.type == "cpu" and Path("/dev/nvidiactl").exists():
-        raise UserError(
-            "There is an NVIDIA GPU, but this torch can't use it. Update the driver or install "
-            "a torch built for it; or accept the CPU with --device cpu."
-        )
-    layer = hardware.place(torch.nn.Conv2d(1, 2, 3))
-    with hardware.autocast():
+    with running_on(CrossFitSettings(device=device or "auto")) as hardware, hardware.autocast():
+        if hardware.warnings:
+            raise UserError(f"{hardware.warnings[0]} Or accept the CPU with --device cpu.")
+        layer = hardware.place(torch.nn.Conv2d(1, 2, 3))
         layer(hardware.send(torch.ones(1, 1, 8, 8))).sum().backward()
     return hardware.describe()
 
@@ -99,12 +107,40 @@ def _cache() -> str:
 
 
 def _writable(folder: Path, remedy: str) -> str:
-    nearest = next(
-        path for path in (folder.absolute(), *folder.absolute().parents) if path.exists()
-    )
-    try:
-        with tempfile.TemporaryFile(dir=nearest, buffering=0) as file:
-            file.write(bytes(2**20))
-    except OSError as error:
-        raise UserError(f"Can't write in {folder}: {error.strerror}. {remedy}") from error
-    return f"{folder} can be written"
+    from adpu.runs.disks import try_disk
+
+    return " ".join([f"{folder} can be written and locked.", *try_disk(folder, remedy)])
+
+
+def _gpu_checks(weights: str | None) -> dict[str, Callable[[], str]]:
+    import torch
+
+    from adpu.learn import gpus
+    from adpu.settings import Settings
+    from adpu.validation.devices import against_cpu, train_on
+
+    usable, problem = gpus.usable_gpus()
+    settings = Settings().changed({"network": {"weights": weights}})
+    on_cpu = cache(lambda: train_on("cpu", "fp32", settings))
+
+    def machine() -> str:
+        facts = (
+            f"adpu {__version__}, torch {torch.__version__} for CUDA {torch.version.cuda}, driver "
+            f"{gpus.driver_version()}, Python {platform.python_version()}, {platform.platform()}, "
+            f"{'enough' if gpus.has_shared_memory() else 'under 1 GiB of'} shared memory"
+        )
+        if problem or not usable:
+            raise UserError(f"{problem or 'No NVIDIA GPU or driver was found.'} ({facts})")
+        return facts
+
+    def training(number: int, precision: str) -> str:
+        sound, figures = against_cpu(f"cuda:{number}", precision, settings, on_cpu())
+        if not sound:
+            raise UserError(f"{figures}. Train with --device cpu, and send us these lines.")
+        return f"{figures}; {gpus.free_memory(number) / 2**30:.0f} GiB free"
+
+    return {"GPUs": machine} | {
+        f"cuda:{number}, precision {precision}": partial(training, number, precision)
+        for number in usable
+        for precision in ("fp32", "auto")
+    }

@@ -12,6 +12,7 @@ from adpu.console import announce, say
 from adpu.errors import UserError
 from adpu.present.report import write_report
 from adpu.present.terminal import result_lines
+from adpu.runs.disks import try_disk
 from adpu.runs.files import require_unused
 from adpu.runs.folder import RunFolder, summary_of
 from adpu.runs.new_scans import NewScans
@@ -28,6 +29,7 @@ def evaluate(
     recentre: bool = False,
 ) -> dict[str, Any]:
     require_unused(out)
+    announce((), try_disk(out))
     new = NewScans(run, sources, changes, "evaluate", recentre)
     by_image, by_id = new.seen_in_training()
     _refuse(new.cohort, by_image, "scans that look like", "Remove them from the folder.")

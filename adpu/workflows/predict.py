@@ -7,9 +7,10 @@ from typing import Any
 import pandas as pd
 
 from adpu.cohort.settings import Sources
-from adpu.console import say
+from adpu.console import announce, say
 from adpu.evaluate.results import SCORE_MEANING
 from adpu.present.findings import flag_count
+from adpu.runs.disks import try_disk
 from adpu.runs.files import require_unused
 from adpu.runs.folder import RunFolder, own_parts_of
 from adpu.runs.new_scans import NewScans
@@ -25,6 +26,7 @@ def predict(
     report: bool = False,
 ) -> pd.DataFrame:
     require_unused(out)
+    announce((), try_disk(out))
     new = NewScans(run, sources, changes, "predict", recentre)
     by_image, by_id = new.seen_in_training()
     warnings = []

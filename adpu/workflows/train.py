@@ -4,6 +4,7 @@ import contextlib
 import shlex
 import time
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -22,13 +23,15 @@ from adpu.evaluate.scores import pool_folds
 from adpu.evaluate.summarise import training_summary
 from adpu.evaluate.visits import Visits
 from adpu.learn.bags import TrainingSet
-from adpu.learn.cross_fit import CrossFitter, Job, Outcome
+from adpu.learn.cross_fit import CrossFitter, Job, Outcome, jobs_of, train_apart
 from adpu.learn.data import training_bags
+from adpu.learn.distributed import DistributedContext, is_main_process
 from adpu.learn.hardware import Hardware, running_on
 from adpu.learn.networks import ImageClassifier
 from adpu.present.report import write_report
 from adpu.present.terminal import cohort_lines, result_lines
 from adpu.runs import checkpoints
+from adpu.runs.disks import locked, try_disk
 from adpu.runs.files import unused_name, write_csv, write_json, write_text
 from adpu.runs.folder import SOURCE_INDEX, RunFolder, model_checksums, summary_of
 from adpu.runs.models import pretrained_classifier, save_card
@@ -60,7 +63,9 @@ def train(
     out = out or unused_name("adpu-run")
     if resume and (out / "summary.json").is_file():
         require_settings_of(RunFolder(out), config, changes)
-        with checkpoints.locked(out):
+        if not is_main_process():
+            return out
+        with locked(out):
             warn(
                 f"{out} had already finished. Its results follow; no scan or label was read again."
             )
@@ -72,6 +77,7 @@ def train(
     sources = sources or recorded_sources(out)
 
     with running_on(settings) as hardware, contextlib.ExitStack() as held:
+        announce((), [*hardware.warnings, *(try_disk(out) if hardware.processes.is_main else ())])
         # Fail now, not after preprocessing. A user's network must wait for the input's size.
         if own.network is None:
             pretrained_classifier(settings, own=own)
@@ -88,7 +94,7 @@ def train(
             )
         settings = settings.model_copy(update={"labels": cohort.label_settings})
         if hardware.processes.is_main:
-            held.enter_context(checkpoints.locked(out))
+            held.enter_context(locked(out))
             earlier_start(out, resume)  # another process may have taken the folder meanwhile
             start.write(out)
             write_text(out / "config.toml", settings.to_toml())
@@ -150,6 +156,10 @@ def _learn(
 ) -> dict[Job, Outcome]:
     """Here the stages are left behind: the learner gets samples and who is diagnosed."""
     healthy = np.array([person.confirmed_healthy for person in cohort.participants])
+    processes = hardware.processes
+    apart = train_apart(classifier, len(jobs_of(splits, settings)), processes.size)
+    if apart:
+        hardware = replace(hardware, processes=DistributedContext())
     store = checkpoints.RunCheckpoints(out, writes=hardware.processes.is_main)
     hardware.place(classifier)
     try:
@@ -164,7 +174,11 @@ def _learn(
             fitter = CrossFitter(
                 store, classifier, everyone, demographics, bags, settings, hardware
             )
-            return fitter.fit_all(splits, advance)
+            if not apart:
+                return fitter.fit_all(splits, advance)
+            fitter.fit_all(splits, advance, slice(processes.rank, None, processes.size))
+            processes.wait()
+            return fitter.fit_all(splits, advance) if processes.is_main else {}  # from checkpoints
     except KeyboardInterrupt:
         say(f"Continue with: adpu train --resume --out {shlex.quote(str(out))}")
         raise

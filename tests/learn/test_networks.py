@@ -58,3 +58,15 @@ def test_a_missing_or_pickled_file_and_an_unknown_backbone_are_errors(tmp_path):
     ]:
         with pytest.raises(UserError, match=message):
             pretrained_weights(NetworkSettings(**settings))
+
+
+@pytest.mark.parametrize("name", ["test_convnext", "densenet121", "test_vit", "test_efficientnet"])
+def test_one_trained_block_is_more_than_a_norm_layer(name):
+    def trained(blocks):
+        body = build_classifier(
+            NetworkSettings(backbone=name, trained_blocks=blocks), (64, 64), None
+        ).body
+        return [weight for weight in body.parameters() if weight.requires_grad]
+
+    assert not trained(0)
+    assert any(weight.ndim > 1 for weight in trained(1))

@@ -13,7 +13,7 @@ def test_the_report_stands_alone_and_shows_the_summarys_figures(small_run):
     page, summary = (small_run / "report.html").read_text(), adpu.load_run(small_run).summary
     assert [link[:11] for link in re.findall(r'(?:src|href)="([^"]*)"', page)] == [
         "data:image/"
-    ] * 7
+    ] * 9
     for stage in summary["stages"].values():
         assert f"{stage['rate']:.0%} ({stage['low']:.0%} to {stage['high']:.0%})" in page
     assert "test_resnet" in page
@@ -22,7 +22,7 @@ def test_the_report_stands_alone_and_shows_the_summarys_figures(small_run):
     assert "not a probability" in page
     assert "sub-0" not in page
     figures = list((small_run / "figures").glob("*.svg"))
-    assert [ElementTree.parse(path).getroot().tag[-3:] for path in figures] == ["svg"] * 7
+    assert [ElementTree.parse(path).getroot().tag[-3:] for path in figures] == ["svg"] * 9
 
 
 def test_a_users_text_stays_text(small_run, tmp_path):

@@ -6,11 +6,14 @@ import torch
 from torch import nn
 
 import adpu
+from adpu.cli import main
 from adpu.learn import cross_fit
 from adpu.learn.data import training_bags
 from adpu.learn.hardware import choose_hardware
+from adpu.learn.settings import NetworkSettings
 from adpu.learn.trainer import Trainer
 from adpu.preprocess.augment import AugmentationSettings
+from adpu.runs.models import pretrained_weights
 from adpu.settings import read_settings
 from tests.workflows.test_resume import assert_same_results, fail_at
 
@@ -60,3 +63,8 @@ def test_a_resumed_run_is_the_uninterrupted_one(small_cohort, quick_config, tmp_
             adpu.train(small_cohort, out=tmp_path / "cut", config=quick_config, device=GPU)
     adpu.train(out=tmp_path / "cut", resume=True)
     assert_same_results(tmp_path / "cut", whole.path)
+
+
+def test_the_doctor_finds_that_each_gpu_agrees_with_the_cpu():
+    pretrained_weights(NetworkSettings())
+    assert main(["doctor", "--gpu"]) == 0

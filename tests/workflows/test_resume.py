@@ -14,7 +14,7 @@ import torch
 import adpu
 from adpu.learn import cross_fit, data
 from adpu.learn.trainer import Trainer
-from adpu.runs.checkpoints import locked
+from adpu.runs.disks import locked
 from adpu.settings import read_settings
 
 TWO_GPUS = pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
@@ -132,17 +132,20 @@ def test_sigterm_stops_cleanly_and_says_how_to_resume(small_cohort, quick_config
 
 
 @pytest.mark.parametrize(
-    ("device", "reuse"), [("cpu", False), ("cpu", True), pytest.param("cuda", True, marks=TWO_GPUS)]
+    ("device", "folds"), [("cpu", 1), ("cpu", 2), pytest.param("cuda", 1, marks=TWO_GPUS)]
 )
 def test_two_processes_take_the_same_steps_as_one(
-    device, reuse, small_cohort, quick_config, tmp_path
+    device, folds, small_cohort, quick_config, tmp_path
 ):
+    """They share the steps of one fold, and take a fold each of two."""
     # With equal class weights the bias's first gradient is pure rounding, which Adam blows up.
     uneven = {"learner": {"prior_free_warmup": False, "initial_prior": 0.4}}
-    uneven["learner"] |= {"reuse_teacher_scores": reuse, "anchor_until": 0.8}
+    uneven["learner"] |= {"reuse_teacher_scores": True, "anchor_until": 0.8}
     config = tmp_path / "config.toml"
     config.write_text(
-        read_settings(quick_config).changed(uneven | {"train_rival": False}).to_toml()
+        read_settings(quick_config)
+        .changed(uneven | {"train_rival": False, "folds": folds})
+        .to_toml()
     )
     launch = [
         "torch.distributed.run",
@@ -164,7 +167,14 @@ def test_two_processes_take_the_same_steps_as_one(
     for column in ("loss", "prior"):
         assert two.history[column].tolist() == pytest.approx(one.history[column].tolist(), abs=1e-3)
     scores = [run.participants.sort_values("participant").score.tolist() for run in (two, one)]
-    assert scores[0] == pytest.approx(scores[1], abs=1e-3)
+    assert scores[0] == pytest.approx(scores[1], abs=1e-3 if folds == 1 else 0)
+
+
+def test_under_torchrun_only_one_process_reports_a_finished_run(small_run, tmp_path, monkeypatch):
+    run = shutil.copytree(small_run, tmp_path / "run")
+    monkeypatch.setenv("RANK", "1")
+    with locked(run):  # as the first process has
+        assert adpu.train(out=run, resume=True).path == run
 
 
 def test_a_finished_run_is_not_passed_off_as_another(

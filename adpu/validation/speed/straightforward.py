@@ -16,6 +16,7 @@ from monai.transforms import Compose, EnsureTyped, NormalizeIntensityd, RepeatCh
 from sklearn.mixture import GaussianMixture
 from torch import Tensor
 
+from adpu.learn.gpus import has_shared_memory
 from adpu.learn.settings import LearnerSettings
 
 _LOADER_WORKERS_ON_GPU = 4
@@ -128,12 +129,13 @@ class Straightforward:
             ]
         )
         settings, on_gpu = self._settings, self._device.type == "cuda"
+        workers = _LOADER_WORKERS_ON_GPU if on_gpu and has_shared_memory() else 0
         return DataLoader(
             CacheDataset(rows, transforms, progress=False),
             batch_size=settings.labelled_per_batch + settings.unlabelled_per_batch,
             shuffle=shuffle,
-            num_workers=_LOADER_WORKERS_ON_GPU * on_gpu,
-            persistent_workers=on_gpu,
+            num_workers=workers,
+            persistent_workers=workers > 0,
             pin_memory=on_gpu,
         )
 

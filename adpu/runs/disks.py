@@ -1,0 +1,69 @@
+"""Locking a run folder, and trying a disk beforehand. Network disks lack much of what others do."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import BaseFileLock, FileLock, SoftFileLease, Timeout
+
+from adpu.errors import UserError
+from adpu.runs.files import make_private_folder, write_bytes
+
+LEFTOVERS = (".lock", ".lease", ".probe")  # how the names of what is made here begin
+LEASE_SECONDS = 20.0
+
+
+@contextmanager
+def locked(run: Path) -> Iterator[None]:
+    """Never stale: the system drops a lock when its process dies, and a lease runs out."""
+    make_private_folder(run)
+    try:
+        lock = _acquire(run)
+    except Timeout as error:
+        raise UserError(
+            f"Another adpu process is writing to {run}. Wait for it, or choose another --out."
+        ) from error
+    except OSError as error:
+        raise UserError(f"Can't lock {run}: {error.strerror}. Check its permissions.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _acquire(run: Path) -> BaseFileLock:
+    try:
+        lock: BaseFileLock = FileLock(run / ".lock", timeout=0, fallback_to_soft=False)
+        lock.acquire()
+    except Timeout:
+        raise
+    except OSError:  # Lustre without flock, or NFS without its lock service
+        lock = SoftFileLease(run / ".lease", lease_duration=LEASE_SECONDS)
+        lock.acquire(timeout=1.5 * LEASE_SECONDS)
+    return lock
+
+
+def try_disk(folder: Path, remedy: str = "Choose another with --out.") -> list[str]:
+    """Do what a run will do where `folder` is to be, and leave nothing. Returns any warning."""
+    try:
+        nearest = next(
+            one for one in (folder.absolute(), *folder.absolute().parents) if one.exists()
+        )
+        with (
+            tempfile.TemporaryDirectory(
+                prefix=".probe", dir=nearest, ignore_cleanup_errors=True
+            ) as probe,
+            locked(Path(probe)),
+        ):
+            write_bytes(Path(probe, "file"), bytes(2**20))
+            is_private = not Path(probe).stat().st_mode & 0o077
+    except (OSError, UserError) as error:
+        reason = getattr(error.__cause__ or error, "strerror", error)
+        raise UserError(f"Can't write in {folder}: {reason}. {remedy}") from error
+    if is_private:
+        return []
+    return [
+        f"The disk of {folder} ignores file permissions, so adpu can't keep other users out. "
+        "Make sure that the share's own access list does."
+    ]
