@@ -48,6 +48,7 @@ nav:
       - how-to/operating-point.md
       - how-to/prevalence.md
       - how-to/later-diagnosis.md
+      - how-to/compare.md
       - how-to/review.md
       - how-to/maps.md
       - how-to/new-scans.md

@@ -1,5 +1,6 @@
 """The manual's pages, and the code that they show."""
 
+import json
 import re
 import shlex
 from pathlib import Path
@@ -26,6 +27,9 @@ def name_of(page):
 
 
 def blocks(page):
+    if page.suffix == ".ipynb":
+        cells = [one for one in json.loads(page.read_bytes())["cells"] if one["cell_type"] == "code"]
+        return [Block("python", "".join(cell["source"]), True) for cell in cells]
     return [
         Block(language, code, language in ("sh", "python") and not excuse)
         for excuse, language, code in _BLOCK.findall(page.read_text("utf-8"))

@@ -29,6 +29,7 @@ def readers_files(tmp_path_factory, quick_config):
             shutil.copy(made / f"scans/{person}_T1w.nii.gz", folder / name)
     here[["participant", "diagnosed", "age", "sex"]].to_csv(folder / "labels.csv", index=False)
     here.participant[here.diagnosed].to_csv(folder / "diagnosed.txt", index=False, header=False)
+    here[["participant"]].assign(volume=range(12)).to_csv(folder / "volumes.csv", index=False)
     elsewhere.to_csv(folder / "other-labels.csv", index=False)
     # The cohort is smaller than the audit's default size, so everyone undiagnosed is sampled.
     waiting = here[~here.diagnosed]
@@ -58,7 +59,7 @@ def follow(readers_files, quick_config, tmp_path, monkeypatch):
     monkeypatch.setattr(adpu, "train", functools.partial(adpu.train, config=quick_config))
     monkeypatch.setattr("adpu_review.server.serve", review_the_top_case)
     quick = ["--config", str(quick_config)]
-    added = {"inspect": quick, "train": quick, "review": ["--port", "0"]}
+    added = {"inspect": quick, "preprocess": quick, "train": quick, "review": ["--port", "0"]}
 
     def follow(page):
         runnable, variables = [block for block in blocks(page) if block.runs], {}
@@ -82,6 +83,12 @@ def test_the_tutorial_ends_with_a_reviewed_list_and_an_audited_report(follow, tm
     assert [path for path in promised if not (tmp_path / path).is_file()] == []
     sampled = len(pd.read_csv("answers.csv"))
     assert f"{sampled} of {sampled} sampled charts" in (tmp_path / "run/report.html").read_text()
+
+
+def test_the_notebook_ends_with_a_map_and_an_audited_report(follow, tmp_path):
+    follow(TUTORIAL.with_suffix(".ipynb"))
+    assert len(list(tmp_path.glob("notebook-run/maps/*/*.png"))) == 1
+    assert "sampled charts" in (tmp_path / "notebook-run/report.html").read_text()
 
 
 @pytest.mark.parametrize("page", HOW_TO, ids=name_of)

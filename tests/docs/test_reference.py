@@ -16,7 +16,7 @@ from tests.docs.manual import PAGES, ROOT, blocks, inline_code, name_of, shell_l
 
 COMMANDS = typer.main.get_command(app).commands
 OPTIONS = {name for one in COMMANDS.values() for option in one.params for name in option.opts}
-OTHER_PROGRAMS_OPTIONS = {"--build-arg", "--containall", "--gpus"}
+OTHER_PROGRAMS_OPTIONS = {"--build-arg", "--containall", "--gpus", "--platform", "--shm-size"}
 
 
 def adpu_calls(words):
