@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 from monai.transforms import Compose
@@ -24,8 +24,8 @@ from adpu.workflows import audit, evaluate, explain, export, flag, predict, repo
 from adpu.workflows import train as training
 
 PathLike = str | os.PathLike[str]
-Table = PathLike | pd.DataFrame
-Labels = Table | Sequence[Table]
+Table: TypeAlias = PathLike | pd.DataFrame
+Labels: TypeAlias = Table | Sequence[Table]
 
 
 class Run(RunFolder):

@@ -47,3 +47,16 @@ def small_run(tmp_path_factory, small_cohort, quick_config):
 
     out = tmp_path_factory.mktemp("run") / "run"
     return adpu.train(small_cohort, out=out, config=quick_config).path
+
+
+@pytest.fixture(scope="session")
+def head_run(tmp_path_factory, quick_config):
+    """A run on 12 synthetic whole heads in the coronal view. Copy it before writing to it."""
+    import adpu
+    from adpu.synthetic.cohort import make_cohort
+
+    folder = tmp_path_factory.mktemp("heads")
+    make_cohort(folder, people=12, prevalence=0.6, diagnosed_share=0.6, effect=2.5)
+    return adpu.train(
+        folder / "scans", out=folder / "run", view="coronal", config=quick_config
+    ).path

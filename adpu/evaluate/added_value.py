@@ -33,7 +33,8 @@ def compare_with_columns(
         if min(cases.sum(), (~cases).sum()) < SMALLEST_GROUP:
             continue
         matched_on, alone = what_to_match(own, cases), ~own.diagnosed.to_numpy()
-        lower, contests = None, [None, None]
+        lower = None
+        contests: list[Contest | None] = [None, None]
         if len(names) == 1:
             # The column counts in whichever direction suits it, which can only favour it.
             upwards = comparable_pairs(own, cases, matched_on).auc(terms[:, 0])

@@ -135,4 +135,5 @@ def _join(hardware: Hardware, settings: CrossFitSettings) -> DistributedContext:
     distributed.init_process_group("gloo", timeout=_LONGEST_WAIT)
     backend = "nccl" if hardware.device.type == "cuda" else "gloo"
     steps = distributed.new_group(backend=backend, timeout=_LONGEST_STEP)  # connects on first use
+    assert isinstance(steps, distributed.ProcessGroup)
     return DistributedContext(distributed.get_rank(), distributed.get_world_size(), steps)

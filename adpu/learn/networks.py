@@ -122,7 +122,10 @@ def build_classifier(
         body = backbone
     with torch.no_grad():
         features = body.eval()(frozen.eval()(torch.zeros(1, 1, *size))).shape[1]
-    return ImageClassifier(frozen, body, StandardisedHead(features, settings.head_gain)).eval()
+    # A head with a weight for each place moves its output further at each step, and learns noise.
+    places = features / backbone.num_features if isinstance(backbone, ResNet) else 1
+    head = StandardisedHead(features, settings.head_gain / places**0.5)
+    return ImageClassifier(frozen, body, head).eval()
 
 
 def _blocks(backbone: nn.Module) -> list[list[Any]]:

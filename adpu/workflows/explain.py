@@ -48,7 +48,8 @@ def explain(
     chosen = people[people.participant.isin(participants)] if participants else people
     source = "SYNTHETIC. " if summary_of(run).synthetic else ""
     footing = f"{source}{choice}. Shows what the network reacted to, not where disease is."
-    missing, shares = [], []
+    missing = []
+    shares: list[tuple[float, float]] = []
     with progress("Making maps") as advance:
         for done, (_, person) in enumerate(chosen.iterrows(), start=1):
             stem = stems[person.participant]

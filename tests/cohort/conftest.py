@@ -25,7 +25,7 @@ def fake_stacks(groups, *_):
 def join(tmp_path, monkeypatch):
     def run(scans, *tables, purpose="inspect", split="participant", key=None, **labels):
         monkeypatch.setattr(build, "find_scans", lambda *_: Inventory(tuple(scans), 0))
-        monkeypatch.setattr(build, "prepare_stacks", fake_stacks)
+        monkeypatch.setattr("adpu.preprocess.pipeline.prepare_stacks", fake_stacks)
         paths = [
             write(tmp_path / f"{i}.csv", table) if isinstance(table, str) else table
             for i, table in enumerate(tables)

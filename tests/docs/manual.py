@@ -28,7 +28,9 @@ def name_of(page):
 
 def blocks(page):
     if page.suffix == ".ipynb":
-        cells = [one for one in json.loads(page.read_bytes())["cells"] if one["cell_type"] == "code"]
+        cells = [
+            one for one in json.loads(page.read_bytes())["cells"] if one["cell_type"] == "code"
+        ]
         return [Block("python", "".join(cell["source"]), True) for cell in cells]
     return [
         Block(language, code, language in ("sh", "python") and not excuse)

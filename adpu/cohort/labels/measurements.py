@@ -53,9 +53,11 @@ def read_measurements(
         identifier, session = split_visit(text)
         if text and (name := known.get(register.key(shown(identifier)))):
             rows[name][row] = session or ("" if visit is None else table.column(visit)[row])
-    chosen = {}
-    for name, own in rows.items():
-        candidates = values.iloc[_of_visit(own, sessions[name])].dropna(how="all").drop_duplicates()
+    chosen: dict[str, int] = {}
+    for name, visits in rows.items():
+        candidates = (
+            values.iloc[_of_visit(visits, sessions[name])].dropna(how="all").drop_duplicates()
+        )
         if len(candidates) > 1:
             first, second = (table.lines[row] for row in candidates.index[:2])
             raise UserError(
