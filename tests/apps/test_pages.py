@@ -232,7 +232,7 @@ def test_a_holdout_run_without_stages_has_every_page(run, small_cohort, quick_co
     pages = {title: open_page(title, plain, run) for title in PAGES}
     assert not any("adpu error" in markup(page) for page in pages.values())
     assert re.search(r"Diagnosed people flagged [^)]*\) 2 ", words(pages["Overview"]))
-    assert "8 of them were kept out of training" in words(pages["Overview"])
+    assert "the 8 who were kept out of training" in words(pages["Overview"])
     assert "never revised" in words(pages["Training"])
     assert re.search(r"Difference .* AUC, diseased against healthy", words(pages["Compare"]), re.S)
     assert words(open_page("Compare", plain, run, selected=1)) == words(pages["Compare"])

@@ -71,6 +71,7 @@ def test_each_person_gets_the_row_of_the_visit_that_was_scored(tmp_path):
         ("ID,v\nOAS1_0001,1\nOAS1_0001,2", "lines 2 and 3"),
         ("ID,v\nOAS1_0001,1\nOAS1_0002,2\nOAS1_0003,failed", "line 4.*failed"),
         ('ID,v\nOAS1_0001,980\nOAS1_0002,"1,020"', "thousands"),
+        ("ID;v;w\nOAS1_0001;3 120,5;1\nOAS1_0002;2.890,25;2", "thousands"),
         ("ID,v\nx,1\ny,2", "No ID"),
         ("ID,age\nOAS1_0001,70", "no column of numbers"),
     ],

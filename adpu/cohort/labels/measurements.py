@@ -17,6 +17,7 @@ from adpu.errors import UserError
 
 MOST_COLUMNS = 500
 _NOT_RECORDED = (-1, -4, -9, -99, -999)  # as ADNI and NACC write it
+_GROUPED = re.compile(r"-?\d{1,3}([.,'\s]\d{3})+([.,]\d+)?")
 _THOUSANDS = re.compile(r"[1-9]\d{0,2},\d{3}")
 
 
@@ -88,7 +89,7 @@ def _numbers(table: Table, column: int) -> np.ndarray | None:
     texts, heading = table.column(column), table.columns[column]
     filled = [text for text in texts if not parsing.is_blank(text)]
     stray = [text for text in filled if parsing.number(text) is None]
-    if 2 * len(stray) >= len(filled):
+    if 2 * sum(not _GROUPED.fullmatch(text) for text in stray) >= len(filled):
         return None
     with_comma = [text for text in filled if "," in text]
     if 0 < len(with_comma) < len(filled) and all(map(_THOUSANDS.fullmatch, with_comma)):

@@ -40,7 +40,7 @@ def summarise_speed(epochs: pd.DataFrame) -> pd.DataFrame:
 
 
 def speed_markdown(table: pd.DataFrame) -> str:
-    header = ["", "Implementation", "An epoch", "To (a)'s AUC", "All epochs", "Last AUC", "In network"]
+    header = ["", "Version", "An epoch", "To (a)'s AUC", "All epochs", "Last AUC", "In network"]
     rows = []
     for name, row in table.iterrows():
         learns = not np.isnan(row["auc"])
