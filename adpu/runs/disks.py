@@ -34,12 +34,12 @@ def locked(run: Path) -> Iterator[None]:
 
 def _acquire(run: Path) -> BaseFileLock:
     try:
-        lock: BaseFileLock = FileLock(run / ".lock", timeout=0, fallback_to_soft=False)
+        lock: BaseFileLock = FileLock(run / ".lock", timeout=0, mode=0o600, fallback_to_soft=False)
         lock.acquire()
     except Timeout:
         raise
     except OSError:  # Lustre without flock, or NFS without its lock service
-        lock = SoftFileLease(run / ".lease", lease_duration=LEASE_SECONDS)
+        lock = SoftFileLease(run / ".lease", lease_duration=LEASE_SECONDS, mode=0o600)
         lock.acquire(timeout=1.5 * LEASE_SECONDS)
     return lock
 

@@ -8,6 +8,13 @@ from adpu.validation.speed import comparison
 NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 
 
+@pytest.fixture(autouse=True)
+def _small_paper(monkeypatch):
+    """The paper's 224 pixels would only enlarge these pictures, at 12 times the work."""
+    read, small = comparison.read_settings, {"preprocess": {"height": 64, "width": 64}}
+    monkeypatch.setattr(comparison, "read_settings", lambda name: read(name).changed(small))
+
+
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_CUDA)])
 def test_every_contender_is_timed_and_judged(device, small_cohort, quick_config, tmp_path, capsys):
     words = ["speed", "--mri-dir", small_cohort, "--config", quick_config, "--out", tmp_path]

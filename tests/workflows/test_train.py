@@ -198,7 +198,7 @@ def test_the_papers_settings_run(small_cohort, quick_config, tmp_path):
         (["--recall", "80"], "'recall' is 80"),
         (["--recall", "0.8", "--flag-top", "3"], "Give only one"),
         (["--prior", "nan"], "'prior' is nan"),
-        (["--device", "cuda:99"], "not on this machine"),
+        (["--device", "cuda:99"], "be used on this machine"),
         (["--weights", "absent.safetensors"], "does not exist"),
         (["--split", "slice"], "'split' is 'slice'"),
     ],
