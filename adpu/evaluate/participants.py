@@ -95,7 +95,10 @@ def judged(people: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, Basis]:
 
 
 def in_review_order(people: pd.DataFrame) -> pd.DataFrame:
-    """The undiagnosed first, from the highest score down, numbered in `review_rank`."""
-    rank = people.score[waiting(people)].rank(method="first", ascending=False)
+    """The undiagnosed first, from the highest score down, numbered in `review_rank`.
+    Those outside the age range come last of them, since their scores say little."""
+    rank = (people.score + in_age_range(people))[waiting(people)].rank(
+        method="first", ascending=False
+    )
     ranked = people.assign(review_rank=rank.reindex(people.index).astype("Int64"))
     return ranked.sort_values(["review_rank", "score"], ascending=[True, False], kind="stable")

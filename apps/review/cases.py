@@ -14,6 +14,7 @@ from adpu_review.case import Case, neighbours, show_case, verdict_table
 from adpu_review.session import ReviewSession
 from adpu_review.stages import choose_map
 
+from adpu.evaluate.participants import in_age_range
 from adpu.present.maps import MAP_LIMITS, MAP_MEANING, colour_bar, png
 from adpu.runs import verdicts
 from adpu.runs.folder import summary_of
@@ -107,7 +108,10 @@ def _filtered(session: ReviewSession, sought: str) -> tuple[pd.DataFrame, bool]:
     by, ascending = _ORDERS[sorting.selectbox("Sort by", orders, key="sort", bind="query-params")]
     if sought:
         people = everyone[everyone.participant.str.contains(sought, case=False, regex=False)]
-    return people.sort_values(by, ascending=ascending, kind="stable"), with_stages
+    people = people.sort_values(by, ascending=ascending, kind="stable")
+    if by == ["score"]:  # a score says little of those outside the age range
+        people = people.iloc[(~in_age_range(people)).argsort(kind="stable")]
+    return people, with_stages
 
 
 def _worklist(session: ReviewSession, people: pd.DataFrame) -> str:
@@ -139,6 +143,7 @@ def _facts(person: pd.Series, with_stage: bool) -> str:
     status = "confirmed healthy" if person.confirmed_healthy else "undiagnosed"
     flag = "flagged" if person.flagged else "not flagged"
     flag = flag if pd.notna(person.get("threshold", 0)) else "no flag either way"
+    flag = "too far in age to flag" if person.get("outside_age_range") else flag
     facts = [
         "diagnosed" if person.diagnosed else status,
         f"score {person.score:.2f}, {flag}",

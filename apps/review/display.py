@@ -21,7 +21,7 @@ from adpu.present import figures
 from adpu.runs.files import csv_text
 
 STYLE = """<style>
-[data-testid="stMainBlockContainer"] { padding: 3.6rem 1.5rem 3rem; max-width: 110rem; }
+[data-testid="stMainBlockContainer"] { padding: 4rem 1.5rem 3rem; max-width: 110rem; }
 .adpu { white-space: pre-wrap; overflow-wrap: break-word; margin: 0; }
 .adpu.note { color: #555; font-size: 0.9rem; }
 .adpu.info, .adpu.warning, .adpu.error { padding: 0.55rem 0.9rem; border-radius: 0.4rem; }
@@ -47,7 +47,7 @@ _drawing = threading.Lock()  # matplotlib isn't safe in several sessions' thread
 
 
 def text(content: str, kind: Literal["", "title", "note", "info", "warning", "error"] = "") -> None:
-    is_message = kind in ("info", "warning", "error")
+    is_message = kind in ("note", "info", "warning", "error")
     st.html(f'<p class="adpu {kind}">{_message(content) if is_message else escape(content)}</p>')
 
 

@@ -1,8 +1,10 @@
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 from adpu.evaluate.norms import AgeCurve, FoldNorms
+from adpu.evaluate.participants import in_review_order
 from adpu.learn.age_matching import Demographics
 
 
@@ -42,3 +44,10 @@ def test_anatomy_weighs_less_with_more_cases_and_nothing_if_they_contradict_it()
     assert weight(8, 2) == pytest.approx(24 / 32)
     assert weight(216, 2) == pytest.approx(24 / 240)
     assert weight(24, -2) == 0
+
+
+def test_people_outside_the_age_range_are_reviewed_last():
+    people = pd.DataFrame({"score": [0.9, 0.2, 0.6], "outside_age_range": [True, False, False]})
+    ordered = in_review_order(people.assign(diagnosed=False, confirmed_healthy=False))
+    assert ordered.score.tolist() == [0.6, 0.2, 0.9]
+    assert ordered.review_rank.tolist() == [1, 2, 3]
