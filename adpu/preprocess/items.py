@@ -16,6 +16,7 @@ from adpu.preprocess.settings import PreprocessSettings
 _LOBE = np.s_[..., 85:125, 28:76]
 _ZOOM = 2  # ImageNet's networks begin by shrinking a picture fourfold
 _DARKEST = 0.2  # below fluid, so that what stripping removed looks like the fluid around it
+_BLUR_MM = 1.3  # an SD. Without it the network reads noise and sharpness, which are the scanner's
 _SLICES_BLENDED = 1.5  # slices 1 mm apart show the same anatomy, so their maps should agree
 _MARGIN_MM = 4  # takes in the temporal horn, the choroid fissure and the subiculum
 
@@ -78,5 +79,6 @@ class _Lobes(Sequence[np.ndarray]):
 
     def __getitem__(self, number: Any) -> Any:
         lobe = self._slices[number // 2, :, :: -1 if number % 2 else 1][_LOBE].astype(np.float32)
-        image = torch.from_numpy(lobe.clip(_DARKEST, 1.2))[None, None]
+        smooth = ndimage.gaussian_filter(lobe.clip(_DARKEST, 1.2), _BLUR_MM)
+        image = torch.from_numpy(smooth)[None, None]
         return interpolate(image, scale_factor=_ZOOM, mode="bilinear")[0, 0].numpy()

@@ -12,7 +12,7 @@ from adpu.evaluate.scale import threshold_for
 from adpu.evaluate.summary import PREDICTED, Performance
 from adpu.present import follow_up, format, tables
 from adpu.present.figures import stage_figure
-from adpu.present.findings import against_rivals, ranking, who
+from adpu.present.findings import against_rivals, flag_count, ranking, who
 from adpu.runs.folder import summary_of
 from adpu.runs.verdicts import load_design
 
@@ -115,8 +115,9 @@ def _first(session: ReviewSession) -> None:
     summary = summary_of(session.run)
     if not summary.exported:
         waiting = session.run.participants.dropna(subset="review_rank")
+        count = f"{waiting.flagged.sum():,} of the {len(waiting):,} undiagnosed people are flagged."
         display.text(
-            f"{waiting.flagged.sum():,} of the {len(waiting):,} undiagnosed people are flagged. "
+            f"{flag_count(waiting) if summary.split == PREDICTED else count} "
             "The Cases page lists the undiagnosed from the highest score down; start at the top."
         )
     _table("Worklist", tables.worklist_table(summary.cases_found, "stage"))
