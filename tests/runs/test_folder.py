@@ -5,6 +5,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from scipy.special import logit
 
@@ -13,6 +14,7 @@ from adpu.cli import main
 from adpu.runs.folder import settings_of, summary_of
 from adpu.runs.verdicts import audit_results
 from adpu.settings import read_settings
+from adpu.synthetic.cohort import make_cohort
 from tests.cohorts import write_pictures
 
 RELEASED = Path(__file__).with_name("released")
@@ -55,6 +57,20 @@ def test_format_1_still_gives_its_own_scores(old, tmp_path):
     assert len(both) == 20
     assert logit(both.score_y).tolist() == pytest.approx(logit(both.score_x).tolist(), abs=0.1)
     assert both.held_out_y.equals(both.held_out_x)
+
+
+def test_a_coronal_run_for_age_still_gives_its_own_scores_and_measures(tmp_path):
+    run = adpu.load_run(RELEASED / "config-2")
+    assert (settings_of(run).format_version, run.summary["for_age"]) == (2, True)
+    make_cohort(tmp_path / "new", people=40, prevalence=0.5, diagnosed_share=0.4, effect=3, seed=5)
+    scans = tmp_path / "new" / "scans"
+    for path in sorted(scans.glob("*.nii.gz"))[3:]:
+        path.unlink()
+    both = run.participants.merge(run.predict(scans, tmp_path / "out"), on="participant")
+    assert len(both) == 3
+    assert logit(both.score_y).tolist() == pytest.approx(logit(both.score_x).tolist(), abs=0.1)
+    then, now = (pd.read_csv(one / "measures.csv")[:3] for one in (run.path, tmp_path / "out"))
+    assert now.medial_temporal.tolist() == pytest.approx(then.medial_temporal.tolist(), abs=0.01)
 
 
 def test_a_setting_missing_from_a_version_1_config_takes_its_default_of_then():
