@@ -103,7 +103,8 @@ def _preprocessing(settings: Settings, kind: str) -> str:
     size = f"{chosen.height}×{chosen.width} pixels"
     coronal = (
         "up to 10 coronal slices through the hippocampus were fitted to MNI152 at 1 mm and scaled "
-        "in intensity, and each medial temporal lobe (40×48 mm) was shown to the network."
+        "in intensity, and each medial temporal lobe (40×48 mm) was smoothed (3 mm FWHM) and "
+        "shown to the network."
     )
     if kind == "pictures" and chosen.view == "coronal":
         return f"From each participant's pictures, {coronal}"

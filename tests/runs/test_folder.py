@@ -66,7 +66,8 @@ def test_a_coronal_run_for_age_still_gives_its_own_scores_and_measures(tmp_path)
     scans = tmp_path / "new" / "scans"
     for path in sorted(scans.glob("*.nii.gz"))[3:]:
         path.unlink()
-    both = run.participants.merge(run.predict(scans, tmp_path / "out"), on="participant")
+    again = run.predict(scans, tmp_path / "out", labels=scans / "labels.csv")
+    both = run.participants.merge(again, on="participant")
     assert len(both) == 3
     assert logit(both.score_y).tolist() == pytest.approx(logit(both.score_x).tolist(), abs=0.1)
     then, now = (pd.read_csv(one / "measures.csv")[:3] for one in (run.path, tmp_path / "out"))
