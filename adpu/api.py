@@ -137,7 +137,7 @@ class Run(RunFolder):
         *,
         out: PathLike | None = None,
         method: str = MapChoice.method,
-        layer: int = MapChoice.layer,
+        layer: int | None = None,
         mri_dir: PathLike | None = None,
     ) -> Path:
         """Write maps as PNG and, for volumes, as NIfTI, and return their folder.
@@ -146,14 +146,16 @@ class Run(RunFolder):
             participants: Only these people; everyone by default.
             out: A new folder, instead of one in the run's `maps`.
             method: "hirescam", "gradcam" or "gradcam++".
-            layer: From 1, the finest, to 4.
+            layer: From 1, the finest, to 4. By default 3 in the coronal view, and 1 in the axial.
             mri_dir: The scans' folder, if it has moved.
 
         Examples:
             >>> run.explain("sub-002")
         """
         names = [participants] if isinstance(participants, str) else list(participants)
-        return explain.explain(self, _path(out), MapChoice(method, layer), names, _path(mri_dir))
+        return explain.explain(
+            self, _path(out), MapChoice.for_run(self, method, layer), names, _path(mri_dir)
+        )
 
     def report(self, *, compare: Table | None = None) -> Path:
         """Write `report.html` again, with any audit answers so far, and return its path.

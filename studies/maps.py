@@ -25,10 +25,10 @@ class Study:
     def __init__(self, path: Path) -> None:
         self.run = RunFolder(path)
         self.scans, self.items = RunScans(self.run), network_items(settings_of(self.run).preprocess)
-        self.explainer = Explainer(self.run, self.scans)
+        self.explainer, self.choice = Explainer(self.run, self.scans), MapChoice.for_run(self.run)
 
     def default(self, people: pd.DataFrame) -> list[ScanMap]:
-        return [self.explainer.map_of(name, MapChoice()) for name in people.participant]
+        return [self.explainer.map_of(name, self.choice) for name in people.participant]
 
     def control(
         self, people: pd.DataFrame, choice: MapChoice, subtract: bool, shuffle: bool
@@ -73,9 +73,9 @@ def main(path: Path) -> None:
     maps = {
         "The default, diseased": study.default(diseased),
         "The default, healthy": study.default(healthy),
-        "Nothing subtracted": study.control(diseased, MapChoice(), False, False),
+        "Nothing subtracted": study.control(diseased, study.choice, False, False),
         "Plain Grad-CAM, layer 4": study.control(diseased, MapChoice("gradcam", 4), False, False),
-        "All weights shuffled": study.control(diseased, MapChoice(), True, True),
+        "All weights shuffled": study.control(diseased, study.choice, True, True),
     }
     for title, own in maps.items():
         defaults = own if "default" in title else maps["The default, diseased"]

@@ -33,7 +33,8 @@ def explain(
         Option(case_sensitive=False, help="The kind of map.", show_default="hirescam"),
     ] = None,
     layer: Annotated[
-        int | None, Option(min=1, max=4, help="From 1, the finest, to 4.", show_default="1")
+        int | None,
+        Option(min=1, max=4, help="From 1, the finest, to 4.", show_default="coronal 3, axial 1"),
     ] = None,
     mri_dir: MovedScans = None,
 ) -> None:
@@ -45,7 +46,7 @@ def explain(
     from adpu.present.maps import MapChoice
     from adpu.workflows.explain import explain
 
-    choice = MapChoice(str(method or MapChoice.method), layer or MapChoice.layer)
+    choice = MapChoice.for_run(folder, method and method.value, layer)
     explain(folder, out, choice, participant or (), mri_dir)
 
 

@@ -12,6 +12,7 @@ from matplotlib import colormaps, font_manager
 from PIL import Image, ImageDraw, ImageFont
 
 from adpu.errors import UserError
+from adpu.runs.folder import RunFolder, settings_of
 
 METHOD_TITLES = {"hirescam": "HiResCAM", "gradcam": "Grad-CAM", "gradcam++": "Grad-CAM++"}
 LAYER_TITLES = {1: "1 (finest)", 2: "2", 3: "3", 4: "4 (coarsest)"}
@@ -36,8 +37,6 @@ _TILE_HEIGHT, _TILES_ACROSS, _MARGIN, _LINE = 280, 4, 12, 26
 
 @dataclass(frozen=True)
 class MapChoice:
-    """docs/validation/maps.md has the measurements behind the defaults."""
-
     method: str = "hirescam"
     layer: int = 1
 
@@ -46,6 +45,14 @@ class MapChoice:
             raise UserError(
                 f"A map's method is {' or '.join(METHOD_TITLES)}, and its layer 1 to 4."
             )
+
+    @classmethod
+    def for_run(
+        cls, run: RunFolder, method: str | None = None, layer: int | None = None
+    ) -> "MapChoice":
+        """By default, the layer whose cells are 7 or 8 mm wide in the run's view."""
+        usual = 3 if settings_of(run).preprocess.view == "coronal" else 1
+        return cls(method or cls.method, usual if layer is None else layer)
 
     def __str__(self) -> str:
         return f"{METHOD_TITLES[self.method]}, layer {self.layer}"

@@ -48,7 +48,7 @@ def show(session: ReviewSession) -> None:
             ).strip()
             with st.popover("Options"):
                 people, with_stages = _filtered(session, sought)
-                choice = choose_map()
+                choice = choose_map(session)
         order = people.participant.tolist()
         with st.container(gap="xxsmall"):
             participant = _worklist(session, people) if order else None

@@ -8,11 +8,19 @@ from adpu.present import maps
 from adpu.runs.folder import settings_of, summary_of
 
 
-def choose_map() -> maps.MapChoice:
+def choose_map(session: ReviewSession) -> maps.MapChoice:
     methods, layers = maps.METHOD_TITLES, maps.LAYER_TITLES
+    usual = maps.MapChoice.for_run(session.run).layer
     return maps.MapChoice(
         st.selectbox("Map", methods, 0, methods.__getitem__, "method", persist_state="session"),
-        st.selectbox("Layer", layers, 0, layers.__getitem__, "layer", persist_state="session"),
+        st.selectbox(
+            "Layer",
+            layers,
+            usual - 1,
+            layers.__getitem__,
+            f"layer-{usual}",
+            persist_state="session",
+        ),
     )
 
 
@@ -27,7 +35,7 @@ def show(session: ReviewSession) -> None:
     )
     slider, choices = st.columns(2, gap="large")
     with choices, st.container(horizontal=True):
-        choice = choose_map()
+        choice = choose_map(session)
     key = session.key("means", str(choice))
     with st.container():
         if key not in st.session_state:

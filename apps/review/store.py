@@ -76,4 +76,4 @@ class RunStore:
                 self.scans(run).shown(run.participants.participant[0])
                 for fold in run.participants.fold.fillna(1).unique():
                     if not self._closed:
-                        self.explainer(run).prepare(int(fold), MapChoice())
+                        self.explainer(run).prepare(int(fold), MapChoice.for_run(run))

@@ -1,5 +1,6 @@
 import json
 import shutil
+from pathlib import Path
 
 import nibabel
 import numpy as np
@@ -118,3 +119,10 @@ def test_any_ids_give_distinct_plain_file_names(ids):
     for stem in stems:
         assert stem[0].isalnum() and stem.isascii() and len(stem) < 80
         assert not set(stem) & set("/\\ :") and stem != "NUL"
+
+
+def test_the_default_layer_follows_the_view(small_run):
+    coronal = RunFolder(Path(__file__).parents[1] / "runs/released/config-2")
+    assert MapChoice.for_run(RunFolder(small_run)) == MapChoice("hirescam", 1)
+    assert MapChoice.for_run(coronal) == MapChoice("hirescam", 3)
+    assert MapChoice.for_run(coronal, "gradcam", 2) == MapChoice("gradcam", 2)
