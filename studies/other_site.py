@@ -39,7 +39,7 @@ def copy(data: Path, people: pd.DataFrame, folder: Path, change: str) -> pd.Data
 
 
 def study(data: Path, scratch: Path) -> pd.DataFrame:
-    truth = published(data).query("Age >= 50").sort_values(["CDR", "Age", "ID"])
+    truth = published(data).query("Age >= 50").sort_values(["CDR", "Age"], kind="stable")
     labels = copy(data, truth[0::2], scratch / "home", "nothing")
     settings = {"view": "coronal", "config": {"train_rival": False}, "resume": True}
     run = adpu.train(scratch / "home", labels=labels, out=scratch / "run", **settings)

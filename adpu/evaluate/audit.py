@@ -111,8 +111,9 @@ class _Total:
     """The number of cases in some strata, with draws of how few and how many there could be.
 
     For one stratum the draws give Clopper and Pearson's limits, which imagine one more chart
-    against each limit. With several, it goes to the one where a chart stands for the most people,
-    as in Fay and Feuer (1997): a rare disease may hide where no sampled chart showed it.
+    against each limit. With several, it goes to the one where it moves the count furthest, after
+    Fay and Feuer (1997): a rare disease may hide where no sampled chart showed it, and healthy
+    people where every chart was a case.
     """
 
     def __init__(
@@ -127,7 +128,6 @@ class _Total:
         shares = np.where(decided > 0, cases / np.maximum(decided, 1), otherwise)
         self.value = float(sizes @ shares)
         weights = np.where(decided > 0, unseen / np.maximum(decided, 1), 0)
-        imagined = (np.arange(len(sizes)) == weights.argmax()) | (decided == 0)
         generator, size = np.random.default_rng(seed), (_DRAWS, len(sizes))
 
         def draws(more_cases: np.ndarray | float, more_others: np.ndarray | float) -> np.ndarray:
@@ -136,7 +136,11 @@ class _Total:
             )
             return cases.sum() + generator.binomial(unseen, drawn).sum(axis=1)
 
-        self.fewest, self.most = draws(0, imagined), draws(imagined, 0)
+        def imagined(room: np.ndarray) -> np.ndarray:
+            return (np.arange(len(sizes)) == (weights * room).argmax()) | (decided == 0)
+
+        self.fewest = draws(0, imagined(shares))
+        self.most = draws(imagined(1 - shares), 0)
 
     def estimate(self, known: float = 0, among: float = 1) -> Estimate:
         low = min(self.value, np.quantile(self.fewest, 0.025, method="lower"))

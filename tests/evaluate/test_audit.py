@@ -4,7 +4,7 @@ import pytest
 from scipy.stats import binomtest
 
 from adpu.errors import UserError
-from adpu.evaluate.audit import audit_estimates, charts_needed
+from adpu.evaluate.audit import _Total, audit_estimates, charts_needed
 from adpu.evaluate.audit_design import AuditDesign, Stratum, draw_round, stratify
 
 
@@ -105,3 +105,9 @@ def test_the_planned_number_of_charts_gives_the_wanted_precision(people):
     ]
     widths = [one["undiagnosed_cases"].high - one["undiagnosed_cases"].low for one in found]
     assert 0.08 < np.mean(widths) / 170 / 2 <= 0.1
+
+
+def test_a_band_whose_charts_happen_to_be_all_cases_does_not_raise_the_lower_limit():
+    sizes, charts, cases = np.array([[4200, 2100, 900, 900], [20, 15, 9, 16], [0, 150, 700, 900]])
+    seen = np.random.default_rng(0).hypergeometric(cases, sizes - cases, charts, (300, 4))
+    assert np.mean([_Total(sizes, charts, one).estimate().low > 1750 for one in seen]) <= 0.025
