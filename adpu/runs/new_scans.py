@@ -52,7 +52,7 @@ from adpu.runs.folder import (
 from adpu.runs.models import lend_weights, load_card, load_classifier, save_card
 from adpu.runs.records import write_cohort
 
-# Times the site's median distance. In a training cohort, the limit is about this far out too.
+# Times the site's median distance. On OASIS-1, a run's own limit is about twice the median.
 _UNUSUAL_AT_A_SITE = 1.8
 
 

@@ -36,7 +36,8 @@ class Population:
     """A cohort so large that its figures are the truth."""
 
     def __init__(self, regime: Regime, generator: np.random.Generator) -> None:
-        most = 100_000 if regime.confounder == "age" else 300_000  # pairs by age take longer
+        # Pairs by age take longer, but a rare disease needs many people to have enough cases.
+        most = 100_000 if regime.confounder == "age" and regime.prevalence > 0.02 else 300_000
         self.people = draw_cohort(regime, min(30_000 + 60 * regime.people, most), generator)
         self._for_age, found = regime.for_age, performance(self.people, for_age=regime.for_age)
         self._figures = {path: one["value"] for path, one in _intervals(found)}
