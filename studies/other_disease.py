@@ -23,9 +23,12 @@ if __name__ == "__main__":
         effect=EFFECT,
         seed=7,
     )
-    people = run.predict(scratch / "cohort" / "scans", scratch / "scores")
+    scans = scratch / "cohort" / "scans"
+    people = run.predict(scans, scratch / "scores", labels=scans / "labels.csv").fillna(
+        {"flagged": False}
+    )
     truth = pd.read_csv(scratch / "cohort" / "truth.csv", index_col="participant_id")
     for disease, group in people.groupby(people.participant.map(truth.other_disease)):
-        rates = [rate(group[column].to_numpy()) for column in ("flagged", "unusual")]
+        rates = [rate(group[column].to_numpy(bool)) for column in ("flagged", "unusual")]
         cells = [f"{one.value:.0%} ({one.low:.0%} to {one.high:.0%})" for one in rates]
         print(f"| {disease} | {len(group)} |", " | ".join(cells), "|")

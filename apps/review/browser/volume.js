@@ -4,7 +4,8 @@ const [AXIAL, CORONAL, SAGITTAL] = [0, 1, 2];
 const RIGHT_HIPPOCAMPUS_MM = [27, 0, 0];
 const OPTIONS = {
   crosshairColor: [0.3, 0.75, 1, 0.6],
-  crosshairWidth: 0.8,
+  crosshairWidth: 0.5,
+  crosshairWidthUnit: "mm",
   crosshairGap: 30,
   fontColor: [1, 1, 1, 1],
   showAllOrientationMarkers: true,
