@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy import ndimage
 
 from adpu.preprocess.coronal import POOR_FIT
 from adpu.preprocess.items import network_items
@@ -58,7 +59,8 @@ def test_a_map_of_the_lobes_goes_back_where_they_were_cut_from():
     back = items.onto_slices(np.asarray(items.of(slices)))
     seen = back > 0
     assert seen.sum() == 3 * 2 * 40 * 48
-    assert back[seen] == pytest.approx(slices[seen], abs=0.002)
+    inner = ndimage.binary_erosion(seen, np.ones((1, 9, 9)))  # smoothing bends a ramp at its edges
+    assert back[inner] == pytest.approx(slices[inner], abs=0.001)
 
 
 def test_pictures_of_something_else_are_noted(tmp_path):
