@@ -31,12 +31,14 @@ class Start:
         write_json(run / _START, asdict(self))
 
 
+def _is_harmless(entry: Path) -> bool:
+    return entry.name in (UNFINISHED, DEMO_COHORT) or entry.name.startswith(LEFTOVERS)
+
+
 def earlier_start(out: Path, resume: bool) -> Start | None:
     """None if `out` is free: it may hold the demo's scans, or what a start killed at once left."""
     start = Start(**read_json(out / _START)) if (out / _START).is_file() else None
-    names = {entry.name for entry in out.iterdir()} if out.is_dir() else None
-    others = [one for one in names or () if not one.startswith(LEFTOVERS)]
-    free = not out.exists() if names is None else set(others) <= {UNFINISHED, DEMO_COHORT}
+    free = all(map(_is_harmless, out.iterdir())) if out.is_dir() else not out.exists()
     if resume if start else free:
         return start
     remedy = "Continue it with --resume, or choose" if start else "Choose"

@@ -17,20 +17,17 @@ def write_person_pages(run: RunFolder) -> Path:
     out, people, scans = run.path / "people", run.participants, RunScans(run)
     pages, stems = PersonPages(run, scans), file_stems(people.participant.tolist())
     explainer: Explainer | None
+    choice = MapChoice.for_run(run)
     try:
         explainer, why_no_map = Explainer(run, scans), ""
-        explainer.prepare(1, MapChoice.for_run(run))
+        explainer.prepare(1, choice)
     except UserError as error:
         explainer, why_no_map = None, str(error)
         warn(f"The pages have no map. {error}")
     make_private_folder(out)
     with progress("Writing pages") as advance:
         for done, (_, person) in enumerate(people.iterrows(), start=1):
-            heat = (
-                explainer.map_of(person.participant, MapChoice.for_run(run)).heat
-                if explainer
-                else None
-            )
+            heat = explainer.map_of(person.participant, choice).heat if explainer else None
             page = pages.render(person, heat, why_no_map)
             write_text(out / f"{stems[person.participant]}.html", page)
             advance(done, len(people))
