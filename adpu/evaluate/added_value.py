@@ -8,12 +8,13 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from adpu.evaluate.estimates import ColumnComparison, Contest
-from adpu.evaluate.pairs import Pairs, comparable_pairs, contest, what_to_match
+from adpu.evaluate.pairs import INFLATION_AT_CHANCE, Pairs, comparable_pairs, contest, what_to_match
 from adpu.evaluate.participants import SMALLEST_GROUP, in_age_range, judged, sites_of, tested
 from adpu.evaluate.scale import to_standard
 
 TOGETHER = "all of these together"
 _FOLDS = 10
+_REFITTING = 1.5  # how much the regression's own cross-validation adds to an AUC's variance
 _PEOPLE_PER_TERM = 5  # in the smaller group; with fewer, the test finds a gain too often
 
 
@@ -62,7 +63,11 @@ def _added(
     people: pd.DataFrame, cases: np.ndarray, terms: np.ndarray
 ) -> tuple[Contest | None, float | None]:
     """Logistic regressions on the columns, age, sex and site, with the score and without: their
-    AUCs on people whom they were not fitted to, and the likelihood ratio test between them."""
+    AUCs on people whom they were not fitted to, and the likelihood ratio test between them.
+
+    Cross-fitted scores depend on each other's labels, so the plain test would find a gain thrice
+    as often as it should. A score that helps only when read backwards adds nothing.
+    """
     age, sites = people.age.fillna(people.age.mean()).fillna(0), sites_of(people)
     facts = [age, (age - age.mean()) ** 2, people.age.isna(), people.sex == "M"]
     others = np.column_stack([terms, *facts, *(np.unique(sites)[1:, None] == sites)]).astype(float)
@@ -79,9 +84,10 @@ def _added(
         StratifiedKFold(_FOLDS, shuffle=True, random_state=0),
     )
     rankings, deviances = [], []
-    for design in (both, both[:, :-1]):
+    for design in (both[:, :-1], both):
         held_out = cross_val_predict(model, design, cases, cv=folds, method="decision_function")
-        rankings.append(Pairs(cases).rank(held_out))
+        rankings.append(Pairs(cases).rank(held_out, _REFITTING))
         fitted = model.fit(design, cases).predict_proba(design)
         deviances.append(2 * log_loss(cases, fitted, normalize=False))
-    return contest(*rankings), float(chi2.sf(deviances[1] - deviances[0], 1))
+    gain = (deviances[0] - deviances[1]) * (model.coef_[0, -1] > 0)
+    return contest(rankings[1], rankings[0]), float(chi2.sf(gain / INFLATION_AT_CHANCE, 1))

@@ -1,13 +1,14 @@
 """How far two reviewers agree beyond chance."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from adpu.evaluate.estimates import Estimate
 
 _DRAWS = 4000
-_PRIOR_PEOPLE = 2  # spread over the table, so that a few agreements don't prove a kappa of 1
+_PRIOR_PEOPLE = 2
 
 
 def kappa(
@@ -15,7 +16,9 @@ def kappa(
 ) -> Estimate | None:
     """Cohen's, with linear weights if the levels are `ordered`. None if only one was ever used.
 
-    The interval comes from the Dirichlet posterior of the table of counts.
+    The interval comes from Dirichlet posteriors of the table of counts. For the lower limit the
+    prior is spread over the table, so that a few agreements don't prove a kappa of 1; for the upper
+    it lies on the diagonal, since reviewers are seldom several grades apart.
     """
     size = len(levels)
     counts = np.zeros((size, size))
@@ -27,9 +30,17 @@ def kappa(
     gaps = np.abs(np.subtract.outer(range(size), range(size)))
     cost = (gaps if ordered else gaps > 0)[used][:, used]
     counts = counts[used][:, used]
-    draws = np.random.default_rng(0).dirichlet(counts.ravel() + _PRIOR_PEOPLE / counts.size, _DRAWS)
-    tables = np.vstack([counts.ravel() / counts.sum(), draws]).reshape(-1, *counts.shape)
-    by_chance = tables.sum(axis=2, keepdims=True) * tables.sum(axis=1, keepdims=True)
-    value, *drawn = 1 - (tables * cost).sum(axis=(1, 2)) / (by_chance * cost).sum(axis=(1, 2))
-    low, high = np.quantile(drawn, [0.025, 0.975])
+    draw = partial(np.random.default_rng(0).gamma, size=(_DRAWS, *counts.shape))
+    doubting, trusting = (
+        _kappas(draw(counts + _PRIOR_PEOPLE * where / where.sum()), cost)
+        for where in (np.ones_like(counts), np.eye(len(counts)))
+    )
+    [value] = _kappas(counts[None], cost)
+    low, high = np.quantile(doubting, 0.025), np.quantile(trusting, 0.975)
     return Estimate(value=value, low=min(low, value), high=max(high, value), n=len(pairs))
+
+
+def _kappas(counts: np.ndarray, cost: np.ndarray) -> np.ndarray:
+    tables = counts / counts.sum(axis=(1, 2), keepdims=True)
+    by_chance = tables.sum(axis=2, keepdims=True) * tables.sum(axis=1, keepdims=True)
+    return 1 - (tables * cost).sum(axis=(1, 2)) / (by_chance * cost).sum(axis=(1, 2))

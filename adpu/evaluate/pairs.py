@@ -15,6 +15,7 @@ AGE_WINDOW = 5  # years
 _SITE_STRIDE = 1000  # in years, so that no window reaches another site
 _PRIOR_PEOPLE = 20  # how many people's worth of say the variance under chance keeps
 _LEAST_INFLATION, _MORE_AT_CHANCE = 1.15, 1.1
+INFLATION_AT_CHANCE = _LEAST_INFLATION + _MORE_AT_CHANCE  # of a variance, by cross-fitting
 _HALVED_AT = 4  # standard errors from chance
 _ENOUGH = 30  # an effective size of about ten cases
 

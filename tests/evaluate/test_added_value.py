@@ -38,14 +38,18 @@ def test_the_aucs_and_the_test_agree_with_other_libraries():
     assert found.alone.rival.value == pytest.approx(roc_auc_score(ill, -volume))
     terms = np.column_stack([np.ones(200), volume, np.log(people.score / (1 - people.score))])
     full, less = (sm.Logit(ill, one).fit(disp=0).llf for one in (terms, terms[:, :2]))
-    assert found.p_value == pytest.approx(chi2.sf(2 * (full - less), 1), rel=0.02)
+    assert found.p_value == pytest.approx(chi2.sf(2 * (full - less) / 2.25, 1), rel=0.02)
 
 
 def test_a_gain_is_found_where_one_is_planted_and_seldom_elsewhere():
     assert compare_with_columns(*cohort(0, 2))["volume"].added.advantage.low > 0
-    nulls = [compare_with_columns(*cohort(seed, 0))["volume"] for seed in range(40)]
-    assert sum(one.added.advantage.low > 0 for one in nulls) <= 2
-    assert sum(one.p_value < 0.05 for one in nulls) <= 5
+    nulls = [compare_with_columns(*cohort(seed, 0))["volume"] for seed in range(20)]
+    assert sum(one.added.advantage.low > 0 for one in nulls) <= 1
+    assert sum(one.p_value < 0.05 for one in nulls) <= 2
+
+
+def test_a_score_that_points_the_wrong_way_adds_nothing():
+    assert compare_with_columns(*cohort(0, -2))["volume"].p_value == 1
 
 
 SESSIONS = {"OAS1_0001": "MR1", "OAS1_0002": "MR2"}

@@ -33,3 +33,14 @@ def test_a_few_agreements_prove_little():
     assert kappa([], "ab") is kappa([("a", "a")] * 9, "ab") is None
     found = kappa([("a", "a"), ("b", "b")] * 2, "ab")
     assert found.value == 1 and found.low < 0.2
+
+
+def test_the_interval_reaches_a_high_weighted_kappa():
+    # One grade apart in a fifth of cases; by chance, two grades are 1.6 apart on average.
+    generator, held = np.random.default_rng(0), []
+    for _ in range(60):
+        first, swapped = generator.integers(5, size=16), generator.random(16) < 0.25
+        second = np.where(swapped & (first < 4), first ^ 1, first)
+        found = kappa(list(zip(first, second, strict=True)), range(5), ordered=True)
+        held.append(found.low <= 1 - 0.2 / 1.6 <= found.high)
+    assert np.mean(held) >= 0.92

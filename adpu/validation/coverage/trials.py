@@ -19,7 +19,9 @@ from adpu.evaluate.rivals import RIVALS, compare_with_rivals
 from adpu.evaluate.scale import to_standard
 from adpu.evaluate.summary import Performance
 from adpu.validation.coverage.cohorts import Regime, draw_cohort, flagged_cohort
+from adpu.validation.coverage.columns import MeasuredPopulation, compare_with_volume
 from adpu.validation.coverage.follow_up import FollowedPopulation, with_follow_up
+from adpu.validation.coverage.reviewers import reviewers_kappas
 
 _FEW_CASES = 3  # an audit that finds no more goes on to a second round
 
@@ -42,6 +44,8 @@ class Population:
         self._for_age, found = regime.for_age, performance(self.people, for_age=regime.for_age)
         self._figures = {path: one["value"] for path, one in _intervals(found)}
         self.followed = FollowedPopulation(self.people, generator.spawn(1)[0])
+        self.measured = MeasuredPopulation(self.people)
+        self.kappas = reviewers_kappas(self.people, regime.effect, generator.spawn(1)[0])
         self._matched, self._sorted = cache(self._match), cache(self._sort)
 
     def truth(self, path: str, found: Performance) -> float | None:
@@ -126,11 +130,31 @@ def run_trial(
         truth = np.mean(others.stage_rank[above] > 0)
         outcomes.append(Outcome("calibration", top.value, top.low, top.high, truth))
 
-    headline = headline_auc(found)
+    if compared := compare_with_volume(people):
+        for path, one in _intervals(compared):
+            truth = population.measured.truth(path, compared)
+            outcomes.append(
+                Outcome(f"columns.{path}", one["value"], one["low"], one["high"], truth)
+            )
+    reviewed = people.head(min(len(people) // 6, regime.charts))
+    for rating, own in reviewers_kappas(reviewed, regime.effect, generator.spawn(1)[0]).items():
+        truth = population.kappas[rating].value
+        outcomes.append(Outcome(f"kappa.{rating}", own.value, own.low, own.high, truth))
+    if regime.effect:
+        return outcomes, {}
+
+    # Without stages, the people are judged by the very labels that the models learnt from.
+    headline, both = (
+        headline_auc(found),
+        [compared, compare_with_volume(people.assign(reference=""))],
+    )
     claims = {
         "Flags anybody": not point.withheld,
         "Beats chance": bool(headline and headline.low > 0.5),
         "Beats any rival": any(rival.beaten for rival in found.rivals.values()),
+        "Adds to a column": any(
+            one and one.p_value is not None and one.p_value < 0.05 for one in both
+        ),
     }
     return outcomes, claims
 
