@@ -13,6 +13,7 @@ from torch import Tensor, nn
 from adpu.errors import UserError
 from adpu.learn.novelty import Novelty
 from adpu.learn.settings import NetworkSettings
+from adpu.learn.winograd import use_winograd
 
 _IMAGENET_GREY_MEAN, _IMAGENET_GREY_SD = 0.449, 0.226
 
@@ -99,6 +100,7 @@ def build_classifier(
         _load_pretrained(backbone, pretrained, settings)
     frozen = nn.Sequential(OrderedDict(scale=_ToImageNetScale()))
     if isinstance(backbone, ResNet):
+        use_winograd(backbone)
         stem = nn.Sequential(backbone.conv1, backbone.bn1, backbone.act1, backbone.maxpool)
         blocks = [("stem", stem)] + [
             (f"layer{stage}_{number}", block)
