@@ -1,4 +1,4 @@
-"""How do time and memory grow from 200 synthetic people to 2,000, of 32 slices each? Linux only.
+"""How do time, memory and disk grow from 200 synthetic heads to 2,000? Linux only.
 
 python studies/growth.py SCRATCH
 """
@@ -11,28 +11,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image
-from scipy.ndimage import gaussian_filter
 
-SLICES, HEIGHT, WIDTH = 32, 112, 96
-
-
-def write_cohort(folder: Path, people: int) -> None:
-    """Textured ellipses with a dark centre, which is larger in the diseased half."""
-    folder.mkdir(parents=True)
-    generator, table = np.random.default_rng(0), []
-    rows, columns = np.mgrid[-1 : 1 : HEIGHT * 1j, -1 : 1 : WIDTH * 1j]
-    for person in range(people):
-        texture = gaussian_filter(generator.normal(size=(SLICES, HEIGHT, WIDTH)), (3, 2, 2))
-        pictures = 170 + 22 * texture / texture.std()
-        ventricle = generator.normal(0.3 if person % 2 else 0.2, 0.04)
-        pictures[:, np.hypot(rows, columns) < ventricle] = 30
-        pictures[:, np.hypot(rows, columns) > 0.9] = 0
-        for level, picture in enumerate(pictures.clip(0, 255).astype(np.uint8)):
-            Image.fromarray(picture).save(folder / f"{person}-{level}.png", compress_level=1)
-            table.append((f"{person}-{level}.png", f"p{person}", level, person % 20 in (1, 3, 5)))
-    header = ["path", "subject", "slice", "diagnosed"]
-    pd.DataFrame(table, columns=header).to_csv(folder / "labels.csv", index=False)
+from adpu.synthetic.cohort import make_cohort
 
 
 def memory_gib(process: int) -> np.ndarray:
@@ -42,25 +22,39 @@ def memory_gib(process: int) -> np.ndarray:
     return np.array([int(fields.get(n, "0").split()[0]) for n in ("RssAnon", "VmRSS")]) / 2**20
 
 
-def measure(scratch: Path, people: int) -> None:
-    scans, run = scratch / f"scans-{people}", scratch / f"run-{people}"
-    write_cohort(scans, people)
+def watched(cache: Path, *words: object) -> tuple[float, np.ndarray]:
+    """A command's seconds and peak memory."""
+    began, peak = time.monotonic(), np.zeros(2)
+    environment = os.environ | {"ADPU_CACHE_DIR": str(cache)}
+    command = subprocess.Popen([sys.executable, "-m", "adpu", *map(str, words)], env=environment)
+    while command.poll() is None:
+        peak = np.maximum(peak, memory_gib(command.pid))
+        time.sleep(0.2)
+    if command.returncode:
+        sys.exit(f"adpu {words[0]} failed.")
+    return time.monotonic() - began, peak
+
+
+def measure(scratch: Path, people: int) -> dict[str, float]:
+    cohort, cache, run = (scratch / f"{name}-{people}" for name in ("cohort", "cache", "run"))
+    if not cohort.exists():
+        make_cohort(cohort, people=people)
     config = scratch / "config.toml"
-    config.write_text("folds = 1\ntrain_rival = false\n[learner]\nepochs = 4\n")
-    words = ["-m", "adpu", "train", "--mri-dir", scans, "--out", run, "--config", config]
-    environment = os.environ | {"ADPU_CACHE_DIR": str(scratch / f"cache-{people}")}
-    training, peak = subprocess.Popen([sys.executable, *words], env=environment), np.zeros(2)
-    while training.poll() is None:
-        peak = np.maximum(peak, memory_gib(training.pid))
-        time.sleep(0.1)
-    if training.returncode:
-        sys.exit("Training failed.")
-    epoch = pd.read_csv(run / "history.csv")["seconds"].mean()
-    print(
-        f"| {people} | {people * SLICES} | {epoch:.1f} s | {peak[0]:.1f} GiB | {peak[1]:.1f} GiB |"
-    )
+    config.write_text("folds = 1\ntrain_rival = false\n")
+    options = ["--mri-dir", cohort / "scans", "--config", config]
+    preprocessing, _ = watched(cache, "preprocess", *options)
+    training, peak = watched(cache, "train", *options, "--out", run)
+    return {
+        "Preprocessing, s": preprocessing,
+        "Training and report, s": training,
+        "  of which one model's epochs, s": pd.read_csv(run / "history.csv").seconds.sum(),
+        "Both, s": preprocessing + training,
+        "Peak memory, GiB": peak[0],
+        "  counting mapped files, GiB": peak[1],
+        "Cache, GiB": sum(one.stat().st_size for one in cache.rglob("*")) / 2**30,
+    }
 
 
 if __name__ == "__main__":
-    for size in (200, 2000):
-        measure(Path(sys.argv[1]), size)
+    table = pd.DataFrame({size: measure(Path(sys.argv[1]), size) for size in (200, 2000)})
+    print(table.assign(ratio=table[2000] / table[200]).round(2).to_string())

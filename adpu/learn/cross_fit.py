@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import Protocol
 
 import numpy as np
@@ -22,10 +23,12 @@ from adpu.learn.randomness import Randomness
 from adpu.learn.scoring import item_outputs
 from adpu.learn.settings import CrossFitSettings, LearnerSettings
 from adpu.learn.state import EpochRecord, TrainingState
+from adpu.learn.threads import side_by_side
 from adpu.learn.trainer import Trainer
 
 SECONDS_BETWEEN_CHECKPOINTS = 20.0
 _HIGHEST_PRIOR = 0.9
+_BAGS_AT_ONCE = 128
 _LARGE_NETWORK = 10_000_000  # trained weights: ResNet-18 has 11 million, and its last block 5
 
 
@@ -68,26 +71,39 @@ def jobs_of(splits: Sequence[np.ndarray], settings: CrossFitSettings) -> list[Jo
 
 def train_apart(classifier: ImageClassifier, jobs: int, processes: int) -> bool:
     """Whether each process takes whole models. A small network's step is not worth splitting."""
+    return 1 < processes <= jobs and _is_small(classifier)
+
+
+def _is_small(classifier: ImageClassifier) -> bool:
     trained = sum(weight.numel() for weight in classifier.parameters() if weight.requires_grad)
-    return 1 < processes <= jobs and trained < _LARGE_NETWORK
+    return trained < _LARGE_NETWORK
 
 
 def score_bags(
     classifier: ImageClassifier, bags: Bags, hardware: Hardware
 ) -> tuple[np.ndarray, torch.Tensor]:
     """A logit per slice, and features per person. `bags` holds the frozen layers' outputs."""
-    items, owner = bags.spread()
-    features = item_outputs(classifier.body, bags.fetch, items, hardware)
-    with torch.no_grad():
-        logits = classifier.head(hardware.send(torch.from_numpy(features))).cpu().numpy()
-    if not np.isfinite(logits).all():
-        raise TrainingError("The model's scores are not finite, so there is no result.")
-    return logits, torch.from_numpy(bag_means(features, owner))
+    logits, means = [], []
+    for features, owner in _slice_features(classifier, bags, hardware):
+        with torch.no_grad():
+            logits.append(classifier.head(hardware.send(torch.from_numpy(features))).cpu().numpy())
+        if not np.isfinite(logits[-1]).all():
+            raise TrainingError("The model's scores are not finite, so there is no result.")
+        means.append(bag_means(features, owner))
+    return np.concatenate(logits), torch.from_numpy(np.concatenate(means))
 
 
 def person_features(classifier: ImageClassifier, bags: Bags, hardware: Hardware) -> np.ndarray:
-    items, owner = bags.spread()
-    return bag_means(item_outputs(classifier.body, bags.fetch, items, hardware), owner)
+    return np.concatenate([bag_means(*one) for one in _slice_features(classifier, bags, hardware)])
+
+
+def _slice_features(
+    classifier: ImageClassifier, bags: Bags, hardware: Hardware
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """With each slice's bag. A whole archive's would not fit in memory."""
+    for start in range(0, len(bags.sizes), _BAGS_AT_ONCE):
+        items, owner = bags.subset(np.arange(len(bags.sizes))[start:][:_BAGS_AT_ONCE]).spread()
+        yield item_outputs(classifier.body, bags.fetch, items, hardware), owner
 
 
 def fold_trainer(
@@ -140,38 +156,51 @@ class CrossFitter:
         part: slice = slice(None),
     ) -> dict[Job, Outcome]:
         """`splits` gives everyone's test fold, once for each repeat."""
-        settings, outcomes, epochs = self._settings, {}, self._settings.learner.epochs
-        jobs = jobs_of(splits, settings)[part]
-        for number, job in enumerate(jobs):
-            folds = splits[job.repeat - 1]
-            training, matching = folds != job.fold, None
-            if settings.match_age:
-                matching = match_ages(self._demographics, self._everyone.labelled, training)
-            finished = self._store.load(f"{job.name}-done")
-            if not finished or len(finished.tensors["logits"]) != self._scored.sizes.sum():
-                trainer, classifier = self._start(job, training, matching)
-                for record in self._epochs(job, trainer):
-                    status = f"fold {job.fold}/{folds.max()}, epoch {record.epoch}, "
-                    status += "rival" if job.rival else f"prior {record.prior:.2f}"
-                    advance(number * epochs + record.epoch, len(jobs) * epochs, status)
-                finished = self._finish(job, trainer, classifier, training)
-            if job.is_main:
-                self._store.save_history(job.fold, finished.history)
-            logits, distances = (
-                finished.tensors[key].double().numpy() for key in ("logits", "distances")
-            )
-            outcomes[job] = Outcome(logits, distances, matching, finished.prior, finished.history)
-        return outcomes
+        jobs, epochs = jobs_of(splits, self._settings)[part], self._settings.learner.epochs
+        outcomes: dict[Job, Outcome] = {}
+        epochs_done: dict[Job, int] = {}
 
-    def _epochs(self, job: Job, trainer: Trainer) -> Iterator[EpochRecord]:
-        saved_at = time.monotonic()
-        while len(trainer.history) < self._settings.learner.epochs:
-            yield trainer.train_epoch()
+        def report(step: tuple[Job, Sequence[EpochRecord]]) -> None:
+            job, history = step
             if job.is_main:
-                self._store.save_history(job.fold, trainer.history)
-            if time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
-                self._store.save(job.name, trainer.state())
-                saved_at = time.monotonic()
+                self._store.save_history(job.fold, history)
+            if epochs_done.get(job) != len(history):
+                epochs_done[job] = len(history)
+                status = f"fold {job.fold}/{splits[0].max()}, epoch {len(history)}, "
+                status += "rival" if job.rival else f"prior {history[-1].prior:.2f}"
+                advance(sum(epochs_done.values()), len(jobs) * epochs, status)
+
+        tasks = [self._fit(job, splits[job.repeat - 1] != job.fold, outcomes) for job in jobs]
+        # Only a ResNet is cut in two, and it draws no random numbers, as dropout would.
+        if len(self._classifier.frozen) > 1 and _is_small(self._classifier):
+            side_by_side(tasks, report, self._hardware)
+        else:
+            side_by_side([chain(*tasks)], report, self._hardware)
+        return {job: outcomes[job] for job in jobs}
+
+    def _fit(
+        self, job: Job, training: np.ndarray, outcomes: dict[Job, Outcome]
+    ) -> Iterator[tuple[Job, Sequence[EpochRecord]]]:
+        """Gives the history after each epoch, and at last enters the job in `outcomes`."""
+        matching = None
+        if self._settings.match_age:
+            matching = match_ages(self._demographics, self._everyone.labelled, training)
+        finished = self._store.load(f"{job.name}-done")
+        if not finished or len(finished.tensors["logits"]) != self._scored.sizes.sum():
+            trainer, classifier = self._start(job, training, matching)
+            saved_at = time.monotonic()
+            while len(trainer.history) < self._settings.learner.epochs:
+                trainer.train_epoch()
+                if time.monotonic() - saved_at >= SECONDS_BETWEEN_CHECKPOINTS:
+                    self._store.save(job.name, trainer.state())
+                    saved_at = time.monotonic()
+                yield job, tuple(trainer.history)
+            finished = self._finish(job, trainer, classifier, training)
+        logits, distances = (
+            finished.tensors[key].double().numpy() for key in ("logits", "distances")
+        )
+        outcomes[job] = Outcome(logits, distances, matching, finished.prior, finished.history)
+        yield job, finished.history
 
     @cached_property
     def _starting_features(self) -> np.ndarray:

@@ -2,7 +2,8 @@
 
 import os
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from typing import Protocol
 
 import numpy as np
@@ -15,6 +16,7 @@ from adpu.learn.bags import Bags
 from adpu.learn.hardware import Hardware
 from adpu.learn.randomness import Purpose, Randomness
 from adpu.learn.scoring import item_outputs
+from adpu.learn.threads import side_by_side
 
 MOST_BYTES_IN_MEMORY = 2**30
 _SLICES_AT_ONCE = 512
@@ -75,18 +77,23 @@ def training_bags(
     slices, count = slice_bags(stacks), int(fresh.sizes.sum())
     kept = _allocate((views * count, *fresh.fetch(np.array([0]), None).shape[1:]), hardware)
 
-    for view in range(views):
-
-        def images(items: np.ndarray, _keys: np.ndarray | None, view: int = view) -> Tensor:
+    def fill(view: int, start: int) -> Iterator[int]:
+        def images(items: np.ndarray, _keys: np.ndarray | None) -> Tensor:
             plain = hardware.send(slices.fetch(items, None))
             keys = Randomness(seed).per_item(Purpose.AUGMENTATION, view, items)
             return augmentation.apply(plain, keys, mirrored=view % 2 == 1) if view else plain
 
-        for start in range(0, count, _SLICES_AT_ONCE):
-            items = np.arange(start, min(count, start + _SLICES_AT_ONCE))
-            first, last = view * count + start, view * count + start + len(items)
-            kept[first:last] = torch.from_numpy(item_outputs(frozen, images, items, hardware))
-            progress(last, views * count)
+        items, first = np.arange(start, min(count, start + _SLICES_AT_ONCE)), view * count + start
+        outputs = item_outputs(frozen, images, items, hardware)
+        kept[first : first + len(items)] = torch.from_numpy(outputs)
+        yield len(items)
+
+    def report(filled: int) -> None:
+        nonlocal done
+        progress(done := done + filled, views * count)
+
+    done, parts = 0, product(range(views), range(0, count, _SLICES_AT_ONCE))
+    side_by_side([fill(*part) for part in parts], report, hardware)
 
     def fetch(items: np.ndarray, keys: np.ndarray | None) -> Tensor:
         view = 0 if keys is None else (keys % np.uint64(views)).astype(np.int64)

@@ -42,6 +42,8 @@ class WinogradConv2d(nn.Conv2d):
 
 
 def use_winograd(network: nn.Module) -> None:
+    if torch.backends.cpu.get_cpu_capability() == "AVX512":  # there the direct way is as fast
+        return
     for one in network.modules():
         if type(one) is nn.Conv2d and one.in_channels >= _FEWEST_CHANNELS and one.bias is None:
             form = (one.kernel_size, one.stride, one.padding, one.dilation, one.groups)

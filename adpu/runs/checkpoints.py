@@ -46,7 +46,8 @@ class RunCheckpoints:
 
     def save_history(self, fold: int, history: Sequence[EpochRecord]) -> None:
         self._histories[fold] = history
-        rows = [{"fold": n} | one.as_row() for n, own in self._histories.items() for one in own]
+        folds = sorted(self._histories)
+        rows = [{"fold": n} | one.as_row() for n in folds for one in self._histories[n]]
         if self._writes:
             write_csv(self._run / "history.csv", pd.DataFrame(rows))
 

@@ -7,6 +7,11 @@ from torch import nn
 from adpu.learn.winograd import WinogradConv2d, use_winograd
 
 
+@pytest.fixture(autouse=True)
+def older_processor(monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+
+
 @pytest.mark.parametrize("shape", [(300, 1, 1), (30, 4, 3), (8, 7, 7), (2, 14, 13), (8, 5, 9)])
 def test_outputs_and_gradients_are_those_of_a_direct_convolution(shape, monkeypatch):
     torch.manual_seed(0)

@@ -5,7 +5,9 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -62,6 +64,34 @@ def test_resuming_needs_only_the_folder_and_repeats_no_epoch(stopped, small_run,
     fail_at(monkeypatch, Trainer, "train_epoch", 20 - 13 + 1, AssertionError("an epoch too many"))
     adpu.train(out=stopped, resume=True)
     assert_same_results(stopped, small_run)
+
+
+def test_models_side_by_side_stop_resume_and_end_as_they_do_in_turn(
+    small_cohort, quick_config, small_run, tmp_path, monkeypatch, request
+):
+    request.addfinalizer(partial(torch.set_num_threads, torch.get_num_threads()))
+    torch.set_num_threads(2)
+    monkeypatch.setattr(cross_fit, "SECONDS_BETWEEN_CHECKPOINTS", 0)
+    both, calls, original = (
+        threading.Barrier(2, timeout=60),
+        itertools.count(1),
+        Trainer.train_epoch,
+    )
+
+    def train_epoch(trainer):
+        if (call := next(calls)) <= 2:
+            both.wait()  # which only two at once can pass
+        if call == 9:
+            raise KeyboardInterrupt
+        return original(trainer)
+
+    monkeypatch.setattr(Trainer, "train_epoch", train_epoch)
+    with pytest.raises(KeyboardInterrupt):
+        adpu.train(small_cohort, out=tmp_path / "run", config=quick_config)
+    adpu.train(out=tmp_path / "run", resume=True)
+    assert next(calls) == 20 + 2  # no epoch was lost
+    assert torch.get_num_threads() == 2
+    assert_same_results(tmp_path / "run", small_run)
 
 
 def test_other_settings_other_data_and_a_second_process_are_refused(

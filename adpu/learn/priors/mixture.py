@@ -1,5 +1,6 @@
 """A mixture of two Gaussians over scores, fitted by EM."""
 
+import threading
 import warnings
 from dataclasses import dataclass
 
@@ -11,6 +12,7 @@ from scipy.special import expit
 VARIANCE_FLOOR = 1e-3
 _SMALLEST_WEIGHT = 0.01
 _SMALLEST_GAP = 0.1  # between the means, in standard deviations of all scores
+_WARNING_FILTERS = threading.Lock()  # all threads share them
 
 
 class MixtureCollapsed(Exception):
@@ -62,7 +64,7 @@ def fit_mixture(scores: np.ndarray) -> Mixture:
         init_params="random",  # unused, and cheaper than k-means
         random_state=0,
     )
-    with warnings.catch_warnings(action="ignore"):  # one that is still creeping is good enough
+    with _WARNING_FILTERS, warnings.catch_warnings(action="ignore"):  # nearly converged will do
         fitted.fit(scores[:, None])
     order = np.argsort(fitted.means_[:, 0])
     means, sds = (
