@@ -3,6 +3,7 @@
 import pandas as pd
 
 _NEAREST = 7
+_MOST_YEARS_APART = 10
 _YEARS_FOR_OTHER_SEX = 5
 
 
@@ -12,6 +13,7 @@ def typical_peer(person: pd.Series, people: pd.DataFrame) -> pd.Series | None:
     The choice rests on the person's age and sex alone, so it says nothing of their score.
     """
     peers = people[~people.diagnosed & ~people.flagged & (people.participant != person.participant)]
+    peers = peers[(peers.age - person.age).abs() <= _MOST_YEARS_APART]
     years = (peers.age - person.age).abs() + _YEARS_FOR_OTHER_SEX * (peers.sex != person.sex)
-    nearest = peers.loc[years.dropna().nsmallest(_NEAREST).index].sort_values("score")
+    nearest = peers.loc[years.nsmallest(_NEAREST).index].sort_values("score")
     return nearest.iloc[(len(nearest) - 1) // 2] if len(nearest) else None

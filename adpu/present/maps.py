@@ -123,7 +123,7 @@ def sheet(tiles: Sequence[Image.Image], across: int, lines: Sequence[str]) -> Im
 
 
 def person_sheet(scan: ScanMap, lines: Sequence[str]) -> Image.Image:
-    tiles = [_titled(overlay(scan, n), f"slice {n + 1}") for n in range(len(scan.slices))]
+    tiles = _titled([(f"slice {n + 1}", overlay(scan, n)) for n in range(len(scan.slices))])
     across = max(min(_TILES_ACROSS, len(tiles)), math.isqrt(len(tiles)))
     return sheet(tiles, across, lines)
 
@@ -135,7 +135,7 @@ def groups_sheet(
     count = len(next(iter(groups.values())).slices)
     spread = np.unique(((np.arange(4) + 0.5) * count / 4).astype(int))
     rows = spread if index is None else [index]
-    tiles = [_titled(overlay(mean, n), name) for n in rows for name, mean in groups.items()]
+    tiles = _titled([(name, overlay(mean, n)) for n in rows for name, mean in groups.items()])
     sizes = f"Groups are equally large; any with fewer than {FEWEST_IN_A_MEAN} people is left out."
     return sheet(tiles, len(groups), [*lines, sizes])
 
@@ -159,12 +159,18 @@ def _painted(grey: np.ndarray, heat: np.ndarray, opacity: float) -> Image.Image:
     return Image.fromarray((255 * mixed).round().astype(np.uint8))
 
 
-def _titled(tile: Image.Image, title: str) -> Image.Image:
-    draw = ImageDraw.Draw(tile)
-    draw.rectangle((0, 0, *tile.size), outline="grey")  # keeps an R from the next tile's L
-    letters = int((tile.width - 8) / _font(13).getlength("n"))
-    draw.text((4, 2), fill(title, letters), "white", _font(13), stroke_width=1, stroke_fill="black")
-    return tile
+def _titled(pictures: Sequence[tuple[str, Image.Image]]) -> list[Image.Image]:
+    width, height = pictures[0][1].size
+    letters = int((width - 8) / _font(13).getlength("n"))
+    titles = [fill(title, letters) for title, _ in pictures]
+    band = 4 + 17 * max(1 + title.count("\n") for title in titles)
+    tiles = [Image.new("RGB", (width, band + height)) for _ in pictures]
+    for tile, title, (_, picture) in zip(tiles, titles, pictures, strict=True):
+        tile.paste(picture, (0, band))
+        draw = ImageDraw.Draw(tile)
+        draw.rectangle((0, 0, *tile.size), outline="grey")  # keeps an R from the next tile's L
+        draw.text((4, 2), title, "white", _font(13))
+    return tiles
 
 
 @cache

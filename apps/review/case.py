@@ -17,10 +17,12 @@ from adpu_review.session import ReviewSession
 from adpu.errors import UserError
 from adpu.present.maps import MapChoice
 from adpu.present.person import age_and_sex
+from adpu.runs.folder import summary_of
 from adpu.runs.verdicts import Verdict, latest_verdicts
 
 _SECRET = secrets.token_bytes()
 _LOADER = """export default async function (component) {
+    if (component.data.volumes) import(new URL("browser/niivue.js", location)); // the slowest part
     (await import(new URL("browser/case.js", location))).show(component);
 }"""
 
@@ -78,7 +80,7 @@ def show_case(
     """`moves` has who is "previous", who is "next", and who is opened once this one is "saved"."""
     session, run = case.session, case.session.run
     own = [one for one in session.blinding.own(run) if one.participant == case.participant]
-    ahead = {moves["next"], moves["saved"]} - {case.participant}
+    ahead = dict.fromkeys(one for one in (moves["saved"], moves["next"]) if one != case.participant)
     data = {
         "ticket": case.ticket(),
         "participant": case.participant,
@@ -88,6 +90,7 @@ def show_case(
         "moves": dict(moves),
         "ahead": [Case(session, name, case.blinded).ticket() for name in ahead if name],
         "scans": {name: title for name, (title, *_) in case.scans().items()},
+        "volumes": summary_of(run).cohort.kind == "volumes",
         "curves": not case.blinded and not case.visits().empty,
         "map": choice and asdict(choice),
     }

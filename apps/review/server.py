@@ -55,7 +55,7 @@ def serve(
         lifespan="on",
         proxy_headers=False,
         server_header=False,
-        timeout_graceful_shutdown=3,
+        timeout_graceful_shutdown=60,  # long enough for a map that is being made
     )
     with suppress(KeyboardInterrupt):  # the usual way to stop, and no failure
         uvicorn.Server(config).run([listener])

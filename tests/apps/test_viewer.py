@@ -54,6 +54,10 @@ def proxied(address, folder):
             proxy.terminate()
 
 
+def on_screen(page):
+    return np.asarray(Image.open(io.BytesIO(page.locator("#own").screenshot())).convert("L")) > 60
+
+
 def test_a_head_is_reviewed_behind_a_proxy_under_the_login(chromium, run, tmp_path):
     first, second = RunFolder(run).participants.participant[:2]
     login = {"username": "reader-1", "password": "secret"}
@@ -71,14 +75,21 @@ def test_a_head_is_reviewed_behind_a_proxy_under_the_login(chromium, run, tmp_pa
             expect(page.locator("#own")).to_have_attribute("data-shown", "volume")
             sent = nibabel.Nifti1Image.from_bytes(page.request.get(reply.value.url).body())
             assert nibabel.aff2axcodes(sent.affine) == ("R", "A", "S")
-            drawn = Image.open(io.BytesIO(page.locator("#own").screenshot())).convert("L")
-            assert 0.15 < (np.asarray(drawn) > 60).mean() < 0.7  # a brain, on black
+            type_keys(page, "m")
+            before = on_screen(page)
+            assert 0.15 < before.mean() < 0.7  # a brain, on black
             place = page.locator("#own .volume")
             expect(place).to_have_attribute("data-mm", "27,0,0")
             type_keys(page, "ArrowUp")
             expect(place).to_have_attribute("data-mm", re.compile(r"^2[678],[1-3],"))
+            expect(place.locator("> div")).to_have_count(2)  # the next case is being loaded
             type_keys(page, "d 2 3 Enter")
             wait_for_case(page, second)
+            loaded_ahead = on_screen(page)
+            page.reload()
+            wait_for_case(page, second)
+            type_keys(page, "m")
+            assert (on_screen(page) != loaded_ahead).mean() < (before != loaded_ahead).mean() / 5
 
         with visiting(chromium, address, **options) as page:
             page.add_init_script(NO_WEBGL)

@@ -1,7 +1,7 @@
 // The case: its ID, its scan and its form change together, and a verdict goes by the case's ticket.
 
 import { Pane } from "./pane.js";
-import { ask, fetchScan } from "./requests.js";
+import { ask, fetchScan, webgl } from "./requests.js";
 
 // One element for the page's life, since a viewer is slow to start.
 const root = Object.assign(document.createElement("div"), { id: "case" });
@@ -36,13 +36,15 @@ async function open({ ticket, participant, reviewer }) {
   fill(JSON.parse(sessionStorage.getItem(ticket)) ?? current.own ?? {});
   part("measures").hidden = true;
   const showing = own.show(fetchScan(ticket), current.scans[""]);
+  if (current.volumes && webgl) own.start().catch(() => {}); // while the server reads the scan
   offerComparisons();
   const remark = await showing;
   if (ticket !== current.ticket) return;
   part("remark").textContent = remark;
   busy = false;
   // The server does one thing at a time fastest, and the next scan matters most.
-  await Promise.allSettled(current.ahead.map((next) => fetchScan(next)));
+  const coming = current.ahead.map((next) => fetchScan(next));
+  await Promise.allSettled([own.prepare(coming[0]), ...coming]);
   if (ticket !== current.ticket) return;
   if (current.curves) part("curves").src = `case/${ticket}/curves`;
   showMap();

@@ -23,7 +23,8 @@ export class Pane {
       const scan = await coming;
       const isVolume = scan instanceof ArrayBuffer;
       await this.inTurn(turn, async () => {
-        if (isVolume) this.volume ??= await Volume.start(this.element.firstChild);
+        if (scan === this.spare?.buffer) [this.volume, this.spare] = [this.spare, this.volume];
+        if (isVolume) await this.start();
         this.viewer = isVolume ? this.volume : this.stills;
         this.viewer.apply(this.view);
         await this.viewer.show(scan);
@@ -36,6 +37,21 @@ export class Pane {
       if (turn === this.turn) this.caption.textContent = "No scan";
       return error.message;
     }
+  }
+
+  async start() {
+    this.volume ??= await (this.starting ??= Volume.start(this.element.firstChild));
+  }
+
+  // Loads the next case's volume into a second viewer, out of sight.
+  async prepare(coming) {
+    const [turn, scan] = [this.turn, await coming];
+    if (!(scan instanceof ArrayBuffer)) return;
+    await this.inTurn(turn, async () => {
+      this.spare ??= await Volume.start(this.element.firstChild);
+      this.spare.apply(this.view);
+      await this.spare.load(scan);
+    });
   }
 
   async showMap(ticket, choice) {

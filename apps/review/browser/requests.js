@@ -2,7 +2,7 @@
 
 const SCANS_KEPT = 8;
 const scans = new Map();
-const webgl = Boolean(document.createElement("canvas").getContext("webgl2"));
+export const webgl = Boolean(document.createElement("canvas").getContext("webgl2"));
 
 export async function ask(path, options) {
   const reply = await fetch(path, options).catch(() => null);

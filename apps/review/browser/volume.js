@@ -17,22 +17,30 @@ const OPTIONS = {
 };
 
 export class Volume {
-  static async start(element) {
+  static async start(parent) {
     const { Niivue } = await import("./niivue.js");
+    const element = parent.appendChild(document.createElement("div"));
     const viewer = new Niivue(OPTIONS);
     await viewer.attachToCanvas(element.appendChild(document.createElement("canvas")), false);
     return new Volume(viewer, element);
   }
 
   constructor(viewer, element) {
-    this.viewer = viewer;
+    [this.viewer, this.element] = [viewer, element];
     viewer.onLocationChange = ({ mm }) => {
       this.mm = [...mm].slice(0, 3);
-      element.dataset.mm = this.mm.map(Math.round);
+      element.parentNode.dataset.mm = this.mm.map(Math.round);
       element.dispatchEvent(new Event("moved", { bubbles: true }));
     };
     element.onpointerup = () => this.apply(this.view);
     new ResizeObserver(() => this.arrange(element.clientWidth > element.clientHeight)).observe(element);
+    // Printing resizes the canvas, which clears it, so a copy is printed.
+    const copy = Object.assign(element.appendChild(document.createElement("canvas")), { className: "printed" });
+    window.addEventListener("beforeprint", () => {
+      viewer.drawScene();
+      [copy.width, copy.height] = [viewer.canvas.width, viewer.canvas.height];
+      if (copy.width) copy.getContext("2d").drawImage(viewer.canvas, 0, 0);
+    });
   }
 
   arrange(wide) {
@@ -43,13 +51,21 @@ export class Volume {
     this.viewer.setCustomLayout(planes.map((sliceType, n) => ({ sliceType, position: places[n] })));
   }
 
-  async show(buffer) {
-    this.viewer.volumes = [];
+  async load(buffer) {
+    if (buffer === this.buffer) return;
+    [this.buffer, this.viewer.volumes] = [null, []];
     await this.add(buffer, this.range());
+    this.buffer = buffer;
+  }
+
+  async show(buffer) {
+    await this.load(buffer);
+    for (const one of this.element.parentNode.children) one.classList.toggle("open", one === this.element);
     this.moveTo(RIGHT_HIPPOCAMPUS_MM);
   }
 
   async showMap(buffer) {
+    this.buffer = null; // no longer the scan alone, which a blinded case must be
     this.viewer.volumes.splice(1);
     await this.add(buffer, { opacity: this.view.opacity });
   }
