@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from leave_one_out import leave_one_out_prior
 from monai.data import MetaTensor
 
 from adpu.cohort.splits import SplitMember, assign_folds
@@ -30,10 +31,10 @@ CPU = choose_hardware("cpu", "fp32")
 POOL = draw_people(360, prevalence=160 / 360, seed=2024)
 
 
-def features_of(stacks):
-    """(people, slices, 512)."""
-    size = (SETTINGS.preprocess.height, SETTINGS.preprocess.width)
-    network = build_classifier(SETTINGS.network, size, pretrained_weights(SETTINGS.network))
+def features_of(stacks, keep_position=False):
+    """(people, slices, features)."""
+    weights = pretrained_weights(SETTINGS.network)
+    network = build_classifier(SETTINGS.network, stacks[0].shape[1:], weights, keep_position)
     CPU.place(network)
     bags = fresh_bags(stacks, network.frozen, SETTINGS.augmentation, CPU)
     features = item_outputs(network.body, bags.fetch, bags.spread()[0], CPU)
@@ -63,8 +64,8 @@ def synthetic_pool(scratch: Path, effect: float):
     return features, np.array([person.severity for person in healthy + diseased])
 
 
-def cross_fit(features, diagnosed, seed, **changes):
-    """Held-out standardised scores, and the mean prior used in training."""
+def cross_fit(features, diagnosed, seed, leave_one_out=False, **changes):
+    """Held-out standardised scores, and each fold's prior used in training."""
     people, slices, width = features.shape
     bags = Bags.singletons(torch.from_numpy(features.reshape(-1, width)))
     bags = replace(bags, starts=np.arange(people) * slices, sizes=np.full(people, slices))
@@ -74,13 +75,18 @@ def cross_fit(features, diagnosed, seed, **changes):
     standard, priors = np.empty(people), []
     for fold in range(1, SETTINGS.folds + 1):
         training = folds != fold
-        head = StandardisedHead(width, SETTINGS.network.head_gain)
+        head = StandardisedHead(width, SETTINGS.network.head_gain * (512 / width) ** 0.5)
         head.standardise_on(torch.from_numpy(features[training].mean(axis=1)))
         data = TrainingSet(bags.subset(training), diagnosed[training])
+        if leave_one_out:
+            prior = leave_one_out_prior(features[training].mean(axis=1), data)
+            learner = learner.model_copy(
+                update={"prior_estimator": "fixed", "initial_prior": prior}
+            )
         trainer = Trainer(head, data, learner, Randomness(seed, fold), CPU)
         trainer.fit()
         logits = bag_logits(trainer.teacher.network, bags, CPU)
         scale = ScoreScale.from_undiagnosed(logits[training & ~diagnosed])
         standard[~training] = scale.standardise(logits[~training])
         priors.append(trainer.prior)
-    return standard, float(np.mean(priors))
+    return standard, np.array(priors)

@@ -44,7 +44,8 @@ def trial(features, severity, is_real, at_random, prevalence, start, seed):
         diagnosed = severity[chosen] >= (2 if is_real else np.median(severity[sick]))
     if diagnosed.sum() < SETTINGS.folds:
         return []  # adpu refuses such a cohort
-    standard, prior = cross_fit(features[chosen], diagnosed, seed, initial_prior=start)
+    standard, priors = cross_fit(features[chosen], diagnosed, seed, initial_prior=start)
+    prior = priors.mean()
     common = {"prevalence": prevalence, "start": start, "truth": cases / people, "prior": prior}
     common["auc"] = roc_auc_score(severity[chosen] > 0, standard)
     claims = {"at random": True} if at_random else {"severe": False, "severe, misdeclared": True}

@@ -33,8 +33,8 @@ def benchmark(
     method: Annotated[
         list[str] | None,
         Option(
-            help="Repeatable: framework (the default), paper, supervised, upu, nnpu, self-pu, "
-            "fully-labelled, or upu- or nnpu- followed by pe, km1, km2, tice, cdmm or bbe."
+            help="Repeatable: framework (the default), shipped, paper, supervised, upu, nnpu, "
+            "self-pu, fully-labelled, or upu- or nnpu- followed by pe, km1, km2, tice, cdmm or bbe."
         ),
     ] = None,
     seed: Seeds = None,

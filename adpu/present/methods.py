@@ -142,11 +142,15 @@ def _model(settings: Settings) -> str:
 def _training(settings: Settings) -> str:
     learner, augmentation = settings.learner, settings.augmentation
     terms = [f"{_RISKS[learner.risk]} with the {learner.surrogate} surrogate"]
+    if learner.risk == "nnpu" and learner.below_zero == "ascend":
+        terms[0] += " and gradient ascent where its negative term fell below zero"
     if learner.consistency_weight and learner.teacher_decay:
         terms.append(f"consistency with a mean teacher (weight {learner.consistency_weight:g})")
     if learner.sharpening_weight:
         soft = learner.sharpening_target != "hard"
-        terms.append(f"sharpening (T = {learner.temperature:g})" if soft else "hard pseudo-labels")
+        taught = learner.sharpening_target == "teacher" and learner.teacher_decay > 0
+        sharpening = f"sharpening{' towards a mean teacher' * taught} (T = {learner.temperature:g})"
+        terms.append(sharpening if soft else "hard pseudo-labels")
     warmup = ", on diagnosed against undiagnosed" if learner.prior_free_warmup else ""
     unit = (
         "on each participant's mean logit" if learner.pool_in_loss else "averaged per participant"

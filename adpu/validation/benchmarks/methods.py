@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from adpu.errors import UserError
+from adpu.learn.settings import MriLearnerSettings
 
 ESTIMATORS = ("pe", "km1", "km2", "tice", "cdmm", "bbe")
 
@@ -13,8 +14,9 @@ class Method:
     # "own": estimated while training. "true": given. "none": not needed. Else an estimator's name.
     prior: str
     changes: dict[str, Any] = field(default_factory=dict)
-    kind: Literal["recipe", "printed", "self-pu", "fully-labelled"] = "recipe"
+    kind: Literal["recipe", "printed", "self-pu"] = "recipe"
     augment: bool = True
+    every_label: bool = False
 
 
 _NO_TEACHER = {"teacher_decay": 0.0, "consistency_weight": 0.0}
@@ -52,19 +54,32 @@ ABLATIONS = {
     "sigmoid-loss": Method("own", {"surrogate": "sigmoid"}),
     "logistic-loss": Method("own", {"surrogate": "logistic"}),
 }
+# The loss and the prior estimator of `adpu train`.
+_SHIPPED = MriLearnerSettings().model_dump(
+    include={
+        *("surrogate", "below_zero", "prior_estimator", "anchor_share"),
+        *("consistency_weight", "sharpening_weight", "sharpening_target"),
+    }
+)
+# The logistic loss, which does better than the sigmoid once every label is known.
+_CEILING = {**_PLAIN, "surrogate": "logistic"}
 COMPARED = {
     "framework": Method("own"),
+    "shipped": Method("own", _SHIPPED),
     "paper": Method("own", kind="printed", augment=False),
     **RIVALS,
-    # The logistic loss, which does better than the sigmoid once every label is known.
-    "fully-labelled": Method("true", {**_PLAIN, "surrogate": "logistic"}, "fully-labelled"),
+    "fully-labelled": Method("true", _CEILING, every_label=True),
     **{
         f"{risk}-{estimator}": Method(estimator, changes)
         for estimator in ESTIMATORS
         for risk, changes in _RISKS.items()
     },
 }
-METHODS = COMPARED | ABLATIONS
+METHODS = {
+    **COMPARED,
+    **ABLATIONS,
+    "paper-fully-labelled": Method("true", _CEILING, "printed", augment=False, every_label=True),
+}
 
 
 def check_method(name: str) -> str:

@@ -95,7 +95,7 @@ def _learner(
     if kind == "self-pu":
         pair = SelfPU(problem.network, data, settings, randomness, hardware)
         return pair, [teacher.network for teacher in pair.teachers] + pair.students
-    if kind == "fully-labelled":
+    if METHODS[experiment.method].every_label:
         # With every positive in L, the nnPU risk is the ordinary one. Half a batch goes to each.
         data, half = replace(data, labelled=problem.truth), _batch_size(settings) // 2
         sizes = {"labelled_per_batch": half, "unlabelled_per_batch": half}
