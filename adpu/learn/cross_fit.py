@@ -5,7 +5,6 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
 from typing import Protocol
 
 import numpy as np
@@ -29,6 +28,7 @@ from adpu.learn.trainer import Trainer
 SECONDS_BETWEEN_CHECKPOINTS = 20.0
 _HIGHEST_PRIOR = 0.9
 _BAGS_AT_ONCE = 128
+_MOST_FEATURES_AT_ONCE = 100_000_000  # people's, over models; with their copies, about 4 GiB
 _LARGE_NETWORK = 10_000_000  # trained weights: ResNet-18 has 11 million, and its last block 5
 
 
@@ -171,12 +171,14 @@ class CrossFitter:
                 advance(sum(epochs_done.values()), len(jobs) * epochs, status)
 
         tasks = [self._fit(job, splits[job.repeat - 1] != job.fold, outcomes) for job in jobs]
-        # Only a ResNet is cut in two, and it draws no random numbers, as dropout would.
-        if len(self._classifier.frozen) > 1 and _is_small(self._classifier):
-            side_by_side(tasks, report, self._hardware)
-        else:
-            side_by_side([chain(*tasks)], report, self._hardware)
+        side_by_side(tasks, report, self._hardware, self._most_at_once())
         return {job: outcomes[job] for job in jobs}
+
+    def _most_at_once(self) -> int:
+        # Only a ResNet is cut in two, and it draws no random numbers, as dropout would.
+        if len(self._classifier.frozen) < 2 or not _is_small(self._classifier):
+            return 1
+        return _MOST_FEATURES_AT_ONCE // (len(self._scored) * len(self._classifier.head.weight))
 
     def _fit(
         self, job: Job, training: np.ndarray, outcomes: dict[Job, Outcome]

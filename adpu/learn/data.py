@@ -19,7 +19,7 @@ from adpu.learn.scoring import item_outputs
 from adpu.learn.threads import side_by_side
 
 MOST_BYTES_IN_MEMORY = 2**30
-_SLICES_AT_ONCE = 512
+_SLICES_AT_ONCE, _MOST_PARTS_AT_ONCE = 512, 16
 
 
 class Augmentation(Protocol):
@@ -93,7 +93,7 @@ def training_bags(
         progress(done := done + filled, views * count)
 
     done, parts = 0, product(range(views), range(0, count, _SLICES_AT_ONCE))
-    side_by_side([fill(*part) for part in parts], report, hardware)
+    side_by_side([fill(*part) for part in parts], report, hardware, _MOST_PARTS_AT_ONCE)
 
     def fetch(items: np.ndarray, keys: np.ndarray | None) -> Tensor:
         view = 0 if keys is None else (keys % np.uint64(views)).astype(np.int64)

@@ -17,14 +17,14 @@ Step = TypeVar("Step")
 
 
 def side_by_side(
-    tasks: Sequence[Iterator[Step]], report: Callable[[Step], None], hardware: Hardware
+    tasks: Sequence[Iterator[Step]], report: Callable[[Step], None], hardware: Hardware, most: int
 ) -> None:
     """`report` runs in the caller's thread. After an error or Ctrl-C, no further step is begun.
 
     The tasks share torch's random numbers, so their results must not depend on those.
     """
     threads = torch.get_num_threads()
-    workers = min(threads, len(tasks))
+    workers = min(threads, len(tasks), most)
     if workers < 2 or hardware.device.type != "cpu" or hardware.processes.size > 1:
         for one in chain(*tasks):
             report(one)
