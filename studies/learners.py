@@ -16,6 +16,7 @@ from sklearn.metrics import roc_auc_score
 
 from adpu.cohort.build import build_cohort
 from adpu.cohort.settings import Sources
+from adpu.preprocess.items import network_items
 from adpu.settings import read_settings
 from adpu.validation.benchmarks.recipes import RECIPE
 
@@ -41,9 +42,10 @@ def coronal_pool(data, scratch):
     """The rated people aged 60 or more, among whom age says nothing."""
     people = build_cohort(Sources(data / "oasis1-coronal", (data / TABLE,)), DEFAULTS).participants
     rated = published(data).query("Age >= 60").CDR.dropna()
+    lobes = network_items(DEFAULTS.preprocess)
     stacks = {one.id: one.sample.stack.slices for one in people}
-    # The few with fewer slices repeat some.
-    equal = [np.resize(stacks[one], (10, *stacks[one].shape[1:])) for one in rated.index]
+    # Those with fewer slices repeat some.
+    equal = [np.resize(list(lobes.of(stacks[one])), (20, *lobes.size)) for one in rated.index]
     return kept(scratch / "coronal.npy", lambda: features_of(equal, True)), rated.to_numpy()
 
 
