@@ -1,7 +1,6 @@
 """How far two reviewers agree beyond chance."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
@@ -30,9 +29,9 @@ def kappa(
     gaps = np.abs(np.subtract.outer(range(size), range(size)))
     cost = (gaps if ordered else gaps > 0)[used][:, used]
     counts = counts[used][:, used]
-    draw = partial(np.random.default_rng(0).gamma, size=(_DRAWS, *counts.shape))
+    generator, shape = np.random.default_rng(0), (_DRAWS, *counts.shape)
     doubting, trusting = (
-        _kappas(draw(counts + _PRIOR_PEOPLE * where / where.sum()), cost)
+        _kappas(generator.gamma(counts + _PRIOR_PEOPLE * where / where.sum(), size=shape), cost)
         for where in (np.ones_like(counts), np.eye(len(counts)))
     )
     [value] = _kappas(counts[None], cost)

@@ -88,11 +88,14 @@ def training_bags(
         kept[first : first + len(items)] = torch.from_numpy(outputs)
         yield len(items)
 
+    done = 0
+
     def report(filled: int) -> None:
         nonlocal done
-        progress(done := done + filled, views * count)
+        done += filled
+        progress(done, views * count)
 
-    done, parts = 0, product(range(views), range(0, count, _SLICES_AT_ONCE))
+    parts = product(range(views), range(0, count, _SLICES_AT_ONCE))
     side_by_side([fill(*part) for part in parts], report, hardware, _MOST_PARTS_AT_ONCE)
 
     def fetch(items: np.ndarray, keys: np.ndarray | None) -> Tensor:
