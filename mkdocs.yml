@@ -72,6 +72,7 @@ nav:
       - validation/prevalence.md
       - validation/maps.md
       - validation/inputs.md
+      - validation/learners.md
       - validation/suites.md
       - validation/speed.md
   # docs/hooks.py adds the data and model cards.
