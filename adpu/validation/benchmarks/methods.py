@@ -17,6 +17,7 @@ class Method:
     kind: Literal["recipe", "printed", "self-pu"] = "recipe"
     augment: bool = True
     every_label: bool = False
+    mri_changes: dict[str, Any] = field(default_factory=dict)  # for the alzheimer suite alone
 
 
 _NO_TEACHER = {"teacher_decay": 0.0, "consistency_weight": 0.0}
@@ -75,10 +76,16 @@ COMPARED = {
         for risk, changes in _RISKS.items()
     },
 }
+# The weights and augmentation that rank the alzheimer suite's validation slices best.
+_TORCHVISION = {"network": {"backbone": "resnet18.tv_in1k"}, "augmentation": {"views": 0}}
 METHODS = {
     **COMPARED,
     **ABLATIONS,
     "paper-fully-labelled": Method("true", _CEILING, "printed", augment=False, every_label=True),
+    "torchvision": Method("own", {"teacher_ramp": True}, "printed", mri_changes=_TORCHVISION),
+    "torchvision-fully-labelled": Method(
+        "true", _CEILING, "printed", every_label=True, mri_changes=_TORCHVISION
+    ),
 }
 
 

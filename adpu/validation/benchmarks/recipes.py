@@ -87,7 +87,7 @@ def mri_settings(method: str) -> Settings:
     changes: dict[str, object] = {"split": "given", "bags": "slice"}
     if not METHODS[method].augment:
         changes["augmentation"] = {"views": 1}
-    return settings.changed(changes)
+    return settings.changed(changes | METHODS[method].mri_changes)
 
 
 def experiment_settings(experiment: Experiment) -> LearnerSettings:
