@@ -48,7 +48,7 @@ def test_a_short_real_suite_finds_the_prior_and_the_classes(tmp_path):
     runs = run(f"{words} --seed 0 --seed 1 --seed 2 --seed 3", FASHION, tmp_path)[0]
     mean = runs[["true_prior", "prior", "accuracy"]].mean()
     assert mean["true_prior"] == pytest.approx(0.3, abs=0.02)
-    assert mean["prior"] == pytest.approx(mean["true_prior"], abs=0.05)
+    assert mean["prior"] == pytest.approx(mean["true_prior"], abs=0.04)
     assert mean["accuracy"] > 0.88  # calling everything negative gets 0.70
 
 
