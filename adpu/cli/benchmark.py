@@ -13,7 +13,7 @@ DataDir = Annotated[
     Path | None,
     Option(help="The four idx files, or train/CLASS/ and test/CLASS/. Without it, a download."),
 ]
-Out = Annotated[Path, Option(help="Where results.csv goes. Runs already in it are not repeated.")]
+Out = Annotated[Path, Option(help="Where results.csv goes. Repeat a stopped command to resume it.")]
 Seeds = Annotated[list[int] | None, Option(help="Repeatable. The paper's are 0 to 4.")]
 Epochs = Annotated[int | None, Option(help="Warm-up included. By default, the suite's own.")]
 InitialPrior = Annotated[float | None, Option(help="Where an estimated prior starts.")]

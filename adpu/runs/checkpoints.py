@@ -29,7 +29,7 @@ class RunCheckpoints:
             return TrainingState.from_bytes(path.read_bytes()) if path.is_file() else None
         except (OSError, ValueError, KeyError, safetensors.SafetensorError) as error:
             raise UserError(
-                f"The checkpoint {path} is damaged. Delete it and resume: that fold starts again."
+                f"The checkpoint {path} is damaged. Delete it and resume: that model starts again."
             ) from error
 
     def save(self, name: str, state: TrainingState) -> None:

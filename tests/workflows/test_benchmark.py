@@ -1,6 +1,8 @@
+import itertools
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -12,9 +14,10 @@ from typer.testing import CliRunner
 
 from adpu.cli.benchmark import benchmark, study
 from adpu.errors import UserError
-from adpu.learn.hardware import choose_hardware
+from adpu.learn.hardware import Hardware, choose_hardware
+from adpu.learn.trainer import Trainer
 from adpu.settings import read_settings
-from adpu.validation.benchmarks import grid
+from adpu.validation.benchmarks import grid, training
 from adpu.validation.benchmarks.experiments import Experiment, Variant
 from adpu.validation.benchmarks.methods import METHODS
 from adpu.validation.benchmarks.slice_suite import PreparedSlices
@@ -146,6 +149,72 @@ def test_a_grid_resumes_where_it_stopped(idx, tmp_path, monkeypatch):
     assert seeds == [0, 1, 1]
     figures = ["seed", "accuracy", "f1", "prior"]
     pd.testing.assert_frame_equal(resumed[figures], whole[figures])
+
+
+@pytest.fixture
+def cut_short(monkeypatch):
+    """Runs a command until its fourth epoch begins, and gives the epochs that are trained later."""
+    train, later = Trainer.train_epoch, []
+
+    def stop(trainer):
+        if len(trainer.history) == 3:
+            raise ConnectionAbortedError
+        return train(trainer)
+
+    def count(trainer):
+        later.append(len(trainer.history) + 1)
+        return train(trainer)
+
+    def cut(*arguments):
+        monkeypatch.setattr(Trainer, "train_epoch", stop)
+        with pytest.raises(ConnectionAbortedError):
+            run(*arguments)
+        monkeypatch.setattr(Trainer, "train_epoch", count)
+        return later
+
+    return cut
+
+
+@pytest.mark.parametrize("method", ["framework", "shipped", "paper", "supervised"])
+def test_a_run_resumes_after_its_last_whole_epoch(method, idx, tmp_path, cut_short):
+    words = f"benchmark mnist --epochs 5 --method {method}"
+    whole, _ = run(words, idx, tmp_path / "whole")
+    later = cut_short(words, idx, tmp_path / "cut")
+    resumed, _ = run(words, idx, tmp_path / "cut")
+    assert later == [4, 5]
+    figures = whole.columns.drop(["seconds", "cpu_seconds"])
+    pd.testing.assert_frame_equal(resumed[figures], whole[figures])
+    histories = [(tmp_path / name / "history.csv").read_text() for name in ("whole", "cut")]
+    assert histories[0] == histories[1]
+    assert not any(path.is_dir() for path in (tmp_path / "cut").iterdir())
+
+
+def test_a_run_resumed_elsewhere_counts_both_machines(idx, tmp_path, cut_short, monkeypatch):
+    clock = itertools.count(step=100)  # read at the start and after each epoch
+    monkeypatch.setattr(training, "time", Mock(perf_counter=clock.__next__, process_time=float))
+    monkeypatch.setattr(Hardware, "describe", lambda self: "a laptop")
+    cut_short("benchmark mnist --epochs 5", idx, tmp_path)
+    monkeypatch.setattr(Hardware, "describe", lambda self: "a server")
+    results, _ = run("benchmark mnist --epochs 5", idx, tmp_path)
+    assert results[["hardware", "seconds"]].values.tolist() == [["a laptop; then a server", 500]]
+
+
+@pytest.mark.parametrize(
+    ("option", "other_images"), [("", True), ("--seed 1", False), ("--validation", False)]
+)
+def test_another_run_never_starts_from_a_checkpoint(option, other_images, idx, tmp_path, cut_short):
+    later = cut_short("benchmark mnist --epochs 4", idx, tmp_path)
+    data = write_idx(tmp_path / "other", train=100, seed=1) if other_images else idx
+    run(f"benchmark mnist --epochs 4 {option}", data, tmp_path)
+    assert later == [1, 2, 3, 4]
+
+
+def test_a_damaged_checkpoint_is_named(idx, tmp_path, cut_short):
+    cut_short("benchmark mnist --epochs 4", idx, tmp_path)
+    (stored,) = tmp_path.rglob("*.safetensors")
+    stored.write_bytes(stored.read_bytes()[:1000])
+    with pytest.raises(UserError, match=r"state\.safetensors is damaged\. Delete it"):
+        run("benchmark mnist --epochs 4", idx, tmp_path)
 
 
 def test_results_from_other_images_are_neither_reused_nor_overwritten(idx, tmp_path):

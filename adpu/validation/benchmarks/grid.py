@@ -24,6 +24,7 @@ from adpu.validation.benchmarks.tables import (
     Arms,
 )
 from adpu.validation.benchmarks.training import train_experiment
+from adpu.validation.benchmarks.unfinished import Checkpoint
 
 _LARGEST_SEED = 2**32 - 1
 
@@ -87,9 +88,11 @@ def _train(suite: Suite, experiments: Sequence[Experiment], grid: Grid) -> None:
         say(f"{len(waiting)} of {len(experiments)} runs to do, on {hardware.describe()}.")
         for experiment in waiting:
             problem = source.problem(experiment)
+            checkpoint = Checkpoint(grid.out, experiment, prints[experiment])
             with progress(str(experiment)) as advance:
-                outcome = train_experiment(experiment, problem, hardware, advance)
-            folder.add(experiment, outcome, prints[experiment], hardware.describe())
+                outcome = train_experiment(experiment, problem, hardware, advance, checkpoint)
+            folder.add(experiment, outcome, prints[experiment], "; then ".join(outcome.hardware))
+            checkpoint.drop()
     say(f"Every run is in {grid.out / 'results.csv'}.")
 
 

@@ -23,18 +23,11 @@ from adpu.validation.benchmarks.methods import METHODS
 from adpu.validation.benchmarks.problems import Problem
 from adpu.validation.benchmarks.recipes import experiment_settings
 from adpu.validation.benchmarks.self_pu import SelfPU
+from adpu.validation.benchmarks.unfinished import Checkpoint, Epoch, Record
 
 _BBE_HELD_OUT_ONE_IN = 5
 _BBE_SHARE_OF_EPOCHS = 0.25
 _LARGEST_PRIOR = 0.999  # an estimator may say 1, with which no risk is defined
-
-
-@dataclass(frozen=True)
-class Epoch:
-    epoch: int
-    prior: float
-    accuracy: float  # of the teacher, which is what a user gets
-    best_accuracy: float  # of any student or teacher
 
 
 @dataclass(frozen=True)
@@ -45,6 +38,7 @@ class Outcome:
     seconds: float
     cpu_seconds: float
     note: str
+    hardware: tuple[str, ...] = ()  # several, if it was resumed on another machine
 
 
 def train_experiment(
@@ -52,34 +46,46 @@ def train_experiment(
     problem: Problem,
     hardware: Hardware,
     progress: Callable[[int, int, str], None] = lambda done, total, status: None,
+    checkpoint: Checkpoint | None = None,
 ) -> Outcome:
     """Test scores are recorded, and steer nothing."""
     began, began_cpu = time.perf_counter(), time.process_time()
-    method, epochs = METHODS[experiment.method], []
+    method = METHODS[experiment.method]
     with _seeded_and_quick(experiment.seed):
         settings = experiment_settings(experiment)
         if method.prior not in ("own", "none"):
             prior = min(_LARGEST_PRIOR, _given_prior(experiment, problem, settings, hardware))
             settings = settings.model_copy(update={"initial_prior": prior})
         learner, networks = _learner(experiment, problem, settings, hardware)
-        for epoch in range(1, settings.epochs + 1):
+        record = earlier = Record()
+        if checkpoint and isinstance(learner, Trainer):
+            record = earlier = checkpoint.restore(learner)
+        for epoch in range(len(earlier.epochs) + 1, settings.epochs + 1):
             learner.train_epoch()
             flags = [bag_logits(net.eval(), problem.test, hardware) > 0 for net in networks]
             accuracies = [float((flagged == problem.test_truth).mean()) for flagged in flags]
             prior = np.nan if method.prior == "none" else learner.prior
-            epochs.append(Epoch(epoch, prior, accuracies[0], max(accuracies)))
+            record = Record(
+                epochs=(*record.epochs, Epoch(epoch, prior, accuracies[0], max(accuracies))),
+                seconds=earlier.seconds + time.perf_counter() - began,
+                cpu_seconds=earlier.cpu_seconds + time.process_time() - began_cpu,
+                hardware=tuple(dict.fromkeys([*earlier.hardware, hardware.describe()])),
+            )
+            if checkpoint and isinstance(learner, Trainer) and epoch < settings.epochs:
+                checkpoint.save(learner, record)
             progress(epoch, settings.epochs, f"accuracy {accuracies[0]:.4f}, prior {prior:.3f}")
 
     notes = [experiment.suite.caveat]
-    if method.prior == "own" and all(row.prior == settings.initial_prior for row in epochs):
+    if method.prior == "own" and all(row.prior == settings.initial_prior for row in record.epochs):
         notes.append("the prior is the starting value, not an estimate")
     return Outcome(
-        epochs=tuple(epochs),
+        epochs=record.epochs,
         f1=float(f1_score(problem.test_truth, flags[0], zero_division=0)),
         true_prior=float(problem.truth.mean()),
-        seconds=time.perf_counter() - began,
-        cpu_seconds=time.process_time() - began_cpu,
+        seconds=record.seconds,
+        cpu_seconds=record.cpu_seconds,
         note="; ".join(filter(None, notes)),
+        hardware=record.hardware,
     )
 
 
