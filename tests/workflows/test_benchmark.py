@@ -252,6 +252,28 @@ def test_a_mistake_is_named_and_leaves_nothing_behind(words, message, idx, tmp_p
     assert not (tmp_path / "out").exists()
 
 
+_COUNT_DENORMALS = """
+import sys, torch
+from pathlib import Path
+from adpu.cli.benchmark import benchmark
+from adpu.learn.trainer import Trainer
+
+def count(trainer):
+    products = torch.full((2**20,), 1e-30) * 1e-10
+    sys.exit(f"{products.view(torch.int32).count_nonzero()} denormals")
+
+torch.set_num_threads(2)
+Trainer.train_epoch = count
+benchmark("mnist", Path(sys.argv[1]), Path(sys.argv[2]))
+"""
+
+
+def test_every_thread_flushes_the_denormals_that_would_slow_it(idx, tmp_path):
+    command = [sys.executable, "-c", _COUNT_DENORMALS, idx, tmp_path]
+    said = subprocess.run(command, capture_output=True, text=True, check=False).stderr
+    assert said.splitlines()[-1] == "0 denormals"
+
+
 def test_the_command_imports_nothing_heavy():
     check = "import sys, adpu.cli.benchmark; assert not {'torch', 'pandas'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0

@@ -2,9 +2,12 @@
 
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+import torch
 
 from adpu.cache_folder import cache_folder
 from adpu.console import progress, say, warn
@@ -69,7 +72,7 @@ def _train(suite: Suite, experiments: Sequence[Experiment], grid: Grid) -> None:
     if grid.data_dir and not grid.data_dir.is_dir():
         raise UserError(f"{grid.data_dir} is not a folder. Check --data-dir.")
     folder = ResultFolder(grid.out)
-    with running_on(Settings(device=grid.device)) as hardware:
+    with _denormals_flushed(), running_on(Settings(device=grid.device)) as hardware:
         is_mri = suite.dataset == "alzheimer"
         source = _Slices(experiments, grid, hardware) if is_mri else _Pictures(suite, grid)
         prints = {
@@ -94,6 +97,19 @@ def _train(suite: Suite, experiments: Sequence[Experiment], grid: Grid) -> None:
             folder.add(experiment, outcome, prints[experiment], "; then ".join(outcome.hardware))
             checkpoint.drop()
     say(f"Every run is in {grid.out / 'results.csv'}.")
+
+
+@contextmanager
+def _denormals_flushed() -> Iterator[None]:
+    """Weight decay leaves denormal numbers behind, on which a CPU is many times slower.
+
+    This must precede any work on tensors: torch's threads take the mode only as they start.
+    """
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def _fingerprint(experiment: Experiment, identity: object) -> str:

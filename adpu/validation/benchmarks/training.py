@@ -1,8 +1,7 @@
 """Training one experiment, and scoring it on the test images after every epoch."""
 
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -51,7 +50,8 @@ def train_experiment(
     """Test scores are recorded, and steer nothing."""
     began, began_cpu = time.perf_counter(), time.process_time()
     method = METHODS[experiment.method]
-    with _seeded_and_quick(experiment.seed):
+    with torch.random.fork_rng([]):
+        torch.manual_seed(experiment.seed)
         settings = experiment_settings(experiment)
         if method.prior not in ("own", "none"):
             prior = min(_LARGEST_PRIOR, _given_prior(experiment, problem, settings, hardware))
@@ -148,15 +148,3 @@ def _best_bin_prior(
     logits = bag_logits(trainer.teacher.network, bags.subset(held), hardware)
     share = best_bin_share(logits[labelled[held]], logits[~labelled[held]])
     return float(labelled.mean() + (1 - labelled.mean()) * share)
-
-
-@contextmanager
-def _seeded_and_quick(seed: int) -> Iterator[None]:
-    """Weight decay leaves denormal numbers behind, on which a CPU is many times slower."""
-    with torch.random.fork_rng([]):
-        torch.manual_seed(seed)
-        torch.set_flush_denormal(True)
-        try:
-            yield
-        finally:
-            torch.set_flush_denormal(False)
