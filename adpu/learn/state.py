@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, fields
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -40,15 +41,23 @@ class TrainingState:
 
     def to_bytes(self) -> bytes:
         numbers = {"step": self.step, "prior": self.prior, "history": [*map(asdict, self.history)]}
-        encoded = torch.frombuffer(bytearray(json.dumps(numbers).encode()), dtype=torch.uint8)
-        return safetensors.torch.save({**self.tensors, "numbers": encoded})
+        return safetensors.torch.save({**self.tensors, "numbers": pack_json(numbers)})
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "TrainingState":
         tensors = safetensors.torch.load(content)
-        numbers = json.loads(tensors.pop("numbers").numpy().tobytes())
+        numbers = unpack_json(tensors.pop("numbers"))
         history = tuple(
             EpochRecord(**row | {"mixture": row["mixture"] and Mixture(**row["mixture"])})
             for row in numbers["history"]
         )
         return cls(tensors, numbers["step"], numbers["prior"], history)
+
+
+def pack_json(value: object) -> Tensor:
+    """So that plain numbers are stored in the same file as the tensors, and never without them."""
+    return torch.frombuffer(bytearray(json.dumps(value).encode()), dtype=torch.uint8)
+
+
+def unpack_json(packed: Tensor) -> Any:
+    return json.loads(packed.numpy().tobytes())

@@ -95,15 +95,22 @@ def test_cifar_runs_from_image_folders(tmp_path):
     assert results[["suite", "true_prior"]].to_numpy().tolist() == [["cifar-2", 0.5]]
 
 
-def test_alzheimer_runs_on_the_given_split_and_says_that_it_shares_people(real_data, tmp_path):
+@pytest.fixture
+def few_slices(real_data, tmp_path):
+    """The words of an alzheimer run, and a small copy of its data."""
     for side in ("train", "test"):
         for stage in ("NonDemented", "VeryMildDemented", "MildDemented"):
             (folder := tmp_path / "in" / side / stage).mkdir(parents=True)
             for path in sorted((real_data / "alzheimer-slices" / side / stage).iterdir())[:12]:
                 (folder / path.name).write_bytes(path.read_bytes())
     save_file(create_model("resnet18").state_dict(), weights := tmp_path / "w.safetensors")
-    words = f"benchmark alzheimer --epochs 2 --weights {weights} --method framework"
-    results, table = run(f"{words} --method self-pu --method nnpu-pe", tmp_path / "in", tmp_path)
+    return f"benchmark alzheimer --weights {weights}", tmp_path / "in"
+
+
+def test_alzheimer_runs_on_the_given_split_and_says_that_it_shares_people(few_slices, tmp_path):
+    words, data = few_slices
+    methods = "--method framework --method self-pu --method nnpu-pe"
+    results, table = run(f"{words} --epochs 2 {methods}", data, tmp_path)
     assert results["true_prior"].tolist() == pytest.approx([2 / 3] * 3, abs=1e-5)
     assert results["note"].str.contains("every person on both sides").all()
     assert "every person on both sides" in table
@@ -187,6 +194,17 @@ def test_a_run_resumes_after_its_last_whole_epoch(method, idx, tmp_path, cut_sho
     histories = [(tmp_path / name / "history.csv").read_text() for name in ("whole", "cut")]
     assert histories[0] == histories[1]
     assert not any(path.is_dir() for path in (tmp_path / "cut").iterdir())
+
+
+def test_a_run_of_the_alzheimer_suite_resumes(few_slices, tmp_path, cut_short):
+    words, data = few_slices
+    words += " --epochs 4"
+    run(words, data, tmp_path / "whole")
+    later = cut_short(words, data, tmp_path / "cut")
+    run(words, data, tmp_path / "cut")
+    assert later == [4]
+    histories = [(tmp_path / name / "history.csv").read_text() for name in ("whole", "cut")]
+    assert histories[0] == histories[1]
 
 
 def test_a_run_resumed_elsewhere_counts_both_machines(idx, tmp_path, cut_short, monkeypatch):

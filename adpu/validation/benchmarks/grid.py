@@ -94,7 +94,7 @@ def _train(suite: Suite, experiments: Sequence[Experiment], grid: Grid) -> None:
             checkpoint = Checkpoint(grid.out, experiment, prints[experiment])
             with progress(str(experiment)) as advance:
                 outcome = train_experiment(experiment, problem, hardware, advance, checkpoint)
-            folder.add(experiment, outcome, prints[experiment], "; then ".join(outcome.hardware))
+            folder.add(experiment, outcome, prints[experiment])
             checkpoint.drop()
     say(f"Every run is in {grid.out / 'results.csv'}.")
 

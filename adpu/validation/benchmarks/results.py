@@ -49,25 +49,24 @@ class ResultFolder:
             )
         return not found.empty
 
-    def add(
-        self, experiment: Experiment, outcome: "Outcome", fingerprint: str, hardware: str
-    ) -> None:
-        last = outcome.epochs[-1]
+    def add(self, experiment: Experiment, outcome: "Outcome", fingerprint: str) -> None:
+        record = outcome.record
+        last = record.epochs[-1]
         row = {
             **experiment.key,
             "accuracy": last.accuracy,
             "f1": outcome.f1,
             "prior": last.prior,
             "true_prior": outcome.true_prior,
-            "paper_protocol_accuracy": max(epoch.best_accuracy for epoch in outcome.epochs),
-            "seconds": round(outcome.seconds, 1),
-            "cpu_seconds": round(outcome.cpu_seconds, 1),
+            "paper_protocol_accuracy": max(epoch.best_accuracy for epoch in record.epochs),
+            "seconds": round(record.seconds, 1),
+            "cpu_seconds": round(record.cpu_seconds, 1),
             "epochs": last.epoch,
             "note": outcome.note,
-            "hardware": hardware,
+            "hardware": "; then ".join(record.hardware),
             "fingerprint": fingerprint,
         }
-        epochs = [experiment.key | asdict(epoch) for epoch in outcome.epochs]
+        epochs = [experiment.key | asdict(epoch) for epoch in record.epochs]
         with FileLock(self.path / ".lock"):
             # The result comes last: an experiment counts as done only once both are whole.
             self._put("history.csv", _HISTORY, experiment, pd.DataFrame(epochs))

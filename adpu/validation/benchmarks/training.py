@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -31,13 +32,10 @@ _LARGEST_PRIOR = 0.999  # an estimator may say 1, with which no risk is defined
 
 @dataclass(frozen=True)
 class Outcome:
-    epochs: tuple[Epoch, ...]
+    record: Record
     f1: float
     true_prior: float
-    seconds: float
-    cpu_seconds: float
     note: str
-    hardware: tuple[str, ...] = ()  # several, if it was resumed on another machine
 
 
 def train_experiment(
@@ -58,8 +56,10 @@ def train_experiment(
             settings = settings.model_copy(update={"initial_prior": prior})
         learner, networks = _learner(experiment, problem, settings, hardware)
         record = earlier = Record()
+        save: Callable[[Record], None] | None = None
         if checkpoint and isinstance(learner, Trainer):
             record = earlier = checkpoint.restore(learner)
+            save = partial(checkpoint.save, learner)
         for epoch in range(len(earlier.epochs) + 1, settings.epochs + 1):
             learner.train_epoch()
             flags = [bag_logits(net.eval(), problem.test, hardware) > 0 for net in networks]
@@ -71,21 +71,18 @@ def train_experiment(
                 cpu_seconds=earlier.cpu_seconds + time.process_time() - began_cpu,
                 hardware=tuple(dict.fromkeys([*earlier.hardware, hardware.describe()])),
             )
-            if checkpoint and isinstance(learner, Trainer) and epoch < settings.epochs:
-                checkpoint.save(learner, record)
+            if save and epoch < settings.epochs:
+                save(record)
             progress(epoch, settings.epochs, f"accuracy {accuracies[0]:.4f}, prior {prior:.3f}")
 
     notes = [experiment.suite.caveat]
     if method.prior == "own" and all(row.prior == settings.initial_prior for row in record.epochs):
         notes.append("the prior is the starting value, not an estimate")
     return Outcome(
-        epochs=record.epochs,
+        record=record,
         f1=float(f1_score(problem.test_truth, flags[0], zero_division=0)),
         true_prior=float(problem.truth.mean()),
-        seconds=record.seconds,
-        cpu_seconds=record.cpu_seconds,
         note="; ".join(filter(None, notes)),
-        hardware=record.hardware,
     )
 
 

@@ -2,12 +2,12 @@
 
 import shutil
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-import torch
 from pydantic import TypeAdapter
 
+from adpu.learn.state import pack_json, unpack_json
 from adpu.learn.trainer import Trainer
 from adpu.runs.checkpoints import UNFINISHED, RunCheckpoints
 from adpu.runs.files import make_private_folder
@@ -29,11 +29,7 @@ class Record:
     epochs: tuple[Epoch, ...] = ()
     seconds: float = 0.0
     cpu_seconds: float = 0.0
-    hardware: tuple[str, ...] = ()
-
-
-# A method without a prior records NaN, which plain JSON would turn into null.
-_RECORD = TypeAdapter(list[Record], config={"ser_json_inf_nan": "constants"})
+    hardware: tuple[str, ...] = ()  # several, if it was resumed on another machine
 
 
 class Checkpoint:
@@ -49,13 +45,12 @@ class Checkpoint:
         if state is None:
             return Record()
         trainer.restore(state)
-        return _RECORD.validate_json(state.tensors["record"].numpy().tobytes())[0]
+        return TypeAdapter(Record).validate_python(unpack_json(state.tensors["record"])[0])
 
     def save(self, trainer: Trainer, record: Record) -> None:
-        state = trainer.state()
-        encoded = torch.frombuffer(bytearray(_RECORD.dump_json([record])), dtype=torch.uint8)
+        state, packed = trainer.state(), pack_json([asdict(record)])
         make_private_folder(self._folder / UNFINISHED)
-        self._store.save("state", replace(state, tensors=state.tensors | {"record": encoded}))
+        self._store.save("state", replace(state, tensors=state.tensors | {"record": packed}))
 
     def drop(self) -> None:
         shutil.rmtree(self._folder, ignore_errors=True)

@@ -57,7 +57,7 @@ def test_neither_hidden_nor_test_labels_steer_training(method):
     experiment, made = problem("fashion", method, epochs=3)
     lied_to = replace(made, truth=~made.truth, test_truth=~made.test_truth)
     first, second = (
-        train_experiment(experiment, one, choose_hardware("cpu")) for one in (made, lied_to)
+        train_experiment(experiment, one, choose_hardware("cpu")).record for one in (made, lied_to)
     )
     np.testing.assert_equal([e.prior for e in first.epochs], [e.prior for e in second.epochs])
     assert first.epochs[-1].accuracy == pytest.approx(1 - second.epochs[-1].accuracy)
