@@ -17,7 +17,7 @@ from adpu.errors import UserError
 from adpu.learn.hardware import Hardware, choose_hardware
 from adpu.learn.trainer import Trainer
 from adpu.settings import read_settings
-from adpu.validation.benchmarks import grid, training
+from adpu.validation.benchmarks import grid, slice_suite, training
 from adpu.validation.benchmarks.experiments import Experiment, Variant
 from adpu.validation.benchmarks.methods import METHODS
 from adpu.validation.benchmarks.slice_suite import PreparedSlices
@@ -114,6 +114,15 @@ def test_alzheimer_runs_on_the_given_split_and_says_that_it_shares_people(few_sl
     assert results["true_prior"].tolist() == pytest.approx([2 / 3] * 3, abs=1e-5)
     assert results["note"].str.contains("every person on both sides").all()
     assert "every person on both sides" in table
+
+
+def test_methods_that_read_the_slices_alike_read_them_once(few_slices, tmp_path, monkeypatch):
+    words, data = few_slices
+    monkeypatch.setattr(slice_suite, "build_cohort", build := Mock(wraps=slice_suite.build_cohort))
+    monkeypatch.setattr(grid, "train_experiment", Mock(side_effect=InterruptedError))
+    with pytest.raises(InterruptedError):
+        run(f"{words} --method no-augmentation --method paper --method nnpu", data, tmp_path)
+    assert [call.args[1].preprocess.crop for call in build.call_args_list] == [True, False]
 
 
 def test_alzheimers_validation_is_the_top_of_the_training_stacks(tmp_path, quick_config):

@@ -10,6 +10,7 @@ from pathlib import Path
 import torch
 
 from adpu.cache_folder import cache_folder
+from adpu.cohort.participants import Cohort
 from adpu.console import progress, say, warn
 from adpu.errors import UserError
 from adpu.learn.hardware import Hardware, running_on
@@ -23,9 +24,7 @@ from adpu.validation.benchmarks.results import ResultFolder
 from adpu.validation.benchmarks.slice_suite import PreparedSlices
 from adpu.validation.benchmarks.studies import Arm
 from adpu.validation.benchmarks.suites import Suite
-from adpu.validation.benchmarks.tables import (
-    Arms,
-)
+from adpu.validation.benchmarks.tables import Arms
 from adpu.validation.benchmarks.training import train_experiment
 from adpu.validation.benchmarks.unfinished import Checkpoint
 
@@ -149,6 +148,7 @@ class _Slices:
             )
         self._folder, self._weights, self._hardware = grid.data_dir, grid.weights, hardware
         self._latest: PreparedSlices | None = None
+        self._cohorts: dict[str, Cohort] = {}
 
     def identity(self, experiment: Experiment) -> object:
         prepared = self._prepared(experiment)
@@ -162,5 +162,5 @@ class _Slices:
         weights = {"weights": self._weights and str(self._weights)}
         settings = mri_settings(experiment.method).changed({"network": weights})
         if self._latest is None or self._latest.settings != settings:
-            self._latest = PreparedSlices(self._folder, settings, self._hardware)
+            self._latest = PreparedSlices(self._folder, settings, self._hardware, self._cohorts)
         return self._latest

@@ -9,7 +9,8 @@ import torch
 from torch import nn
 
 from adpu.cohort.build import build_cohort
-from adpu.cohort.settings import Sources
+from adpu.cohort.participants import Cohort
+from adpu.cohort.settings import CohortSettings, Sources
 from adpu.console import progress
 from adpu.errors import UserError
 from adpu.learn.bags import Bags, TrainingSet
@@ -27,10 +28,21 @@ _TRAINING_SHARE = 0.8  # of a stack, under --validation
 class PreparedSlices:
     """The frozen layers run once, for all seeds and methods."""
 
-    def __init__(self, folder: Path, settings: Settings, hardware: Hardware) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        settings: Settings,
+        hardware: Hardware,
+        cohorts: dict[str, Cohort] | None = None,
+    ) -> None:
+        """`cohorts` keeps what was read from `folder`, for other methods that read it alike."""
         self.settings, self._hardware = settings, hardware
         self._classifier = pretrained_classifier(settings)
-        self.cohort = build_cohort(Sources(folder), settings.changed({"split": "given"}))
+        cohorts = {} if cohorts is None else cohorts
+        reading = settings.model_dump_json(include=set(CohortSettings.model_fields))
+        if reading not in cohorts:
+            cohorts[reading] = build_cohort(Sources(folder), settings.changed({"split": "given"}))
+        self.cohort = cohorts[reading]
         people = self.cohort.participants
         if {one.side for one in people} != {"train", "test"} or not all(p.stage for p in people):
             raise UserError(f"{folder} must hold train/STAGE/ and test/STAGE/. Check --data-dir.")
