@@ -17,10 +17,12 @@ from adpu.errors import UserError
 from adpu.preprocess.pipeline import build_pipeline
 from adpu.present.maps import MapChoice
 from adpu.present.notebook import as_html
+from adpu.runs.files import unused_name
 from adpu.runs.folder import RunFolder, own_parts_of, settings_of, summary_of
 from adpu.runs.own_parts import OwnParts
 from adpu.settings import Config, read_settings
 from adpu.workflows import audit, evaluate, explain, export, flag, predict, report
+from adpu.workflows import measure as measuring
 from adpu.workflows import train as training
 
 PathLike = str | os.PathLike[str]
@@ -214,6 +216,33 @@ def load_run(
     return Run(Path(path), OwnParts(network, transform))
 
 
+def measure(
+    mri_dir: PathLike,
+    out: PathLike | None = None,
+    *,
+    labels: Labels = (),
+    device: str | None = None,
+    config: PathLike | Mapping[str, Any] | None = None,
+    pseudonym_key: PathLike | None = None,
+) -> pd.DataFrame:
+    """Segment and measure scans, as `adpu measure` does, and return a row for each visit.
+
+    Args:
+        mri_dir: The folder of scans, or one scan's file.
+        out: A new folder for the table, label maps and outlines; `adpu-measures` by default.
+        labels: Tables or DataFrames that say whose the scans are, if their names don't.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        config: A TOML file of settings, or a dictionary of the same shape.
+        pseudonym_key: A secret file, under which IDs become pseudonyms.
+
+    Examples:
+        >>> adpu.measure("scans", out="measures").hippocampus_ml
+    """
+    settings = read_settings(_config(config)).changed({"device": device})
+    with _sources(mri_dir, labels, pseudonym_key) as sources:
+        return measuring.measure(sources, _path(out) or unused_name("adpu-measures"), settings)
+
+
 def preprocessing(
     run: Run | PathLike | None = None, *, config: PathLike | Mapping[str, Any] | None = None
 ) -> Compose:
@@ -221,7 +250,8 @@ def preprocessing(
 
     The path is a volume file, a folder of one DICOM series, or one visit's pictures as a folder or
     a list. The result's "image" is (1, slice, row, column), and its affine leads to the scan's
-    millimetres; `inverse` puts a map back on a volume's own grid.
+    millimetres; `inverse` puts a map back on a volume's own grid. "measures" has those of
+    `adpu.measure`, and in the coronal view "tissue" has the lobes as the network is shown them.
 
     Args:
         run: Take this run's settings.

@@ -13,18 +13,22 @@ from adpu.cohort.settings import CohortSettings
 from adpu.errors import UserError
 from adpu.learn.settings import CrossFitSettings
 from adpu.preprocess.augment import AugmentationSettings
+from adpu.preprocess.settings import PreprocessSettings
 
 Config = Path | Mapping[str, Any] | None
 
 _LARGEST_CONFIG_BYTES = 1_000_000
 # What a config of an earlier version means by leaving a setting out.
-_EARLIER_DEFAULTS = {1: {"match_age": False, "use_anatomy": False, "preprocess": {"view": "axial"}}}
+_EARLIER_DEFAULTS: dict[int, dict[str, Any]] = {
+    1: {"match_age": False, "use_anatomy": False, "preprocess": {"view": "axial", "version": 1}},
+    2: {"preprocess": {"version": 1}},
+}
 
 
 class Settings(CohortSettings, CrossFitSettings):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    format_version: Literal[1, 2] = 2
+    format_version: Literal[1, 2, 3] = 3
     use_anatomy: bool = True
     diagnosed_at_random: bool = False
     flag_top: int | None = Field(None, ge=1)
@@ -40,12 +44,17 @@ class Settings(CohortSettings, CrossFitSettings):
         ours, theirs = (_flatten(settings.model_dump()) for settings in (self, other))
         return {name for name, value in ours.items() if theirs[name] != value}
 
-    def for_cohort(self, kind: str) -> "Settings":
-        """With the view decided, now that the cohort is known to be "volumes" or "pictures"."""
-        view = self.preprocess.view_of(kind == "volumes")
+    def for_cohort(self, found: PreprocessSettings) -> "Settings":
+        """With the view and the slab that were found in the cohort, where they were left open."""
+        view = found.view if self.preprocess.view == "auto" else self.preprocess.view
         # The coronal view already shows both sides the same way round.
         mirror = self.augmentation.mirror and view != "coronal"
-        return self.changed({"preprocess": {"view": view}, "augmentation": {"mirror": mirror}})
+        return self.changed(
+            {
+                "preprocess": {"view": view, "slab_mm": found.slab_mm},
+                "augmentation": {"mirror": mirror},
+            }
+        )
 
     def changed(self, changes: Mapping[str, Any], source: str = "the options") -> "Settings":
         """`changes` has the shape of the TOML file. None means "as it was"."""

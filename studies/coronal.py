@@ -60,7 +60,7 @@ def study(data: Path, scratch: Path, options: list[str]) -> pd.DataFrame:
         run = scratch / f"seed-{seed}"
         if not (run / "summary.json").exists():
             cohort = ["--mri-dir", str(data / "oasis1-coronal"), "--labels", str(data / TABLE)]
-            chosen = ["--view", "coronal", "--seed", str(seed), "--out", str(run), *options]
+            chosen = ["--seed", str(seed), "--out", str(run), *options]
             assert main(["train", *cohort, *chosen]) == 0
         results[f"seed {seed}"] = figures(run, published(data))
     table = pd.DataFrame(results)

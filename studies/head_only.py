@@ -55,7 +55,9 @@ def synthetic_pool(scratch: Path, effect: float):
         volumes = (make_brain(person, effect) for person in people)
         steps = build_pipeline(SETTINGS.scans, SETTINGS.preprocess)
         images = (MetaTensor(one.voxels[None], one.affine, {"is_volume": True}) for one in volumes)
-        stacks = (as_stack(steps({"image": image}, start=1)).slices for image in images)
+        stacks = (
+            as_stack(steps({"image": one, "view": "axial"}, start=1)).slices for one in images
+        )
         return kept(scratch / f"{name}.npy", lambda: features_of(list(stacks)))
 
     healthy = [person for person in POOL if not person.diseased]

@@ -22,7 +22,7 @@ from adpu.validation.benchmarks.recipes import RECIPE
 
 DIAGNOSED, UNDIAGNOSED, DRAWS = 30, 100, 8
 HIDDEN_SHARES = (0.1, 0.2, 0.4, 0.6)
-DEFAULTS = read_settings({"preprocess": {"view": "coronal"}})
+DEFAULTS = read_settings({"preprocess": {"view": "coronal", "version": 1}})
 PARTS = {
     "ascent": {"below_zero"},
     "teacher term": {"consistency_weight", "sharpening_weight", "sharpening_target"},
@@ -43,7 +43,7 @@ def coronal_pool(data, scratch):
     people = build_cohort(Sources(data / "oasis1-coronal", (data / TABLE,)), DEFAULTS).participants
     rated = published(data).query("Age >= 60").CDR.dropna()
     lobes = network_items(DEFAULTS.preprocess)
-    stacks = {one.id: one.sample.stack.slices for one in people}
+    stacks = {one.id: one.sample.stack for one in people}
     # Those with fewer slices repeat some.
     equal = [np.resize(list(lobes.of(stacks[one])), (20, *lobes.size)) for one in rated.index]
     return kept(scratch / "coronal.npy", lambda: features_of(equal, True)), rated.to_numpy()

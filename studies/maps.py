@@ -42,11 +42,9 @@ class Study:
             extractor = CamExtractor(classifier, choice.layer)
             typical = subtract * extractor.typical_activations(self.explainer.reference)
             for name in members.participant:
-                slices = self.scans.stack(name).slices
-                heat = extractor.signed_maps(
-                    np.array(self.items.of(slices)), typical, choice.method
-                )
-                maps[name] = ScanMap(slices, self.items.onto_slices(heat).clip(0), False)
+                stack = self.scans.stack(name)
+                heat = extractor.signed_maps(np.array(self.items.of(stack)), typical, choice.method)
+                maps[name] = ScanMap(stack.slices, self.items.onto_slices(heat).clip(0), False)
         return [maps[name] for name in people.participant]
 
     def figures(self, scan: ScanMap, default: ScanMap) -> dict[str, float]:

@@ -19,7 +19,7 @@ _COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "Commands for a study": (
         *(training.demo, training.inspect, training.train, runs.report, runs.audit, review.review),
         *(review.explain, runs.flag, runs.predict, runs.evaluate, runs.export),
-        *(training.preprocess, doctor.doctor),
+        *(training.measure, training.preprocess, doctor.doctor),
     ),
     "Commands that validate adpu itself": (
         *(benchmark.benchmark, benchmark.study, coverage.coverage, speed.speed),

@@ -1,4 +1,4 @@
-"""The commands that start from scans: demo, inspect, preprocess and train."""
+"""The commands that start from scans: demo, inspect, measure, preprocess and train."""
 
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,7 +11,7 @@ View = Annotated[
     str | None,
     Option(
         help="coronal or axial: the slices cut from whole heads, or what pictures are.",
-        show_default="coronal for whole heads, axial for pictures",
+        show_default="coronal for whole heads; for pictures, what they look like",
     ),
 ]
 
@@ -48,6 +48,24 @@ def inspect(
     from adpu.workflows.inspect import inspect
 
     inspect(shared.sources_from(mri_dir, cohort), out, read_settings(config).changed(changes))
+
+
+@shared.reads_a_cohort
+def measure(
+    mri_dir: Annotated[
+        Path, Option(metavar="DIR", help="The folder of scans, or one scan's file.")
+    ],
+    out: shared.Out,
+    device: shared.Device = None,
+    config: shared.ConfigFile = None,
+    **cohort: Any,
+) -> None:
+    """Segment scans and measure their volumes, with no run and no labels."""
+    changes = shared.changes_from(cohort | {"device": device})
+    from adpu.settings import read_settings
+    from adpu.workflows.measure import measure
+
+    measure(shared.sources_from(mri_dir, cohort), out, read_settings(config).changed(changes))
 
 
 @shared.reads_a_cohort

@@ -12,12 +12,14 @@ from adpu.cohort.follow_up import follow_up
 from adpu.cohort.identity.folders import side_of
 from adpu.cohort.identity.ids import Pseudonyms, id_key, natural_key
 from adpu.cohort.identity.matching import Person
-from adpu.cohort.identity.visits import days_between, shown_sessions
+from adpu.cohort.identity.visits import Visit, days_between, shown_sessions
 from adpu.cohort.labels.diagnoses import Labeller, Labels
 from adpu.cohort.participants import Participant
 from adpu.cohort.sample import Sample
 from adpu.cohort.selection import Candidate
 from adpu.preprocess.stack import Stack
+from adpu.scans.limits import THICK_SLICE_MM
+from adpu.scans.names import WITH_AGENT
 from adpu.scans.scan import Scan
 
 COHORT_COLUMNS = (
@@ -70,7 +72,7 @@ def participant_of(
             name,
             tuple(entry.scan for entry in visit.entries),
             stacks[visit.scan_names],
-            covariates,
+            replace(covariates, protocol=_protocol(covariates.protocol, visit, stacks)),
             session,
             days_between(visits[0], visit),
         )
@@ -89,6 +91,21 @@ def participant_of(
         other_diagnoses=labels.other_diagnoses,
         follow_up=follow_up(labeller.all_rows(person), candidate.chosen.date, labeller),
     )
+
+
+def _protocol(
+    stated: str | None, visit: Visit, stacks: Mapping[tuple[str, ...], Stack]
+) -> str | None:
+    """What was recorded, after whatever sets the scan apart from a plain T1 in thin slices."""
+    scan, weighting = visit.entries[0].scan, stacks[visit.scan_names].weighting
+    spacing = max(scan.acquisition.spacing_mm or (0,))
+    parts = (
+        weighting != "T1" and weighting,
+        any(WITH_AGENT in note for note in scan.notes) and "after contrast",
+        spacing > THICK_SLICE_MM and f"{spacing:.0f} mm slices",
+        stated,
+    )
+    return ", ".join(part for part in parts if part) or None
 
 
 def join_groups(

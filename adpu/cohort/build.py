@@ -3,7 +3,7 @@
 import datetime
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from adpu.cohort.participants import Cohort, Participant
 from adpu.cohort.selection import Candidate
 from adpu.cohort.settings import CohortSettings, Sources
 from adpu.cohort.storage import storage_warnings
+from adpu.cohort.view import with_slab, with_view
 from adpu.console import progress
 from adpu.errors import UserError
 from adpu.preprocess.notes import GRAVE
@@ -30,18 +31,26 @@ from adpu.preprocess.stack import Stack
 from adpu.scans.discovery import find_scans
 from adpu.scans.scan import Inventory
 
+if TYPE_CHECKING:
+    from adpu.preprocess.pipeline import Keep
+
 Purpose = Literal["train", "inspect", "predict", "evaluate"]
 _Stacks = dict[tuple[str, ...], Stack]  # by the names of a visit's scans
 
 
-def build_cohort(sources: Sources, settings: CohortSettings, purpose: Purpose = "train") -> Cohort:
-    """It shows progress; notes and warnings are the caller's to show."""
+def build_cohort(
+    sources: Sources,
+    settings: CohortSettings,
+    purpose: Purpose = "train",
+    keep: "Keep | None" = None,
+) -> Cohort:
+    """It shows progress; notes and warnings are the caller's to show. `keep` gets segmentations."""
     steps = _Steps(sources, settings, purpose)
     tables = steps.read_tables()
     inventory = steps.find_scans()
     roster, labeller = steps.match(inventory, tables)
     selected = steps.select(roster, tables, labeller)
-    ready, stacks = steps.preprocess(selected.candidates, labeller)
+    ready, stacks = steps.preprocess(selected.candidates, labeller, keep)
     participants = steps.label(ready, stacks, roster, labeller)
     steps.check(participants, selected.people, labeller)
     return steps.assemble(participants, inventory, roster, selected, labeller)
@@ -80,6 +89,8 @@ class _Steps:
         key = sources.pseudonym_key
         self.names = assembly.Names(Pseudonyms(key) if key else None)
         self.excluded: dict[str, str] = {}  # scan name to reason
+        self.failed: set[str] = set()  # those of them that preprocessing refused
+        self.preprocessing = settings.preprocess  # with the view, once that is decided
 
     def read_tables(self) -> list[LabelTable]:
         given, settings, notes = self.sources.labels, self.settings.labels, self.findings.notes
@@ -172,20 +183,32 @@ class _Steps:
         return one
 
     def preprocess(
-        self, candidates: Sequence[Candidate], labeller: Labeller
+        self, candidates: Sequence[Candidate], labeller: Labeller, keep: "Keep | None" = None
     ) -> tuple[list[Candidate], _Stacks]:
         """A scan that proves unusable is left out, and its visit's next best is tried."""
         # MONAI takes seconds to import, and a mistake in a table should not wait for that.
+        from adpu.learn.hardware import device_for
         from adpu.preprocess.pipeline import prepare_stacks
 
         ready, settings, excluded = list(candidates), self.settings, self.excluded
         stacks: _Stacks = {}
+        device = device_for(settings.device)
+        # Version 1 took any pictures for what it was told, and its models must go on doing so.
+        if ready and (self.for_training or settings.preprocess.version > 1):
+            firsts = [[entry.scan for entry in one.chosen.entries] for one in ready]
+            self.preprocessing = with_view(firsts, settings, self.findings, device)
         while due := [(c.person, v) for c in ready for v in c.visits if v.scan_names not in stacks]:
             visits = [[entry.scan for entry in visit.entries] for _, visit in due]
             with progress("Preprocessing") as advance:
-                results = prepare_stacks(visits, settings.scans, settings.preprocess, advance)
+                results = prepare_stacks(
+                    visits, settings.scans, self.preprocessing, advance, device, keep
+                )
             for (person, visit), result in zip(due, results, strict=True):
-                if isinstance(result, Stack):
+                if not isinstance(result, Stack):
+                    self.failed |= result.keys()
+                elif why := selection.why_not_admitted(result, visit, settings.scans):
+                    result = dict.fromkeys(visit.scan_names, why)
+                else:
                     stacks[visit.scan_names] = result
                     continue
                 excluded |= result
@@ -229,12 +252,6 @@ class _Steps:
         checks.report_people(people, participants, labeller, self.names, self.excluded, findings)
         if self.purpose != "predict":
             findings.warnings += storage_warnings(participants)
-        undeclared = self.for_training and self.settings.preprocess.view == "auto"
-        if undeclared and participants and participants[0].sample.kind == "pictures":
-            findings.notes.append(
-                "The pictures are taken as axial. If they are coronal, give --view coronal, which "
-                "measures the medial temporal lobes."
-            )
         if self.as_of and not any(one.follow_up for one in participants):
             findings.warnings.append(
                 "The tables hold nothing dated after --as-of, so there is nothing to test against."
@@ -295,6 +312,8 @@ class _Steps:
             },
             unplaced=frozenset(e.scan.name for p in selected.inference.unclear for e in p.entries),
             obstacles=tuple(findings.obstacles),
+            preprocess=with_slab(self.preprocessing, [one.sample for one in participants]),
+            failed=frozenset(self.failed),
             stray_files=inventory.stray_files,
             left_out=left_out,
             codes=tuple(use for table in labeller.tables for use in table.codes),

@@ -11,6 +11,7 @@ import pandas as pd
 from adpu.cohort.labels.rows import CodeUse
 from adpu.cohort.sample import Sample
 from adpu.cohort.settings import LabelSettings
+from adpu.preprocess.settings import PreprocessSettings
 
 
 class Diagnosed(enum.Enum):
@@ -96,12 +97,18 @@ class Cohort:
     unplaced: frozenset[str]  # names of the pictures that could not be sorted into people
     obstacles: tuple[str, ...]  # under inspect: the warnings that would stop training
     stray_files: int
+    preprocess: PreprocessSettings  # with the view, and the slab of coronal pictures, filled in
+    failed: frozenset[str] = frozenset()  # names of the scans that preprocessing refused
     left_out: dict[str, int] = field(default_factory=dict)  # ineligible people, by reason
     codes: tuple[CodeUse, ...] = ()  # the diagnosis codes in the tables; never exported
 
     @property
     def samples(self) -> list[Sample]:
         return [person.sample for person in self.participants]
+
+    @property
+    def visits(self) -> list[Sample]:
+        return [visit for person in self.participants for visit in person.visits]
 
     @property
     def diagnosed(self) -> np.ndarray:

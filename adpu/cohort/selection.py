@@ -9,7 +9,10 @@ from adpu.cohort.identity.folders import Side, side_of
 from adpu.cohort.identity.matching import Entry, Person, Roster
 from adpu.cohort.identity.visits import Visit, visits_of
 from adpu.cohort.labels.rows import LabelTable
+from adpu.preprocess.stack import Stack
+from adpu.scans.choice import BY_SERIES
 from adpu.scans.scan import Scan
+from adpu.scans.settings import ScanSettings
 
 SIDES: tuple[Side | None, ...] = ("train", "test")
 
@@ -46,6 +49,14 @@ def stand_in(person: Person, failed: Scan) -> Scan | None:
         and entry.scan.fallback_rank > failed.fallback_rank
     ]
     return min(spares, key=lambda scan: scan.fallback_rank, default=None)
+
+
+def why_not_admitted(stack: Stack, visit: Visit, settings: ScanSettings) -> str | None:
+    """Judge a scan by the weighting that its pixels show, which its name may not have told."""
+    asked_for = any(note.startswith(BY_SERIES) for note in visit.entries[0].scan.notes)
+    if stack.weighting in (None, "T1", *settings.admit) or asked_for:
+        return None
+    return f"not T1-weighted: it looks like {stack.weighting} (the admit setting overrides this)"
 
 
 def exclude_other_kind(entries: Sequence[Entry], findings: Findings) -> dict[str, str]:

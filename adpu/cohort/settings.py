@@ -45,6 +45,7 @@ class CohortSettings(BaseModel):
     repeats: int = Field(1, ge=1, le=100)
     hide_diagnosed: float = Field(0.0, ge=0, lt=1)
     shuffle_labels: bool = False
+    device: str = "auto"
 
     codes: tuple[str, ...] = ()  # the starts of the codes that diagnose; Alzheimer's if empty
     exclude_codes: tuple[str, ...] = ()

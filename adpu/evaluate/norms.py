@@ -64,7 +64,8 @@ class AgeCurve:
         return (values - usual) / np.interp(age, self.ages, self.sds)
 
     def percentile(self, values: np.ndarray, people: Demographics) -> np.ndarray:
-        return np.interp(self.standardise(values, people), self.quantiles, _PERCENTS)
+        found = np.interp(self.standardise(values, people), self.quantiles, _PERCENTS)
+        return np.where(np.isnan(people.age) & (len(self.ages) > 1), np.nan, found)
 
     def at_percentile(self, percent: float, people: Demographics) -> np.ndarray:
         zero, one = (self.standardise(np.array(value), people) for value in (0.0, 1.0))
@@ -123,15 +124,14 @@ class FoldNorms:
 def age_cautions(people: pd.DataFrame) -> list[str]:
     """For scores that allow for age."""
     cautions = []
-    if outside := int(people.outside_age_range.sum()):
+    if outside := int((people.outside_age_range & people.age.notna()).sum()):
         cautions.append(
             f"{outside:,} people are far younger or older than the diagnosed (outside_age_range). "
             "They are never flagged, and their scores say little."
         )
     if missing := int(people.age.isna().sum()):
         cautions.append(
-            f"{missing:,} people have no age, so they are scored as if they had the mean age of "
-            "the diagnosed. That is too high a score for anyone older, and too low for the younger."
+            f"{missing:,} people have no age, so they get no flag. Give their ages in a table."
         )
     return cautions
 

@@ -34,6 +34,8 @@ COLUMN_TYPES: dict[str, type] = {
     "medial_temporal_score": float,
     "network_score": float,
     "change_per_year": float,
+    "change_per_year_low": float,
+    "change_per_year_high": float,
     "days": float,
     "frozen_score": float,
     "frozen_flagged": bool,

@@ -21,7 +21,6 @@ from adpu.evaluate.participants import in_review_order
 from adpu.evaluate.scale import ScoreScale, to_score
 from adpu.evaluate.visits import Visits
 from adpu.learn.cross_fit import Job, Outcome
-from adpu.preprocess.stack import PREPROCESSING_VERSION
 from adpu.settings import Settings
 
 LEADING_COLUMNS = ["participant", "score", "flagged", "diagnosed", "stage", "fold", "held_out"]
@@ -36,7 +35,7 @@ class FoldCard:
     threshold: float  # by its prior; --flag-top and --recall leave it as it is
     prior: float
     training_participants: tuple[str, ...]  # empty in an export
-    preprocessing_version: int = PREPROCESSING_VERSION
+    preprocessing_version: int = 1
     norms: FoldNorms | None = None
     measure_curves: dict[str, AgeCurve] = field(default_factory=dict)  # the same in every fold
 
@@ -58,7 +57,7 @@ class FoldCard:
         )
 
     def outside_age_range(self, visits: Visits) -> np.ndarray:
-        return visits.demographics.outside(self.norms.age_range if self.norms else None)
+        return visits.demographics.not_within(self.norms.age_range if self.norms else None)
 
 
 @dataclass(frozen=True)
@@ -141,7 +140,7 @@ def _fold_card(
     if settings.match_age or settings.use_anatomy:
         norms = FoldNorms.fit(values, atrophy, people, diagnosed, age_range, settings.use_anatomy)
         values = norms.join(values, atrophy, people)
-    inside = ~people.outside(age_range)
+    inside = ~people.not_within(age_range)
     scale = ScoreScale.from_undiagnosed(values[inside & ~diagnosed])
     if settings.prior is None:
         prior, weights = outcome.prior, matching.weights[rows] if matching else inside * 1.0
@@ -150,7 +149,7 @@ def _fold_card(
     estimated = settings.prior is None and settings.learner.prior_estimator != "fixed"
     cut = fold_cut(prior, to_score(scale.standardise(values)), diagnosed, weights, estimated)
     ids = tuple(cohort.participants[row].id for row in rows.tolist())
-    return FoldCard(fold, scale, cut, outcome.prior, ids, norms=norms)
+    return FoldCard(fold, scale, cut, outcome.prior, ids, settings.preprocess.version, norms)
 
 
 def people_table(
@@ -167,7 +166,7 @@ def people_table(
         score=to_score(standard[visits.index]),
         flagged=False,
         probability=np.nan,
-        change_per_year=visits.change_per_year(standard),
+        **visits.change_per_year(standard),
         fold=pd.Series(folds, dtype="Int64").replace(0, pd.NA),
         tissue_score=[sample.stack.dark_share for sample in cohort.samples],
         hidden=[person.hidden for person in cohort.participants],

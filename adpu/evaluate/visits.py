@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from adpu.anatomy.measures import RATIOS, atrophy
+from adpu.cohort.measured import measures_of
 from adpu.cohort.participants import Cohort
 from adpu.evaluate.norms import AgeCurve
 from adpu.evaluate.operating_point import with_owners_flags
@@ -15,14 +17,10 @@ from adpu.learn.bags import bag_means
 from adpu.preprocess.items import network_items
 from adpu.preprocess.settings import PreprocessSettings
 
-MEASURES = (
-    "medial_temporal",
-    "medial_temporal_left",
-    "medial_temporal_right",
-    "ventricles",
-    "brain",
-)
 _SHORTEST_FOLLOW_UP_DAYS = 150  # over less, a yearly change is only noise made larger
+# The SD of a standard score between scans of one person, by the number of slices. From the rescans
+# of OASIS-1, in docs/validation/results.md.
+_RESCAN_SD = {1: 0.3, 10: 0.2}
 
 
 class Visits:
@@ -40,7 +38,7 @@ class Visits:
         self.samples = [sample for _, sample in owned]
         self.owner = np.array([n for n, _ in owned])  # each one's row among the participants
         self.index = np.arange(len(people))
-        self.stacks = [items.of(sample.stack.slices) for sample in self.samples]
+        self.stacks = [items.of(sample.stack) for sample in self.samples]
         if last_step:
             self.stacks = list(map(last_step, self.stacks))
         self.of_item = np.repeat(np.arange(len(owned)), [len(stack) for stack in self.stacks])
@@ -49,11 +47,16 @@ class Visits:
             np.array([one.age for one in facts], float),
             np.array([one.sex and one.sex == "M" for one in facts], float),
         )
-        self.measures = pd.DataFrame([one.stack.measures for one in self.samples], columns=MEASURES)
-        # What the anatomy says before any learning; axial slices show only the general loss.
+        self.measures = measures_of(self.samples)
         self.is_coronal = settings.view == "coronal"
-        dark = np.array([sample.stack.dark_share for sample in self.samples])
-        self.atrophy = -self.measures.medial_temporal.to_numpy() if self.is_coronal else dark
+        self.sees_tissue = self.is_coronal and settings.version > 1  # and not the pixels
+        # What the anatomy says before any learning; axial slices show only the general loss.
+        if self.sees_tissue:
+            self.atrophy = atrophy(self.measures)
+        elif self.is_coronal:
+            self.atrophy = -self.measures.medial_temporal.to_numpy()
+        else:
+            self.atrophy = np.array([sample.stack.dark_share for sample in self.samples])
         self._in_time = sorted(
             range(len(owned)),
             key=lambda n: (owned[n][0], people[owned[n][0]].visits.index(owned[n][1])),
@@ -65,15 +68,15 @@ class Visits:
     def measure_curves(self, diagnosed: np.ndarray) -> dict[str, AgeCurve]:
         """What is usual among the undiagnosed, at all their ages."""
         curves = {}
-        for name, values in self.measures.items():
+        for name, values in self.measures[list(RATIOS)].items():
             peers = self.index[~diagnosed & values[self.index].notna().to_numpy()]
             if len(peers):
                 curves[str(name)] = AgeCurve.fit(values.to_numpy()[peers], self.demographics[peers])
         return curves
 
     def measures_table(self, curves: Mapping[str, AgeCurve]) -> pd.DataFrame:
-        table = pd.concat([self._names(), self.measures.round(4)], axis=1)
-        for name in MEASURES:
+        table = self.measures.round(4)
+        for name in RATIOS:
             curve, values = curves.get(name), self.measures[name].to_numpy()
             found = curve.percentile(values, self.demographics).round(1) if curve else np.nan
             table[f"{name}_percentile"] = found
@@ -81,21 +84,23 @@ class Visits:
 
     def scores_table(self, standard: np.ndarray, people: pd.DataFrame) -> pd.DataFrame:
         days = np.array([sample.days for sample in self.samples], float)
-        table = self._names().assign(
+        table = self.measures[["participant", "session"]].assign(
             days=days, age=self.demographics.age.round(1), score=to_score(standard)
         )
         return with_owners_flags(table, people).iloc[self._in_time]
 
-    def change_per_year(self, standard: np.ndarray) -> np.ndarray:
-        """Per participant: the slope of a line through their scores."""
+    def change_per_year(self, standard: np.ndarray) -> dict[str, np.ndarray]:
+        """Per participant: the slope of a line through their scores, and its 95% interval."""
         days = pd.Series([sample.days for sample in self.samples], dtype=float)
-        own = days.groupby(self.owner)
+        own, scores = days.groupby(self.owner), to_score(standard)
         years = (days - own.transform("mean")) / 365.25
-        slopes = (years * to_score(standard)).groupby(self.owner).sum() / (years**2).groupby(
-            self.owner
-        ).sum()
-        return slopes.where(own.max() - own.min() >= _SHORTEST_FOLLOW_UP_DAYS).to_numpy()
-
-    def _names(self) -> pd.DataFrame:
-        names = [(sample.participant, sample.session) for sample in self.samples]
-        return pd.DataFrame(names, columns=["participant", "session"])
+        weights = years / (years**2).groupby(self.owner).transform("sum")
+        slopes = (weights * scores).groupby(self.owner).sum()
+        slopes = slopes.where(own.max() - own.min() >= _SHORTEST_FOLLOW_UP_DAYS).to_numpy()
+        counts = [len(sample.stack.slices) for sample in self.samples]
+        reach = 1.96 * np.interp(counts, *zip(*_RESCAN_SD.items(), strict=True))
+        errors = (to_score(standard + reach) - to_score(standard - reach)) / 2
+        margins = np.sqrt(((weights * errors) ** 2).groupby(self.owner).sum().to_numpy())
+        margins = margins if self.sees_tissue else np.nan  # the error of pixels was not measured
+        ends = {"": slopes, "_low": slopes - margins, "_high": slopes + margins}
+        return {f"change_per_year{end}": values for end, values in ends.items()}

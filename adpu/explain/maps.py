@@ -85,7 +85,7 @@ class Explainer:
         stacks, missing = [], []
         for participant in lower[: 2 * REFERENCE_PEOPLE]:
             try:
-                stacks.append(np.asarray(self._items.of(self._scans.stack(participant).slices)))
+                stacks.append(np.asarray(self._items.of(self._scans.stack(participant))))
             except MissingScan as error:
                 missing.append(error)
             if len(stacks) == REFERENCE_PEOPLE:
@@ -145,7 +145,7 @@ class Explainer:
 
     def _make_signed(self, participant: str, choice: MapChoice) -> tuple[Stack, np.ndarray]:
         stack = self._scans.stack(participant)
-        items, summary, maps = np.asarray(self._items.of(stack.slices)), summary_of(self._run), []
+        items, summary, maps = np.asarray(self._items.of(stack)), summary_of(self._run), []
         # Another cohort's scores are the mean of all the models'.
         for fold in (
             range(1, summary.folds + 1) if summary.is_external else [self._folds[participant]]

@@ -25,6 +25,10 @@ class Demographics:
         youngest, oldest = age_range or (-np.inf, np.inf)
         return (self.age < youngest) | (self.age > oldest)
 
+    def not_within(self, age_range: tuple[float, float] | None) -> np.ndarray:
+        """Who is outside the range, or has no age by which to tell."""
+        return self.outside(age_range) | (np.isnan(self.age) & (age_range is not None))
+
 
 @dataclass(frozen=True)
 class AgeMatching:

@@ -66,6 +66,13 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
     return Hardware(chosen, _has_bf16(chosen) if precision == "auto" else precision == "bf16")
 
 
+def device_for(asked: str) -> str:
+    """The device that this process works on: under torchrun, the GPU of its rank."""
+    if "LOCAL_RANK" in os.environ and asked != "cpu" and gpus.usable_gpus()[0]:
+        asked = f"cuda:{os.environ['LOCAL_RANK']}"
+    return str(choose_hardware(asked).device)
+
+
 def _make_repeatable() -> None:
     """The same seed must give the same result, and fp32 must not be TF32."""
     torch.backends.cudnn.deterministic = True

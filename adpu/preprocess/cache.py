@@ -23,6 +23,8 @@ from adpu.preprocess.stack import Stack
 
 _HEADER = struct.Struct("<32sQ")
 _PIXEL = np.dtype("<f2")
+_PLAIN = ("fingerprint", "dark_share", "quality", "measures", "weighting")
+_TUPLES, _MATRICES = ("notes", "pictures", "slab"), ("to_source", "pose")
 # Linux allows a process about 65,000 mappings, and a set of loose pictures can hold more.
 _SMALLEST_MAPPED_BYTES = 64 * 1024
 
@@ -32,32 +34,25 @@ def load_stack(key: str) -> Stack | None:
     facts, pixels = _read(key)
     if "shape" not in facts:
         return None
+    slices, tissue = np.split(pixels.view(_PIXEL), [np.prod(facts["shape"])])
+    matrices = {name: np.array(facts[name]) for name in _MATRICES if facts.get(name)}
     return Stack(
-        slices=pixels.view(_PIXEL).reshape(facts["shape"]),
-        fingerprint=facts["fingerprint"],
-        dark_share=facts["dark_share"],
-        to_source=None if facts["to_source"] is None else np.array(facts["to_source"]),
-        quality=facts["quality"],
-        notes=tuple(facts["notes"]),
-        measures=facts.get("measures", {}),
-        pictures=tuple(facts.get("pictures", ())),
+        slices=slices.reshape(facts["shape"]),
+        tissue=tissue.reshape(facts["tissue_shape"]) if len(tissue) else None,
         cache_key=key,
+        **matrices,
+        **{name: tuple(facts[name]) for name in _TUPLES if facts.get(name)},
+        **{name: facts[name] for name in _PLAIN if name in facts},
     )
 
 
 def store_stack(key: str, stack: Stack) -> Stack:
     """Write the entry whole or not at all, and give the stack back mapped from it."""
-    facts = {
-        "shape": stack.slices.shape,
-        "fingerprint": stack.fingerprint,
-        "dark_share": stack.dark_share,
-        "to_source": None if stack.to_source is None else stack.to_source.tolist(),
-        "quality": stack.quality,
-        "notes": stack.notes,
-        "measures": stack.measures,
-        "pictures": stack.pictures,
-    }
-    _write(key, facts, stack.slices.astype(_PIXEL).tobytes())
+    facts = {name: getattr(stack, name) for name in _PLAIN + _TUPLES}
+    facts |= {name: np.array(getattr(stack, name)).tolist() for name in _MATRICES}
+    facts |= {"shape": stack.slices.shape, "tissue_shape": np.shape(stack.tissue)}
+    images = (one for one in (stack.slices, stack.tissue) if one is not None)
+    _write(key, facts, b"".join(image.astype(_PIXEL).tobytes() for image in images))
     stored = load_stack(key)
     if stored is None:
         raise _cache_error(f"Can't read back what was written to the cache in {cache_folder()}")

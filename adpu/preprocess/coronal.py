@@ -1,129 +1,89 @@
-"""The standard coronal input: slices through the hippocampus at 1 mm, on one intensity scale."""
+"""The coronal input: slices through the hippocampus at 1 mm, and the tissue map of each lobe.
 
-import functools
-from dataclasses import replace
+A slice is upright, at the template's size, with the patient's left on the left.
+"""
 
 import numpy as np
-from scipy import ndimage
+from nibabel import affines
 
-from adpu.errors import UnusableScan
+from adpu.anatomy.geometry import resample, shrink, to_itk
+from adpu.anatomy.measures import Slab
+from adpu.anatomy.placement import cut_pictures
+from adpu.anatomy.segmentation import BODY_Y, MOST_PICTURES, Segmentation
+from adpu.anatomy.structures import BRAIN, Structure
 from adpu.preprocess import intensity
-from adpu.preprocess.atlas import GREY, SHAPE, TO_MNI, load_atlas, look_up
-from adpu.preprocess.measures import regional_measures
-from adpu.preprocess.notes import MISSES_HIPPOCAMPUS, POOR_FIT
-from adpu.preprocess.slice_registration import pixel_mm
 from adpu.preprocess.stack import Stack
+from adpu.scans.scan import Volume
 
-SLICES = 10
-LEVEL = -25 - TO_MNI[1, 3]  # the body of the hippocampus, where atrophy is rated
+SHAPE = (101, 144, 160)  # of the template as (level, row, column), with levels from back to front
+TO_MNI = np.array([[0, 0, 1, -79.5], [1, 0, 0, -70.0], [0, -1, 0, 87.5], [0, 0, 0, 1]])
+LOBE = np.s_[..., 85:125, 28:76]  # the left medial temporal lobe; the right is its mirror image
 # The hippocampus sinks towards the front. Each slice is raised as much, to keep it in one place.
-_ROWS_PER_LEVEL = 0.7
-_FURTHER_THAN_NEAREST_MM = 6
-_HIPPOCAMPUS_MM = (-14, 19)  # from LEVEL
-_LEAST_SIMILARITY = 0.33  # noise and most axial slices reach 0.3, and coronal ones over 0.4
-_DARKEST_FLUID = (0.1, 0.28)  # where a scanner puts it, unless the pictures were shifted
+ROWS_PER_LEVEL = 0.7
+WHOLE_HIPPOCAMPUS = (-38.0, -8.0)
+_FINEST_SAMPLING_MM = 0.9
+_SLAB_TOLERANCE_MM = 8
+# How bright each structure is drawn. No scanner has a say in it.
+_SHADES = {
+    Structure.OUTSIDE: 0.2,
+    Structure.FLUID: 0.2,
+    Structure.VENTRICLE: 0.0,
+    Structure.TEMPORAL_HORN: 0.0,
+    Structure.HIPPOCAMPUS: 1.0,
+    Structure.AMYGDALA: 0.8,
+    Structure.TEMPORAL_CORTEX: 0.5,
+    Structure.OTHER_BRAIN: 0.5,
+    Structure.LESION: 0.5,
+}
 
 
-def clear_background(picture: np.ndarray) -> np.ndarray:
-    """Sets a flat surround to 0, even one that is brighter than the fluid in the brain."""
-    if not np.ptp(picture):
-        raise UnusableScan("it is blank")
-    edge = np.ones(picture.shape, bool)
-    edge[1:-1, 1:-1] = False
-    level = np.median(picture[edge])
-    # JPEG leaves ripples along the brain's edge, which average out.
-    departure = np.abs(ndimage.uniform_filter(picture - level, 3))
-    flat = ndimage.binary_opening(departure <= 0.02 * np.ptp(picture), iterations=2, border_value=1)
-    surround = ndimage.binary_propagation(flat & edge, mask=flat)
-    if level > np.percentile(picture, 1):  # or a grey rim would pass for cortex
-        surround = ndimage.binary_dilation(surround)
-    if surround.all():
-        raise UnusableScan("it is blank")
-    cleared = (picture - min(level, np.percentile(picture[~surround], 0.2))).clip(0) * ~surround
-    if not cleared.any():
-        raise UnusableScan("it is blank")
-    return cleared / np.percentile(cleared[cleared >= cleared.mean()], 85)
+def coronal_slices(scan: Volume, found: Segmentation, slab: Slab | None, masked: bool) -> Stack:
+    """Cut the pictures that were segmented or, from a head, the slab or the whole hippocampus."""
+    levels = np.mean([lobe.levels for lobe in found.lobes], axis=0)
+    # Where the lobes' slices lie in the pose's own terms: a y, or the numbers of pictures.
+    first_y = (np.linalg.inv(found.pose) @ found.lobes[0].to_source)[1, 3]
+    if found.is_volume:
+        back, front = slab or WHOLE_HIPPOCAMPUS
+        wanted = np.linspace(back, front, min(MOST_PICTURES, round(front - back) + 1))
+        places = wanted - levels[0] + first_y
+    else:
+        numbers = np.arange(len(levels))
+        slope = np.polyfit(numbers, levels, 1)[0] if len(levels) > 1 else 0.0
+        numbers = numbers[:: -1 if slope < 0 else 1]
+        wanted, places = levels.mean() + slope * (numbers - numbers.mean()), first_y + numbers
+    gaps = max(len(wanted) - 1, 1)
+    grid = TO_MNI.copy()
+    grid[1, [0, 3]] = (places[-1] - places[0]) / gaps or 1, places[0]
+    raised = affines.from_matvec(np.eye(3), [0, ROWS_PER_LEVEL * (wanted[0] - BODY_Y), 0])
+    raised[1, 0] = ROWS_PER_LEVEL * np.ptp(wanted) / gaps
+    to_source, shape = found.pose @ grid @ raised, (len(wanted), *SHAPE[1:])
 
-
-def standard_slices(slices: np.ndarray, placement: np.ndarray, similarity: float) -> Stack:
-    """`to_source` leads to (slice, row, column) of `slices`."""
-    # From (slice, atlas row, atlas column) back to `slices`, and on to the atlas.
-    back = np.linalg.inv(np.vstack([[1, 0, 0, 0], placement[1:], [0, 0, 0, 1]]))
-    step, offset = placement[0] @ back @ np.array([[1, 0, 0, 0], [0, 102, 79.5, 1]]).T - [0, LEVEL]
-    distances = np.abs(offset + step * np.arange(len(slices)))
-    nearest = np.sort(np.argsort(distances, kind="stable")[:SLICES])
-    direction = -1 if step < 0 else 1
-    used = nearest[distances[nearest] <= distances.min() + _FURTHER_THAN_NEAREST_MM][::direction]
-    levels = offset + step * used
-    raised = np.diag([direction, 1.0, 1, 1])
-    raised[0, 3] = used[0]
-    raised[1, [0, 3]] = (
-        _ROWS_PER_LEVEL * abs(step),
-        _ROWS_PER_LEVEL * levels[0].clip(*_HIPPOCAMPUS_MM),
+    if found.is_volume:
+        slices = resample(to_itk(shrink(scan, _FINEST_SAMPLING_MM)), to_source, shape)
+    else:
+        slices = cut_pictures(scan.voxels, to_source, shape)
+    inside, tissue = (
+        found.head.on_grid(found.head.shares[part].sum(axis=0), to_source, shape)
+        for part in (np.s_[Structure.FLUID :], BRAIN)
     )
-    to_source = back @ raised
-
-    indices = np.indices((len(used), *SHAPE[1:]), np.float32)
-    sources = np.tensordot(to_source[:3, :3], indices, 1) + to_source[:3, 3].reshape(3, 1, 1, 1)
-    positions = np.tensordot(placement[:, :3], sources, 1) + placement[:, 3].reshape(3, 1, 1, 1)
-    blur = (0.5 / pixel_mm(placement) - 0.5).clip(0)  # fine pictures would alias
-    cut = np.stack(
-        [
-            ndimage.map_coordinates(ndimage.gaussian_filter(slices[number], blur), sources[1:, n])
-            for n, number in enumerate(used)
-        ]
-    ).clip(0)
-    grey, white, outside_mm = look_up(_tissue_maps(), positions)
-    inner = outside_mm < -4
-    standard = _standard_scale(cut, grey, white, inner) * (1.5 - outside_mm / 4).clip(0, 1)
-    stack = Stack(
-        slices=standard,
-        dark_share=intensity.dark_share(standard[inner]),
+    slices = intensity.scale_to_white_matter(slices, np.percentile(slices[tissue > 0.5], 80))
+    shades = np.array(list(_SHADES.values()), np.float32)
+    left, right = (
+        lobe.on_grid(np.tensordot(shades - shades[0], lobe.shares, 1), to_source, shape) + shades[0]
+        for lobe in found.lobes
+    )
+    return Stack(
+        slices=slices * (3 * inside).clip(0, 1) if masked else slices,
+        dark_share=float(1 - tissue.sum() / inside.sum()),
         to_source=to_source,
-        quality={
-            "alignment": similarity,
-            "coverage": float(np.mean(cut[inner] > 0.01)),
-            "contrast": intensity.contrast(standard[inner]),
-        },
-        measures=regional_measures(standard, positions),
-        pictures=tuple(used.tolist()),
+        quality={"contrast": intensity.contrast(slices[inside > 0.5])},
+        pictures=() if found.is_volume else tuple(places.round().astype(int).tolist()),
+        tissue=np.stack([left[LOBE], right[..., ::-1][LOBE]], axis=1),
+        slab=(float(wanted[0]), float(wanted[-1])),
     )
-    if similarity < _LEAST_SIMILARITY:
-        return replace(stack, notes=(POOR_FIT,))
-    crosses = (levels >= _HIPPOCAMPUS_MM[0]) & (levels <= _HIPPOCAMPUS_MM[1])
-    return stack if crosses.any() else replace(stack, notes=(MISSES_HIPPOCAMPUS,))
 
 
-def _standard_scale(
-    slices: np.ndarray, grey: np.ndarray, white: np.ndarray, inner: np.ndarray
-) -> np.ndarray:
-    """White matter at 1 everywhere and grey matter at GREY, whatever the scanner's contrast."""
-    smooth = ndimage.gaussian_filter(slices, 0.7, axes=(1, 2))
-    surely_white = (white > 0.8) & (smooth > 0.7 * np.percentile(smooth[inner], 85))
-    if surely_white.sum() < 100:
-        raise UnusableScan("it is blank where the brain's white matter should be")
-    # A quadratic across the picture, and a gain for each, since many tools scale slices singly.
-    row, column = np.indices(SHAPE[1:]) / 75 - 1
-    shading = np.stack([row, column, row**2, row * column, column**2], axis=-1)
-    number, *place = (index[::5] for index in np.nonzero(surely_white))
-    terms = np.hstack([shading[tuple(place)], np.eye(len(slices))[number]])
-    logs, trust = np.log(smooth[surely_white][::5]), np.ones(len(number))
-    for _ in range(6):  # whatever is darker than its neighbours is probably not white matter
-        fitted = np.linalg.lstsq(terms * trust[:, None], logs * trust, rcond=1e-4)[0]
-        residuals = logs - terms @ fitted
-        trust = 1 / (1 + (residuals / np.where(residuals < 0, 0.04, 0.08)) ** 2)
-    gain = np.exp((shading @ fitted[:5]).clip(-1, 1) + fitted[5:, None, None])
-    smooth = smooth / gain
-    darkest = np.percentile(smooth[inner & (smooth > 0)], 0.5).clip(0.01, 0.6)
-    cortex = smooth[
-        (grey > 0.7) & (smooth > 0.36 + 0.64 * darkest) & (smooth < 0.86 + 0.14 * darkest)
-    ]
-    level = np.median(cortex) if len(cortex) else (1 + darkest) / 2
-    dark = np.clip(darkest * GREY / level, *_DARKEST_FLUID)
-    return np.interp(slices / gain, [0, darkest, level, 1, 2], [0, dark, GREY, 1, 2]).astype("f4")
-
-
-@functools.cache
-def _tissue_maps() -> np.ndarray:
-    atlas = load_atlas()
-    return np.stack([atlas.grey, atlas.white, atlas.outside_mm])
+def shows_slab(stack: Stack, slab: Slab) -> bool:
+    """Whether the slices reach as far back and as far forward as the slab, and no further."""
+    assert stack.slab
+    return bool(np.abs(np.subtract(stack.slab, slab)).max() <= _SLAB_TOLERANCE_MM)

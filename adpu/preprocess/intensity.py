@@ -25,6 +25,27 @@ def above_background(values: np.ndarray) -> np.ndarray:
     return values
 
 
+def clear_background(picture: np.ndarray) -> np.ndarray:
+    """Set a picture's flat surround to 0, even one that is brighter than the fluid in the brain."""
+    if not np.ptp(picture):
+        raise UnusableScan("it is blank")
+    edge = np.ones(picture.shape, bool)
+    edge[1:-1, 1:-1] = False
+    level = np.median(picture[edge])
+    # JPEG leaves ripples along the brain's edge, which average out.
+    departure = np.abs(ndimage.uniform_filter(picture - level, 3))
+    flat = ndimage.binary_opening(departure <= 0.02 * np.ptp(picture), iterations=2, border_value=1)
+    surround = ndimage.binary_propagation(flat & edge, mask=flat)
+    if level > np.percentile(picture, 1):  # or a grey rim would pass for cortex
+        surround = ndimage.binary_dilation(surround)
+    if surround.all():
+        raise UnusableScan("it is blank")
+    cleared = (picture - min(level, np.percentile(picture[~surround], 0.2))).clip(0) * ~surround
+    if not cleared.any():
+        raise UnusableScan("it is blank")
+    return cleared / np.percentile(cleared[cleared >= cleared.mean()], 85)
+
+
 def without_salt_and_pepper(voxels: np.ndarray) -> np.ndarray:
     """An MP2RAGE's UNI image is a ratio, so its air and bone are bright noise. That goes to 0."""
     ends = [np.r_[:4, length - 4 : length].clip(0, length - 1) for length in voxels.shape]

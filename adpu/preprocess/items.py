@@ -8,17 +8,16 @@ import torch
 from scipy import ndimage
 from torch.nn.functional import interpolate
 
-from adpu.preprocess.atlas import SHAPE, load_atlas
-from adpu.preprocess.coronal import LEVEL
+from adpu.preprocess.coronal import LOBE, SHAPE
 from adpu.preprocess.settings import PreprocessSettings
+from adpu.preprocess.stack import Stack
 
-# The left medial temporal lobe in a standard coronal slice; the right is its mirror image.
-_LOBE = np.s_[..., 85:125, 28:76]
 _ZOOM = 2  # ImageNet's networks begin by shrinking a picture fourfold
 _DARKEST = 0.2  # below fluid, so that what stripping removed looks like the fluid around it
 _BLUR_MM = 1.3  # an SD. Without it the network reads noise and sharpness, which are the scanner's
-_SLICES_BLENDED = 1.5  # slices 1 mm apart show the same anatomy, so their maps should agree
-_MARGIN_MM = 4  # takes in the temporal horn, the choroid fissure and the subiculum
+_SLICES_BLENDED = 1.5  # neighbouring slices show much the same anatomy, so their maps should agree
+# An ellipse, as (row, column): the left hippocampus with its horn, fissure and subiculum.
+_REGION_CENTRE, _REGION_RADII = (101.0, 51.5), (10.5, 14.0)
 
 
 class WholeSlices:
@@ -29,9 +28,9 @@ class WholeSlices:
     def __init__(self, settings: PreprocessSettings) -> None:
         self.size = (settings.height, settings.width)
 
-    def of(self, slices: np.ndarray) -> Any:
+    def of(self, stack: Stack) -> Any:
         """A sequence of (height, width) items."""
-        return slices
+        return stack.slices
 
     def onto_slices(self, maps: np.ndarray) -> np.ndarray:
         return maps
@@ -49,19 +48,22 @@ class TemporalLobes(WholeSlices):
     def __init__(self, settings: PreprocessSettings) -> None:
         self.size = (80, 96)
 
-    def of(self, slices: np.ndarray) -> Any:
-        return _Lobes(slices)
+    def of(self, stack: Stack) -> Any:
+        return _Lobes(stack)
 
     def onto_slices(self, maps: np.ndarray) -> np.ndarray:
         small = maps.reshape(-1, 2, 40, _ZOOM, 48, _ZOOM).mean(axis=(3, 5))
         whole = np.zeros((len(small), *SHAPE[1:]), np.float32)
-        whole[_LOBE], whole[..., ::-1][_LOBE] = small[:, 0], small[:, 1]
+        whole[LOBE], whole[..., ::-1][LOBE] = small[:, 0], small[:, 1]
         return ndimage.gaussian_filter1d(whole, _SLICES_BLENDED, axis=0, mode="nearest")
 
     def medial_temporal(self) -> tuple[np.ndarray, np.ndarray]:
-        hippocampus = load_atlas().medial_temporal[int(LEVEL)] > 0.5
+        left = (
+            np.linalg.norm((np.indices(SHAPE[1:]).T - _REGION_CENTRE) / _REGION_RADII, axis=-1).T
+            <= 1
+        )
         seen = self.onto_slices(np.ones((2, *self.size))) > 0
-        return ndimage.distance_transform_edt(~hippocampus) <= _MARGIN_MM, seen[0]
+        return left | left[:, ::-1], seen[0]
 
 
 def network_items(settings: PreprocessSettings) -> WholeSlices:
@@ -69,16 +71,20 @@ def network_items(settings: PreprocessSettings) -> WholeSlices:
 
 
 class _Lobes(Sequence[np.ndarray]):
-    """Cut on demand, so that a large cohort stays on disk."""
+    """Made on demand, so that a large cohort stays on disk."""
 
-    def __init__(self, slices: np.ndarray) -> None:
-        self._slices = slices
+    def __init__(self, stack: Stack) -> None:
+        self._slices, self._tissue = stack.slices, stack.tissue
 
     def __len__(self) -> int:
         return 2 * len(self._slices)
 
     def __getitem__(self, number: Any) -> Any:
-        lobe = self._slices[number // 2, :, :: -1 if number % 2 else 1][_LOBE].astype(np.float32)
-        smooth = ndimage.gaussian_filter(lobe.clip(_DARKEST, 1.2), _BLUR_MM)
-        image = torch.from_numpy(smooth)[None, None]
+        level, side = divmod(number, 2)
+        if self._tissue is not None:
+            lobe = self._tissue[level, side].astype(np.float32)
+        else:  # version 1 shows the pixels
+            lobe = self._slices[level, :, :: 1 - 2 * side][LOBE].astype(np.float32)
+            lobe = ndimage.gaussian_filter(lobe.clip(_DARKEST, 1.2), _BLUR_MM)
+        image = torch.from_numpy(lobe)[None, None]
         return interpolate(image, scale_factor=_ZOOM, mode="bilinear")[0, 0].numpy()

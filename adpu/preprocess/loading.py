@@ -7,9 +7,13 @@ from typing import Any, TypeVar
 import numpy as np
 from monai.data import ImageReader
 from monai.transforms import LoadImaged
+from monai.utils import ensure_tuple
 
+from adpu.anatomy.placement import view_of_picture
 from adpu.errors import UnusableScan, UserError
+from adpu.preprocess.intensity import above_background, clear_background
 from adpu.preprocess.pictures import fit_into
+from adpu.preprocess.settings import PreprocessSettings
 from adpu.scans import pictures, volume_files
 from adpu.scans.discovery import find_scans
 from adpu.scans.reading import read_picture, read_volume
@@ -85,13 +89,32 @@ class ScanReader(ImageReader):
 
 
 class LoadScand(LoadImaged):
-    """Never falls back on MONAI's own readers, which merge patients and misorder slices."""
+    """Never falls back on MONAI's own readers, which merge patients and misorder slices.
 
-    def __init__(self, settings: ScanSettings, clear: Clear) -> None:
+    It adds the "view": the settings' or, where they leave it open, what the pictures show.
+    """
+
+    def __init__(self, scans: ScanSettings, settings: PreprocessSettings, device: str) -> None:
         super().__init__(IMAGE)
-        self.settings, self.clear = settings, clear
+        self.scans, self.settings, self.device = scans, settings, device
 
     def __call__(self, data: Any, reader: ImageReader | None = None) -> Any:
         data = dict(data)
-        reader = reader or ScanReader(self.settings, self.clear, data.pop("scans", ()))
-        return super().__call__(data, reader)
+        finder = ScanReader(self.scans, np.asarray, data.pop("scans", ()))
+        scans = finder.read(ensure_tuple(data[IMAGE]))
+        view = self.settings.view_of(scans[0].kind != "picture")
+        if view == "auto" and not (view := shown_view(scans, self.scans, self.device) or ""):
+            raise UnusableScan("it looks neither coronal nor axial, so give the view")
+        clear = clear_background if view == "coronal" else above_background
+        return super().__call__(data, reader or ScanReader(self.scans, clear, scans)) | {
+            "view": view
+        }
+
+
+def shown_view(pictures: Sequence[Scan], settings: ScanSettings, device: str) -> str | None:
+    """The view of a visit's middle picture, by its pixels. None if they don't say."""
+    try:
+        picture = clear_background(read_picture(pictures[len(pictures) // 2], settings))
+    except UnusableScan:
+        return None
+    return view_of_picture(picture, device)

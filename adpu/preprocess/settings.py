@@ -1,16 +1,22 @@
 """What decides the pixels that the network sees."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 _AXIAL_SETTINGS = {"height", "width", "slices", "slab_bottom_mm", "slab_top_mm"}
+_Level = Annotated[float, Field(ge=-42, le=-4)]
 
 
 class PreprocessSettings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    # 2 segments. 1 fits a template and thresholds brightness, for the models that were made so.
+    version: Literal[1, 2] = 2
     view: Literal["auto", "coronal", "axial"] = "auto"
+    # Coronal volumes only: the y of the backmost and the frontmost slice, in place of the whole
+    # hippocampus. Training on pictures sets it to theirs.
+    slab_mm: tuple[_Level, _Level] | None = None
 
     # The axial view only: the coronal one has a fixed geometry.
     height: int = Field(default=112, ge=16, le=512)
@@ -24,21 +30,23 @@ class PreprocessSettings(BaseModel):
     slices: int = Field(default=16, ge=1, le=130)
     slab_bottom_mm: float = Field(default=-30.0, ge=-60, le=70)
     slab_top_mm: float = Field(default=34.0, ge=-60, le=70)
-
-    # Volumes in either view.
     align: bool = True
     correct_bias: bool = True
+
     mask_brain: bool = True
 
     def view_of(self, volumes: bool) -> str:
-        """Pictures are axial unless declared otherwise, and so are volumes given axial settings."""
+        """Axial settings declare the axial view. It is "auto" where only the pixels can say."""
         if self.view != "auto":
             return self.view
-        axial = self.model_dump(include=_AXIAL_SETTINGS, exclude_defaults=True)
-        return "coronal" if volumes and not axial else "axial"
+        if self.model_dump(include=_AXIAL_SETTINGS, exclude_defaults=True):
+            return "axial"
+        return "coronal" if volumes else "auto"
 
     @model_validator(mode="after")
     def _slab_runs_upwards(self) -> Self:
         if self.slab_top_mm <= self.slab_bottom_mm:
             raise ValueError("slab_top_mm must be above slab_bottom_mm")
+        if self.slab_mm and self.slab_mm[0] > self.slab_mm[1]:
+            raise ValueError("slab_mm must run from back to front")
         return self

@@ -1,7 +1,7 @@
 """The steps between loading and slicing, as MONAI dictionary transforms.
 
-They leave a volume on its own grid, and add what they learn of it under "fit". The view then cuts
-its slices from the scan's own voxels, so that nothing is interpolated twice.
+They leave a scan on its own grid, and add what they learn of it under "segmentation" and "fit".
+The slices are then cut from the scan's own voxels, so that nothing is interpolated twice.
 """
 
 from dataclasses import dataclass, replace
@@ -12,37 +12,40 @@ from monai.data import MetaTensor
 from monai.transforms import MapTransform
 from scipy.spatial.transform import Rotation
 
-from adpu.errors import UnusableScan
-from adpu.preprocess.alignment import TemplateAligner
+from adpu.anatomy.geometry import resample, rigid_part, shrink, to_itk
+from adpu.anatomy.quality import Quality, has_scalp
+from adpu.anatomy.segmentation import Segmentation, segment_head, segment_pictures
+from adpu.anatomy.structures import Structure
+from adpu.preprocess import notes
 from adpu.preprocess.bias_field import BiasField
-from adpu.preprocess.geometry import resample, shrink, spacing_mm, to_itk
 from adpu.preprocess.intensity import above_background, without_salt_and_pepper
 from adpu.preprocess.loading import IMAGE
-from adpu.preprocess.masking import blank_brain_ml, brain_mask, has_scalp
-from adpu.preprocess.notes import (
-    ALREADY_ALIGNED,
-    ALREADY_STRIPPED,
-    BRAIN_CUT_OFF,
-    DOUBTFUL_ORIENTATION,
-)
-from adpu.preprocess.registration import rigid_part
 from adpu.preprocess.settings import PreprocessSettings
-from adpu.preprocess.template import SPACING_MM, load_template
+from adpu.preprocess.template import CENTRE_MM, SPACING_MM, load_template
 from adpu.scans.scan import Volume
 
-_FIELD_OF_VIEW_MM = (50, 700)
 _STEEPEST_TILT_DEGREES = 60
-_MOST_BLANK_ML = 3  # sound heads show under 0.5; the fit shrinks to hide most of a cut
+_ALIGNED_WITHIN = 3.5  # degrees, and millimetres
 
 
 @dataclass(frozen=True)
 class TemplateFit:
+    """A volume on the template's grid, from which axial slices get their brightness and mask."""
+
     pose: np.ndarray  # stretches the template onto the brain: its millimetres to the scan's
-    fitted: np.ndarray  # the scan on the template's grid
+    fitted: np.ndarray
     similarity: float
     notes: tuple[str, ...] = ()
     bias_field: BiasField | None = None
     brain: np.ndarray | None = None  # on the template's grid; None if nothing is to be masked
+
+    @classmethod
+    def of(
+        cls, volume: Volume, pose: np.ndarray, similarity: float, notes: tuple[str, ...] = ()
+    ) -> "TemplateFit":
+        template, overview = load_template(), to_itk(shrink(volume, SPACING_MM))
+        fitted = resample(overview, pose @ template.affine, template.t1.shape)
+        return cls(pose, fitted, similarity, notes)
 
 
 def as_volume(image: MetaTensor) -> Volume:
@@ -65,56 +68,61 @@ class VolumeTransform(MapTransform):
 
 class RemoveBackgroundd(VolumeTransform):
     def changes(self, data: dict[str, Any]) -> dict[str, Any]:
-        volume = as_volume(data[IMAGE])
-        _check_field_of_view(volume)
-        voxels = without_salt_and_pepper(above_background(volume.voxels))
+        voxels = without_salt_and_pepper(above_background(as_volume(data[IMAGE]).voxels))
         return {IMAGE: MetaTensor(voxels[None]).copy_meta_from(data[IMAGE])}
 
 
-class AlignToTemplated(VolumeTransform):
-    """Raises UnusableScan unless the volume is a T1-weighted brain."""
+class Segmentd(MapTransform):
+    """Segments a volume, or coronal pictures. Raises UnusableScan if it finds no brain."""
 
-    def changes(self, data: dict[str, Any]) -> dict[str, Any]:
-        overview, template = shrink(as_volume(data[IMAGE]), SPACING_MM), load_template()
-        aligner, pose, notes = TemplateAligner(overview), np.eye(4), []
-        if self.settings.align and aligner.is_aligned():
-            notes.append(ALREADY_ALIGNED)
-        elif self.settings.align:
-            pose = aligner.find_brain()
-            tilt = Rotation.from_matrix(rigid_part(pose)[:3, :3]).magnitude()
-            if np.degrees(tilt) > _STEEPEST_TILT_DEGREES:
-                notes.append(DOUBTFUL_ORIENTATION)
-        fitted = resample(to_itk(overview), pose @ template.affine, template.t1.shape)
-        return {"fit": TemplateFit(pose, fitted, aligner.similarity(pose), tuple(notes))}
+    def __init__(self, settings: PreprocessSettings, device: str) -> None:
+        super().__init__(IMAGE)
+        self.settings, self.device = settings, device
+
+    def __call__(self, data: Any) -> dict[str, Any]:
+        scan, is_axial = as_volume(data[IMAGE]), data["view"] == "axial"
+        if data[IMAGE].meta["is_volume"]:
+            found = segment_head(scan, self.device)
+            return {**data, "segmentation": found} | (
+                {"fit": self._fit(scan, found)} if is_axial else {}
+            )
+        return (
+            data
+            if is_axial
+            else {**data, "segmentation": segment_pictures(scan.voxels, self.device)}
+        )
+
+    def _fit(self, scan: Volume, found: Segmentation) -> TemplateFit:
+        pose, template = found.pose if self.settings.align else np.eye(4), load_template()
+        inside = found.head.on_grid(
+            1 - found.head.shares[Structure.OUTSIDE], pose @ template.affine, template.t1.shape
+        )
+        brain = (3 * inside).clip(0, 1) if self.settings.mask_brain else None
+        return replace(TemplateFit.of(scan, pose, found.fit.coronal), brain=brain)
 
 
 class EstimateBiasFieldd(VolumeTransform):
     def changes(self, data: dict[str, Any]) -> dict[str, Any]:
-        fit = data["fit"]
+        if (fit := data.get("fit")) is None:
+            return {}
         field = BiasField(fit.fitted, flat=not self.settings.correct_bias)
         even = (fit.fitted / field.at(load_template().millimetres())).astype(np.float32)
         return {"fit": replace(fit, fitted=even, bias_field=field)}
 
 
-class MaskBraind(VolumeTransform):
-    def changes(self, data: dict[str, Any]) -> dict[str, Any]:
-        fit = data["fit"]
-        stripped = not has_scalp(fit.fitted)
-        # A brain that was not fitted keeps its own size, and a small one leaves a blank rim.
-        unfitted = ALREADY_ALIGNED in fit.notes or not self.settings.align
-        if blank_brain_ml(fit.fitted, 14 if stripped and unfitted else 3) > _MOST_BLANK_ML:
-            fit = replace(fit, notes=(*fit.notes, BRAIN_CUT_OFF))
-        if stripped:
-            return {"fit": replace(fit, notes=(*fit.notes, ALREADY_STRIPPED))}
-        return {
-            "fit": replace(fit, brain=brain_mask(fit.fitted) if self.settings.mask_brain else None)
-        }
+def orientation_notes(pose: np.ndarray) -> tuple[str, ...]:
+    return (notes.DOUBTFUL_ORIENTATION,) * (_tilt_degrees(pose) > _STEEPEST_TILT_DEGREES)
 
 
-def _check_field_of_view(volume: Volume) -> None:
-    extent = spacing_mm(volume.affine) * volume.voxels.shape
-    if not (_FIELD_OF_VIEW_MM[0] <= extent.min() and extent.max() <= _FIELD_OF_VIEW_MM[1]):
-        raise UnusableScan(
-            f"its field of view is {' × '.join(f'{mm:.4g}' for mm in extent)} mm, so it is not a "
-            "whole brain, or the voxel size in its header is wrong"
-        )
+def head_notes(found: Segmentation, quality: Quality) -> tuple[str, ...]:
+    shift_mm = np.linalg.norm(found.pose[:3] @ [*CENTRE_MM, 1] - CENTRE_MM)
+    applies = {
+        notes.ALREADY_ALIGNED: max(shift_mm, _tilt_degrees(found.pose)) < _ALIGNED_WITHIN,
+        notes.ALREADY_STRIPPED: not has_scalp(found),
+        notes.BRAIN_CUT_OFF: not quality.is_whole,
+    }
+    return orientation_notes(found.pose) + tuple(note for note in applies if applies[note])
+
+
+def _tilt_degrees(pose: np.ndarray) -> float:
+    return float(np.degrees(Rotation.from_matrix(rigid_part(pose, CENTRE_MM)[:3, :3]).magnitude()))

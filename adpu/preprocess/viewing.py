@@ -7,15 +7,15 @@ import numpy as np
 from nibabel import affines
 from scipy import ndimage
 
-from adpu.preprocess import atlas, coronal
-from adpu.preprocess.geometry import mirror, resample, spacing_mm, to_itk
+from adpu.anatomy.geometry import mirror, resample, rigid_part, spacing_mm, to_itk
+from adpu.preprocess.coronal import TO_MNI
 from adpu.preprocess.intensity import above_background
 from adpu.preprocess.pictures import head_mask
-from adpu.preprocess.registration import rigid_part
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.stack import Stack
-from adpu.preprocess.template import load_template
-from adpu.preprocess.views import AxialSlicesd
+from adpu.preprocess.template import CENTRE_MM, load_template
+from adpu.preprocess.version1 import coronal
+from adpu.preprocess.views import axial_grid
 from adpu.scans.scan import Volume
 
 WHITE_MATTER = 170  # of 255
@@ -46,7 +46,7 @@ class Shown:
 def show_volume(volume: Volume, stack: Stack, settings: PreprocessSettings) -> Shown:
     """Coronal slices, turned as the stack was and never stretched."""
     template, pose = load_template(), _pose(stack, settings)
-    upright = rigid_part(pose)
+    upright = rigid_part(pose, CENTRE_MM)
     upright[:3, 3] = affines.apply_affine(pose, _BETWEEN_HIPPOCAMPI_MM)
     # Each axis takes the spacing of the scan's axis that lies nearest to it.
     spacing = spacing_mm(volume.affine)
@@ -91,16 +91,18 @@ def show_stack(stack: Stack, settings: PreprocessSettings) -> Shown:
 
 
 def _pose(stack: Stack, settings: PreprocessSettings) -> np.ndarray:
-    """From the template to the scan, read back from where the stack was cut."""
+    """From the template to the scan. Version 1 kept none, so it is read back from the cut."""
+    if stack.pose is not None and settings.view_of(volumes=True) == "coronal":
+        return stack.pose
     assert stack.to_source is not None
     if settings.view_of(volumes=True) == "axial":
-        return stack.to_source @ np.linalg.inv(AxialSlicesd(settings).grid())
+        return stack.to_source @ np.linalg.inv(axial_grid(settings))
     # The slices are sheared to follow the hippocampus, so keep only the step at right angles.
     square, middle = stack.to_source.copy(), (len(stack.slices) - 1) / 2
     normal = np.cross(square[:3, 1], square[:3, 2])
     square[:3, 0] = normal * (normal @ square[:3, 0]) / (normal @ normal)
     square[:3, 3] += middle * stack.to_source[:3, 0] - coronal.LEVEL * square[:3, 0]
-    return square @ np.linalg.inv(atlas.TO_MNI)
+    return square @ np.linalg.inv(TO_MNI)
 
 
 def _as_bytes(values: np.ndarray, kept: np.ndarray) -> np.ndarray:

@@ -1,7 +1,5 @@
-"""The last step of preprocessing, which decides what the network sees."""
+"""The last step of preprocessing, which cuts the slices of the coronal or the axial view."""
 
-from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -10,55 +8,85 @@ import torch
 from monai.data import MetaTensor
 from monai.transforms import InvertibleTransform, MapTransform
 
+from adpu.anatomy import quality
+from adpu.anatomy.geometry import resample, rigid_part, spacing_mm, to_itk
+from adpu.anatomy.measures import measure
 from adpu.errors import UnusableScan
-from adpu.preprocess import atlas, coronal
-from adpu.preprocess.geometry import mirror, resample, to_itk
-from adpu.preprocess.intensity import above_background
+from adpu.preprocess import notes
+from adpu.preprocess.coronal import coronal_slices
 from adpu.preprocess.loading import IMAGE
 from adpu.preprocess.pictures import crop_pictures
-from adpu.preprocess.registration import rigid_part
 from adpu.preprocess.settings import PreprocessSettings
-from adpu.preprocess.slice_registration import find_placement, refine_placement
 from adpu.preprocess.stack import Stack
-from adpu.preprocess.transforms import TemplateFit, as_volume
+from adpu.preprocess.template import CENTRE_MM
+from adpu.preprocess.transforms import TemplateFit, as_volume, head_notes
 from adpu.preprocess.volumes import cut_volume
 from adpu.scans.scan import Volume
 
 # The template's brain measures 181 by 145 mm, and is larger than most people's.
 _AXIAL_BOX_MM = (196.0, 168.0)
 _AXIAL_CENTRE_MM = (0.0, -17.0)
-_SPARE_SLICES = 3  # at each end of a volume's coronal slab, since the finer fit may move it
+_PLAIN_FACTS = ("dark_share", "quality", "measures", "tissue", "pose", "slab", "weighting")
 
 
-class View(MapTransform, InvertibleTransform):
+class Slicesd(MapTransform, InvertibleTransform):
     """Gives an image of (1, slice, row, column), whose affine leads to the scan's millimetres or,
-    for pictures, to their own (slice, row, column)."""
-
-    # Of each picture, as it is read.
-    clear_background: Callable[[np.ndarray], np.ndarray] = staticmethod(above_background)
+    for pictures, to their own (slice, row, column). Raises UnusableScan if the segmentation failed.
+    """
 
     def __init__(self, settings: PreprocessSettings) -> None:
         super().__init__(IMAGE)
         self.settings = settings
 
-    def from_volume(self, volume: Volume, fit: TemplateFit) -> Stack:
-        raise NotImplementedError
+    def cut(self, scan: Volume, view: str, data: dict[str, Any]) -> Stack:
+        """Takes what the earlier steps left in `data` out of it."""
+        fit, found = data.pop("fit", None), data.pop("segmentation", None)
+        if found is None:
+            return self.axial(scan, None)
+        checked, slab = quality.check(found), self.settings.slab_mm
+        if checked.failure:
+            raise UnusableScan(f"{notes.FAILED}: {checked.failure}")
+        measures = measure(found, slab)
+        if not checked.is_whole:
+            lost = ["brain_ml", "intracranial_ml", *["brain"] * (slab is None)]
+            measures |= dict.fromkeys(lost, np.nan)
+        if view == "coronal":
+            stack = coronal_slices(scan, found, slab, self.settings.mask_brain)
+        else:
+            stack = self.axial(scan, fit)
+        remarks = head_notes(found, checked) if found.is_volume else ()
+        sizes = {"spacing_mm": float(spacing_mm(scan.affine).max())} if found.is_volume else {}
+        return replace(
+            stack,
+            measures=measures,
+            notes=remarks
+            + (notes.WIDE_VENTRICLES,) * quality.ventricles_out_of_proportion(measures),
+            quality={"contrast": stack.quality["contrast"]}
+            | {"confidence": checked.confidence, "coverage": checked.coverage}
+            | sizes,
+            pose=found.pose,
+            weighting=quality.weighting(found),
+        )
 
-    def from_pictures(self, pictures: np.ndarray) -> Stack:
-        raise NotImplementedError
+    def axial(self, scan: Volume, fit: TemplateFit | None) -> Stack:
+        """Cut slices from below upwards, with the front at the top and the left on the left."""
+        chosen = self.settings
+        if fit is None:
+            stack = crop_pictures(scan.voxels, (chosen.height, chosen.width), chosen.crop)
+            return replace(stack, measures={"brain": 1 - stack.dark_share})
+        shape = (chosen.slices, chosen.height, chosen.width)
+        return cut_volume(scan, fit, rigid_part(fit.pose, CENTRE_MM), axial_grid(chosen), shape)
 
     def __call__(self, data: Any) -> dict[str, Any]:
         data = dict(data)
-        scan, fit = as_volume(data[IMAGE]), data.pop("fit", None)
-        stack = self.from_volume(scan, fit) if fit else self.from_pictures(scan.voxels)
+        scan = as_volume(data[IMAGE])
+        stack = self.cut(scan, data["view"], data)
         image = MetaTensor(stack.slices[None].astype(np.float32)).copy_meta_from(data[IMAGE])
         grid = {"affine": scan.affine, "shape": scan.voxels.shape}
         self.push_transform(image, extra_info=grid)
         image.affine = torch.as_tensor(np.eye(4) if stack.to_source is None else stack.to_source)
         facts = {
-            "dark_share": stack.dark_share,
-            "quality": stack.quality,
-            "measures": stack.measures,
+            name: value for name in _PLAIN_FACTS if (value := getattr(stack, name)) is not None
         }
         # As text, since lists of unequal length can't be batched.
         lists = {"notes": "\n".join(stack.notes), "pictures": " ".join(map(str, stack.pictures))}
@@ -77,74 +105,28 @@ class View(MapTransform, InvertibleTransform):
         return {**data, IMAGE: image}
 
 
-class AxialSlicesd(View):
-    """From inferior to superior, with the front at the top and the patient's left on the left."""
-
-    def grid(self) -> np.ndarray:
-        """From (slice, row, column) to the template."""
-        chosen, (x, y) = self.settings, _AXIAL_CENTRE_MM
-        pixel = max(_AXIAL_BOX_MM[0] / chosen.height, _AXIAL_BOX_MM[1] / chosen.width)
-        step = (chosen.slab_top_mm - chosen.slab_bottom_mm) / chosen.slices
-        return np.array(
-            [
-                [0, 0, pixel, x - pixel * (chosen.width - 1) / 2],
-                [0, -pixel, 0, y + pixel * (chosen.height - 1) / 2],
-                [step, 0, 0, chosen.slab_bottom_mm + step / 2],
-                [0, 0, 0, 1],
-            ]
-        )
-
-    def from_volume(self, volume: Volume, fit: TemplateFit) -> Stack:
-        shape = (self.settings.slices, self.settings.height, self.settings.width)
-        stack = cut_volume(volume, fit, rigid_part(fit.pose), self.grid(), shape)
-        with suppress(UnusableScan):  # a slab may be usable that misses the hippocampus
-            measures = CoronalSlicesd(self.settings).from_volume(volume, fit).measures
-            return replace(stack, measures=measures)
-        return replace(stack, measures={"brain": np.nan})
-
-    def from_pictures(self, pictures: np.ndarray) -> Stack:
-        size = (self.settings.height, self.settings.width)
-        stack = crop_pictures(pictures, size, self.settings.crop)
-        return replace(stack, measures={"brain": 1 - stack.dark_share})
+def as_stack(result: dict[str, Any]) -> Stack:
+    """What the pipeline gave, in the form that is cached."""
+    image = as_volume(result[IMAGE])
+    return Stack(
+        slices=image.voxels,
+        to_source=image.affine if result[IMAGE].meta["is_volume"] else None,
+        notes=tuple(result["notes"].splitlines()),
+        pictures=tuple(map(int, result["pictures"].split())),
+        **{name: result[name] for name in _PLAIN_FACTS if name in result},
+    )
 
 
-class CoronalSlicesd(View):
-    """Through the hippocampus, from back to front, with the patient's left on the left.
-
-    Volumes are first cut into pictures, so that both kinds take the same steps from there.
-    """
-
-    clear_background: Callable[[np.ndarray], np.ndarray] = staticmethod(coronal.clear_background)
-
-    def from_volume(self, volume: Volume, fit: TemplateFit) -> Stack:
-        count, in_atlas = coronal.SLICES + 2 * _SPARE_SLICES, np.eye(4)
-        in_atlas[0, 3] = coronal.LEVEL - (count - 1) / 2
-        cut = cut_volume(volume, fit, fit.pose, atlas.TO_MNI @ in_atlas, (count, *atlas.SHAPE[1:]))
-        stack = coronal.standard_slices(cut.slices, *refine_placement(cut.slices, in_atlas[:3]))
-        assert cut.to_source is not None and stack.to_source is not None
-        to_source = cut.to_source @ stack.to_source
-        return replace(
-            stack, to_source=to_source, quality=cut.quality, notes=cut.notes, pictures=()
-        )
-
-    def from_pictures(self, pictures: np.ndarray) -> Stack:
-        mirrored = pictures[..., ::-1]  # radiologists show the patient's left on the right
-        stack = coronal.standard_slices(mirrored, *find_placement(mirrored))
-        return replace(stack, to_source=mirror(pictures.shape[-1]) @ stack.to_source)
-
-
-VIEWS: dict[str, type[View]] = {"axial": AxialSlicesd, "coronal": CoronalSlicesd}
-
-
-class DefaultSlicesd(CoronalSlicesd):
-    """With no view given: whole heads are cut coronally, and pictures are taken as axial."""
-
-    clear_background = staticmethod(above_background)
-
-    def from_pictures(self, pictures: np.ndarray) -> Stack:
-        return AxialSlicesd(self.settings).from_pictures(pictures)
-
-
-def choose_view(settings: PreprocessSettings) -> View:
-    names = {settings.view_of(volumes) for volumes in (True, False)}
-    return (VIEWS[names.pop()] if len(names) == 1 else DefaultSlicesd)(settings)
+def axial_grid(settings: PreprocessSettings) -> np.ndarray:
+    """From (slice, row, column) to the template."""
+    x, y = _AXIAL_CENTRE_MM
+    pixel = max(_AXIAL_BOX_MM[0] / settings.height, _AXIAL_BOX_MM[1] / settings.width)
+    step = (settings.slab_top_mm - settings.slab_bottom_mm) / settings.slices
+    return np.array(
+        [
+            [0, 0, pixel, x - pixel * (settings.width - 1) / 2],
+            [0, -pixel, 0, y + pixel * (settings.height - 1) / 2],
+            [step, 0, 0, settings.slab_bottom_mm + step / 2],
+            [0, 0, 0, 1],
+        ]
+    )

@@ -6,9 +6,9 @@ import torch
 from monai.transforms import Resize
 from scipy import ndimage
 
+from adpu.anatomy.geometry import resample, shrink, spacing_mm, to_itk
 from adpu.errors import UnusableScan
 from adpu.preprocess import intensity
-from adpu.preprocess.geometry import resample, shrink, spacing_mm, to_itk
 from adpu.preprocess.stack import Stack
 from adpu.preprocess.template import SPACING_MM, load_template
 from adpu.preprocess.transforms import TemplateFit

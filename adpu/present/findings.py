@@ -109,7 +109,9 @@ def flag_count(people: pd.DataFrame) -> str:
     if unusual.any():
         parts.append(f"No flag either way for {unusual.sum():,}, whose scans are unusual.")
     if other_ages.any():
-        parts.append(f"Too far from the ages of the diagnosed to flag: {other_ages.sum():,}.")
+        parts.append(
+            f"No age, or too far from the ages of the diagnosed, to flag: {other_ages.sum():,}."
+        )
     return " ".join(parts)
 
 

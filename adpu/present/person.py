@@ -55,7 +55,9 @@ def person_figure(
         low, middle, high = (curves[name].at_percentile(one, peers) for one in (5, 50, 95))
         axes.fill_between(knots, low, high, color="0.88", lw=0)
         axes.plot(knots, middle, color="0.5", lw=1)
-        draw(axes, name, f"{_TITLES[name]}\npercentile {shown[f'{name}_percentile']:.0f}")
+        percentile = shown[f"{name}_percentile"]
+        rank = f"percentile {percentile:.0f}" if pd.notna(percentile) else "no percentile"
+        draw(axes, name, f"{_TITLES[name]}\n{rank}")
     if len(visits) > 1:
         draw(axes := next(panels), "score", "Score at each visit\n(dashed: threshold)")
         axes.axhline(person.threshold, color="0.1", ls="--", lw=1)

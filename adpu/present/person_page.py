@@ -21,6 +21,7 @@ _SIDES = {
 }
 _QUALITY = {
     "alignment": "Alignment",
+    "confidence": "Confidence in the hippocampi",
     "coverage": "Coverage",
     "contrast": "Contrast",
     "spacing_mm": "Longest side of a voxel, mm",
@@ -69,6 +70,8 @@ class PersonPages:
         point = self._summary.operating_point
         if person.unusual:
             return "No flag either way: this scan is unlike those that the model learned from."
+        if person.outside_age_range and pd.isna(person.age):
+            return "No flag either way: scores are for age, and this person's was not given."
         if person.outside_age_range:
             return "No flag either way: the model learned from people of other ages."
         if point and point.withheld:

@@ -13,6 +13,7 @@ import safetensors.numpy
 from adpu.cohort.build import Purpose, build_cohort
 from adpu.cohort.identity.duplicates import match_signatures
 from adpu.cohort.identity.ids import id_key
+from adpu.cohort.measured import TO_CHECK, scans_to_check
 from adpu.cohort.settings import LabelSettings, Sources
 from adpu.console import announce, progress
 from adpu.errors import UserError
@@ -36,6 +37,7 @@ from adpu.learn.cross_fit import score_bags
 from adpu.learn.data import training_bags
 from adpu.learn.hardware import Hardware, running_on
 from adpu.preprocess.augment import AugmentationSettings
+from adpu.preprocess.coronal import WHOLE_HIPPOCAMPUS, shows_slab
 from adpu.preprocess.notes import POOR_FIT
 from adpu.preprocess.stack import PREPROCESSING_VERSION
 from adpu.runs.files import claim_output_folder, write_csv, write_json, write_text
@@ -166,6 +168,7 @@ class NewScans:
         tables = {"participants": people, "scans": scans, "visits": visits, "measures": measures}
         for name, table in (tables | {"history": run.history}).items():
             write_csv(out / f"{name}.csv", table)
+        write_csv(out / TO_CHECK, scans_to_check(cohort, for_age))
         write_json(out / "summary.json", summary.as_json() | {"checksums": model_checksums(out)})
         announce((), summary.warnings)
         return Scored(people, scans, visits)
@@ -199,22 +202,27 @@ class NewScans:
         parts = pd.concat(pd.DataFrame(card.parts(own, visits)) for card, own in folds)
         means = parts.groupby(level=0).mean().reindex(visits.index)
         outside = np.mean([card.outside_age_range(visits) for card in cards], axis=0) > 0.5
-        # Only the coronal view makes the same input of pictures and of volumes.
-        unlike = [
-            POOR_FIT in one.stack.notes
-            or (one.kind != trained.cohort.kind and not visits.is_coronal)
-            for one in cohort.samples
-        ]
         more = {"distance": distances} | {name: to_score(part) for name, part in means.items()}
         more["held_out"] = held_out & cohort.people_known
         more["outside_age_range"] = outside[visits.index]
         people = people_table(cohort, visits, standard, np.zeros_like(visits.index), more)
-        people["unusual"] = (distances > unusual_distance) | np.array(unlike)
+        people["unusual"] = self._unusual(distances > unusual_distance)
         people = with_flags(people, [trained.threshold], self._split == PREDICTED)
         scans = scans_table(visits, people, standard)
         scans["unusual"] = scans.participant.isin(people.participant[people.unusual])
         by_visit = visits.scores_table(visits.means(standard), people)
         return Scored(in_review_order(people), scans, by_visit)
+
+    def _unusual(self, far: np.ndarray) -> np.ndarray:
+        """Whose scans the models can't vouch for. `far` are those far from the training scans."""
+        settings, samples = self._settings.preprocess, self.cohort.samples
+        if not self._visits.sees_tissue:
+            other_kind = [one.kind != summary_of(self._run).cohort.kind for one in samples]
+            poor = [POOR_FIT in one.stack.notes for one in samples]
+            return far | poor | (np.array(other_kind) & (settings.view != "coronal"))
+        # Only anatomy sets a tissue map apart, so distance would single out the most diseased.
+        slab = settings.slab_mm or WHOLE_HIPPOCAMPUS
+        return np.array([not shows_slab(one.stack, slab) for one in samples])
 
     def _cautions(self, people: pd.DataFrame) -> list[str]:
         trained, cautions = summary_of(self._run), []

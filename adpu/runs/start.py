@@ -14,7 +14,7 @@ from adpu.learn.networks import ImageClassifier
 from adpu.runs.checkpoints import UNFINISHED
 from adpu.runs.disks import LEFTOVERS
 from adpu.runs.files import make_private_folder, write_json
-from adpu.runs.folder import DEMO_COHORT, RunFolder, read_json, settings_of, summary_of
+from adpu.runs.folder import DEMO_COHORT, RunFolder, read_json, settings_of
 from adpu.settings import Config, Settings, read_settings
 
 _START = Path(UNFINISHED, "start.json")
@@ -69,7 +69,7 @@ def _require_same(before: Settings, now: Settings) -> None:
 def require_settings_of(run: RunFolder, config: Config, changes: Mapping[str, Any]) -> None:
     stored = settings_of(run)
     asked = resolve_settings(None, stored.model_dump() if config is None else config, changes)
-    asked = asked.for_cohort(summary_of(run).cohort.kind)
+    asked = asked.for_cohort(stored.preprocess)
     # A finished run's label settings are filled in, so only those asked for can differ.
     asked_labels = asked.labels.model_dump(exclude_defaults=True)
     _require_same(stored, asked.changed({"labels": stored.labels.model_dump() | asked_labels}))

@@ -1,14 +1,17 @@
 """Applies the user's patterns, and keeps one scan per visit."""
 
 import fnmatch
+import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from adpu.scans.names import NOT_KNOWN, kind_of, objections_to_name
+from adpu.scans.names import NOT_KNOWN, T2_OR_FLAIR, WITH_AGENT, kind_of, objections_to_name
 from adpu.scans.scan import Scan, opaque_digest
 from adpu.scans.settings import ScanSettings
 
+BY_SERIES = "admitted by --series"
+_ADMITS = {"agent": WITH_AGENT, "T2": T2_OR_FLAIR, "FLAIR": T2_OR_FLAIR}
 _FAULTY_RIVAL = "another scan of this visit, which might have been preferred, is left out as faulty"
 
 
@@ -98,8 +101,13 @@ def _judge(
     if not objections or (asked_by and not kinds):
         return scan
     if any(kinds in waivers[pattern] for pattern in asked_by):
-        notes = (f"admitted by --series, though it is {kind}" for kind in sorted(kinds))
+        notes = (f"{BY_SERIES}, though it is {kind}" for kind in sorted(kinds))
         return replace(scan, notes=(*scan.notes, *notes))
+    if kinds and kinds <= {_ADMITS[contrast] for contrast in settings.admit}:
+        # It sorts after every plain T1 of its visit.
+        return replace(
+            scan, notes=(*scan.notes, *sorted(kinds)), preference=(math.inf, *scan.preference)
+        )
     if scan.exclusion:
         return replace(scan, exclusion=f"{objections[0]}; {scan.exclusion}")
     remedy = "a --series pattern for such scans alone" if asked_by else "--series"

@@ -14,6 +14,7 @@ from adpu.scans.names import (
     NOT_MAGNITUDE,
     NOT_T1,
     REFORMAT,
+    T2_OR_FLAIR,
     WITH_AGENT,
     named_t1,
     objection_to_name,
@@ -143,7 +144,8 @@ def _bids(candidate: Candidate, described: Description) -> Candidate:
     labels = " ".join([*(entities.get(key, "") for key in ("acq", "rec", "bp", "voi")), suffix])
     objections = objections_to_name(labels)
     if path.parent.name in _BIDS_DATATYPES and suffix.lower() not in _BIDS_T1:
-        objections.insert(0, f"{NOT_T1}: its BIDS suffix is not T1w or UNIT1")
+        kind = T2_OR_FLAIR if suffix.lower() in ("t2w", "flair") else NOT_T1
+        objections.insert(0, f"{kind}: its BIDS suffix is not T1w or UNIT1")
     if "inv" in entities:
         objections.append(f"{NOT_T1}: one inversion of several")
     if entities.get("part", "mag") != "mag":

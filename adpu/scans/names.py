@@ -9,6 +9,7 @@ import re
 from adpu.scans.contrast import named_with_agent
 
 NOT_T1 = "not T1-weighted"
+T2_OR_FLAIR = "not T1-weighted, but T2 or FLAIR"
 NOT_KNOWN = "not known to be T1-weighted"
 NOT_BRAIN = "not a brain scan"
 NOT_MAGNITUDE = "not a magnitude image"
@@ -33,6 +34,10 @@ _MPR = re.compile(words("mpr"))  # short for MPRAGE, but also for a reformat of 
 _ALIGNED_TO_T1 = re.compile(words("(?:to|in|space|(?:co)?reg).?t1w?"))
 _OTHER_WEIGHTING = re.compile(
     rf"{_weighting(2)}|flair|dark.?fluid|proton|(?:double|dual|pd).?[tf]se|"
+    + words("pdw", "stir", "ciss", "fiesta")
+)
+_NOT_STRUCTURAL = re.compile(
+    r"t2.?(?:\*|star|ffe|gre|fl2d)|hemo|proton|(?:double|dual|pd).?[tf]se|"
     + words("pdw", "stir", "ciss", "fiesta")
 )
 _TELLING = {
@@ -99,7 +104,8 @@ def objections_to_name(name: str) -> list[str]:
     lower, is_t1 = name.casefold(), named_t1(name)
     found = [objection for objection, pattern in _PATTERNS.items() if pattern.search(lower)]
     if not is_t1 and _OTHER_WEIGHTING.search(lower):
-        found.append(f"{NOT_T1}: named as T2, FLAIR or proton density")
+        structural = not _NOT_STRUCTURAL.search(lower)
+        found.append(f"{T2_OR_FLAIR}: named so" if structural else f"{NOT_T1}: named so")
     if named_with_agent(name, names_t1=is_t1):
         found.append(f"{WITH_AGENT}: named so")
     return found

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 _LONGEST_T1_SPIN_ECHO_MS = 30
 _LONGEST_T1_GRADIENT_ECHO_MS = 12
+_SHORTEST_T2_ECHO_MS = 60
 _LONGEST_T1_SPIN_ECHO_REPETITION_MS = 1000
 _T1_INVERSION_MS = (300, 1500)  # shorter nulls fat, longer nulls fluid
 _SHORTEST_MP2RAGE_REPETITION_MS = 4000  # an MPRAGE's is 3,000 at most
@@ -54,6 +55,12 @@ def scanner_label(maker: str, model: str, tesla: float | None) -> str | None:
     # One maker has several spellings: SIEMENS and Siemens Healthineers, say.
     parts = [*maker.upper().split()[:1], model, f"{tesla:g} T" if tesla else ""]
     return " ".join(filter(None, parts)) or None
+
+
+def is_t2_or_flair(sequence: Sequence) -> bool:
+    """Whether it is a spin echo with one echo, long enough for T2 weighting."""
+    spin_echo = "SE" in sequence.techniques and not sequence.techniques & {"EP", "GR"}
+    return spin_echo and min(sequence.echoes, default=0) >= _SHORTEST_T2_ECHO_MS
 
 
 def objection_to_timings(sequence: Sequence) -> str | None:

@@ -1,8 +1,12 @@
 """How scans are chosen and read."""
 
+from typing import Literal, get_args
+
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 _ANATOMICAL_AXES = ("LR", "AP", "IS")
+Contrast = Literal["agent", "T2", "FLAIR"]  # "agent" is a T1 after gadolinium
+OTHER_CONTRASTS: tuple[Contrast, ...] = get_args(Contrast)
 
 
 class ScanSettings(BaseModel):
@@ -12,6 +16,7 @@ class ScanSettings(BaseModel):
 
     series: tuple[str, ...] = ()  # patterns; only what matches one is used
     exclude_series: tuple[str, ...] = ()
+    admit: tuple[Contrast, ...] = ()  # what may stand in at a visit that has no plain T1
     analyze_orientation: str = ""  # where each voxel axis points, such as ASL; empty if unknown
     max_voxels: int = Field(default=2**27, ge=1, le=2**31)  # 512³, or 512 MiB as float32
 

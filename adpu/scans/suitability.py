@@ -9,9 +9,17 @@ from dataclasses import dataclass
 from adpu.scans import names
 from adpu.scans.contrast import named_with_agent, named_without_agent
 from adpu.scans.limits import THICK_SLICE_MM
-from adpu.scans.names import DERIVED, NOT_MAGNITUDE, NOT_T1, REFORMAT, WITH_AGENT, words
+from adpu.scans.names import (
+    DERIVED,
+    NOT_MAGNITUDE,
+    NOT_T1,
+    REFORMAT,
+    T2_OR_FLAIR,
+    WITH_AGENT,
+    words,
+)
 from adpu.scans.scan import Acquisition
-from adpu.scans.sequences import Sequence, objection_to_timings
+from adpu.scans.sequences import Sequence, is_t2_or_flair, objection_to_timings
 
 RULE = "the whole head, thin 3D slices, an original, the smallest voxels, then the last repeat"
 _NARROWEST_HEAD_MM = 100
@@ -90,9 +98,10 @@ def objections_to(scan: Description) -> tuple[str, ...]:
     # A uniform image inherits the timings of one of its two inversions, or none.
     sequence = scan.sequence.echo_only() if scan.uniform else scan.sequence
     if objection := objection_to_timings(sequence):
-        found.append(f"{NOT_T1}: {objection}")
+        found.append(f"{T2_OR_FLAIR if is_t2_or_flair(scan.sequence) else NOT_T1}: {objection}")
     if _OTHER_CONTRASTS.fullmatch(scan.stated_contrast):
-        found.append(f"{NOT_T1}: the header states another contrast")
+        kind = T2_OR_FLAIR if scan.stated_contrast in ("T2", "FLUID_ATTENUATED") else NOT_T1
+        found.append(f"{kind}: the header states another contrast")
     if scan.agent or (names.named_t1(scan.protocol) and protocol_names_agent(scan)):
         found.append(f"{WITH_AGENT}: the header records one")
     return tuple(found)

@@ -9,10 +9,10 @@ import nibabel
 import numpy as np
 import pandas as pd
 
+from adpu.anatomy.geometry import resample, to_itk
 from adpu.console import progress, say, warn
 from adpu.errors import UserError
 from adpu.explain.maps import Explainer
-from adpu.preprocess.geometry import resample, to_itk
 from adpu.present.maps import MAP_LIMITS, MapChoice, ScanMap, groups_sheet, person_sheet, png
 from adpu.runs.files import make_private_folder, require_unused, write_bytes, write_csv
 from adpu.runs.folder import RunFolder, require_intact, summary_of

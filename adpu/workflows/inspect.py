@@ -8,6 +8,7 @@ from adpu import console
 from adpu.cohort.build import build_cohort
 from adpu.cohort.controls import apply_controls
 from adpu.cohort.inventory import private_index, take_inventory
+from adpu.cohort.measured import TO_CHECK, measures_of, scans_to_check
 from adpu.cohort.outliers import find_outliers
 from adpu.cohort.participants import Cohort
 from adpu.cohort.settings import CohortSettings, Sources
@@ -28,6 +29,9 @@ def inspect(sources: Sources, out: Path, settings: CohortSettings) -> dict[str, 
     deviations = find_outliers([sample.stack.quality for sample in cohort.samples])
     summary = take_inventory(cohort, deviations, settings.split)
     files.write_csv(out / "cohort.csv", cohort.table.assign(fold=""))
+    files.write_csv(out / "measures.csv", measures_of(cohort.visits).round(4))
+    has_ages = any(sample.covariates.age is not None for sample in cohort.samples)
+    files.write_csv(out / TO_CHECK, scans_to_check(cohort, has_ages))
     files.write_json(out / "summary.json", summary)
     files.write_csv(out / PRIVATE_INDEX, private_index(cohort, sources.mri_dir))
     files.write_text(out / PAGE, render_page(summary, cohort.participants, deviations))

@@ -12,6 +12,7 @@ import numpy as np
 
 from adpu.cohort.build import build_cohort
 from adpu.cohort.controls import apply_controls
+from adpu.cohort.measured import TO_CHECK, scans_to_check
 from adpu.cohort.participants import Cohort
 from adpu.cohort.settings import Sources
 from adpu.cohort.splits import split_cohort
@@ -82,7 +83,7 @@ def train(
         if own.network is None:
             pretrained_classifier(settings, own=own)
         cohort, splits = _prepare(sources, settings, hardware)
-        asked, settings = settings, settings.for_cohort(cohort.samples[0].kind)
+        asked, settings = settings, settings.for_cohort(cohort.preprocess)
         classifier = pretrained_classifier(settings, own=own)
         visits = Visits(cohort, settings.preprocess, own.last_step)
         data = data_fingerprint(cohort, classifier)
@@ -117,6 +118,7 @@ def train(
                 "seconds": round(time.monotonic() - began, 1),
             }
             facts["checksums"] = model_checksums(out)
+            write_csv(out / TO_CHECK, scans_to_check(cohort, summary.for_age))
             write_csv(out / "visits.csv", repeats[0].visits)
             write_csv(
                 out / "measures.csv", visits.measures_table(repeats[0].cards[0].measure_curves)

@@ -6,9 +6,9 @@ from PIL import Image
 from adpu.cohort.participants import Diagnosed, Participant, Stage
 from adpu.cohort.sample import Sample
 from adpu.cohort.storage import has_skull, storage_warnings
+from adpu.preprocess.notes import ALREADY_STRIPPED
 from adpu.preprocess.pictures import crop_pictures
 from adpu.preprocess.stack import Stack
-from adpu.preprocess.transforms import ALREADY_STRIPPED
 from tests.cohort.builders import scan
 
 

@@ -80,12 +80,12 @@ def prepare(*groups, view="axial", **settings):
     return prepare_stacks(groups, ScanSettings(), PreprocessSettings(view=view, **settings))
 
 
-def transformed(volume, steps):
+def transformed(volume, steps, view):
     """What the pipeline makes of a volume in memory."""
     image = MetaTensor(volume.voxels[None].copy(), volume.affine, {"is_volume": True})
-    return steps({"image": image}, start=1)
+    return steps({"image": image, "view": view}, start=1)
 
 
 def stacked(volume, view="axial", **settings):
     steps = build_pipeline(ScanSettings(), PreprocessSettings(view=view, **settings))
-    return as_stack(transformed(volume, steps))
+    return as_stack(transformed(volume, steps, view))

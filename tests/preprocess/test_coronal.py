@@ -7,9 +7,9 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 
-from adpu.preprocess.coronal import POOR_FIT
 from adpu.preprocess.items import network_items
 from adpu.preprocess.settings import PreprocessSettings
+from adpu.preprocess.stack import Stack
 from adpu.scans.scan import Volume
 from tests.preprocess.heads import brain, correlation, picture_scan, prepare, stacked
 
@@ -56,16 +56,17 @@ def test_a_map_of_the_lobes_goes_back_where_they_were_cut_from():
     items = network_items(PreprocessSettings(view="coronal"))
     rows, columns = np.indices((144, 160))
     slices = np.stack([0.3 + rows / 400 + columns / 300] * 3).astype(np.float32)
-    back = items.onto_slices(np.asarray(items.of(slices)))
+    back = items.onto_slices(np.asarray(items.of(Stack(slices, 0.0))))
     seen = back > 0
     assert seen.sum() == 3 * 2 * 40 * 48
     inner = ndimage.binary_erosion(seen, np.ones((1, 9, 9)))  # smoothing bends a ramp at its edges
     assert back[inner] == pytest.approx(slices[inner], abs=0.001)
 
 
-def test_pictures_of_something_else_are_noted(tmp_path):
+def test_pictures_of_something_else_are_refused(tmp_path):
     noise = np.random.default_rng(0).integers(60, 255, (3, 120, 130))
-    assert POOR_FIT in stack_of(np.pad(noise, [(0, 0), (20, 20), (20, 20)]), tmp_path / "a").notes
+    reasons = stack_of(np.pad(noise, [(0, 0), (20, 20), (20, 20)]), tmp_path / "a")
+    assert set(reasons.values()) == {"it does not look like a coronal slice of a brain"}
 
 
 def test_other_pipelines_pictures_become_the_same_input(real_data, tmp_path):

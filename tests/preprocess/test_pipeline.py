@@ -69,8 +69,7 @@ def test_a_change_invalidates_exactly_its_part(pictures, volume, monkeypatch):
     assert keys(pictures[::-1]) != usual[:1]
     picture_scan(pictures[0].files[0], disc(radius=21))
     assert changed() == [True, False]
-    monkeypatch.setattr(pipeline, "PREPROCESSING_VERSION", -1)
-    assert changed() == [True, True]
+    assert changed(version=1) == [True, True]
 
 
 @pytest.mark.parametrize(("stored", "entries"), [(False, 2), (True, 1)])
@@ -142,7 +141,10 @@ def test_each_unusable_scan_is_named_and_the_rest_go_on(tmp_path, pictures, volu
     seen = []
     groups = [[*pictures, blank], pictures[1:], volume]
     bad, good, gone = pipeline.prepare_stacks(
-        groups, ScanSettings(), PreprocessSettings(), lambda *counts: seen.append(counts)
+        groups,
+        ScanSettings(),
+        PreprocessSettings(view="axial"),
+        lambda *counts: seen.append(counts),
     )
     assert set(bad) == {"Smith20.png", "blank.png"} and "Smith" not in "".join(bad.values())
     assert gone == {"Jones.nii": "it can't be read: No such file or directory"}

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+from adpu.anatomy.geometry import resample, to_itk
 from adpu.errors import UnusableScan
-from adpu.preprocess.geometry import resample, to_itk
+from adpu.preprocess.notes import BRAIN_CUT_OFF
 from adpu.preprocess.settings import PreprocessSettings
-from adpu.preprocess.transforms import BRAIN_CUT_OFF
-from adpu.preprocess.views import AxialSlicesd
+from adpu.preprocess.views import axial_grid
 from adpu.scans.discovery import find_scans
 from adpu.scans.scan import Volume
 from adpu.scans.settings import ScanSettings
@@ -65,9 +65,7 @@ def test_phantoms_and_noise_are_refused(unpack, name):
 def test_a_moved_head_returns_to_its_published_place_with_its_published_brain():
     planted = motion((-22, 14, 17), (40, -25, 60))
     stack = stacked(moved(load(MRICRON / "ch2.nii.gz"), planted))
-    assert (
-        slab_distance_mm(stack.to_source, planted @ AxialSlicesd(PreprocessSettings()).grid()) < 2.5
-    )
+    assert slab_distance_mm(stack.to_source, planted @ axial_grid(PreprocessSettings())) < 2.5
 
     def on_slab(volume):
         return resample(to_itk(moved(volume, planted)), stack.to_source, stack.slices.shape) > 0.5

@@ -6,9 +6,8 @@ import numpy as np
 import SimpleITK as sitk
 from nibabel import affines
 from scipy import linalg
-from scipy.spatial.transform import Rotation
 
-from adpu.preprocess.geometry import about, resample, spacing_mm, to_itk
+from adpu.anatomy.geometry import about, resample, spacing_mm, to_itk
 from adpu.preprocess.template import CENTRE_MM
 from adpu.scans.scan import Volume
 
@@ -35,35 +34,9 @@ class Target:
         return cls(Volume(image, grid), Volume(inside, grid))
 
 
-def fit_similarity(target: Target, scan: sitk.Image, pose: np.ndarray) -> np.ndarray:
-    """Turn, shift and scale evenly, from a pose of that kind."""
-    transform = sitk.Similarity3DTransform()
-    transform.SetScale(float(np.cbrt(linalg.det(pose[:3, :3]))))
-    transform.SetRotation(Rotation.from_matrix(rigid_part(pose)[:3, :3]).as_quat().tolist())
-    scales = [(2 * _LEVER_MM) ** 2] * 3 + [1.0] * 3 + [(2 * _LEVER_MM) ** 2]
-    return _optimise(transform, scales, target, scan, pose)
-
-
 def fit_affine(target: Target, scan: sitk.Image, pose: np.ndarray) -> np.ndarray:
     transform = sitk.AffineTransform(3)
     transform.SetMatrix(pose[:3, :3].ravel().tolist())
-    return _optimise(transform, [_LEVER_MM**2] * 9 + [1.0] * 3, target, scan, pose)
-
-
-def rigid_part(pose: np.ndarray) -> np.ndarray:
-    """The nearest rotation, and the shift that keeps the middle of the brain where it was."""
-    rigid = about(CENTRE_MM, linalg.polar(pose[:3, :3])[0])
-    rigid[:3, 3] += affines.apply_affine(pose, CENTRE_MM) - CENTRE_MM
-    return rigid
-
-
-def _optimise(
-    transform: sitk.AffineTransform | sitk.Similarity3DTransform,
-    scales: list[float],
-    target: Target,
-    scan: sitk.Image,
-    pose: np.ndarray,
-) -> np.ndarray:
     transform.SetCenter(CENTRE_MM.tolist())
     transform.SetTranslation((affines.apply_affine(pose, CENTRE_MM) - CENTRE_MM).tolist())
     step_mm = float(spacing_mm(target.image.affine)[0])
@@ -83,7 +56,7 @@ def _optimise(
         relaxationFactor=0.6,
         gradientMagnitudeTolerance=1e-8,
     )
-    method.SetOptimizerScales(scales)
+    method.SetOptimizerScales([_LEVER_MM**2] * 9 + [1.0] * 3)
     method.SetInitialTransform(transform)
     try:
         method.Execute(to_itk(target.image), scan)

@@ -9,7 +9,7 @@ import functools
 import numpy as np
 from scipy import ndimage
 
-from adpu.preprocess.atlas import FLUID, SHAPE, load_atlas, look_up
+from adpu.preprocess.version1.atlas import FLUID, SHAPE, load_atlas, look_up
 
 _TEMPORAL_ROWS = slice(76, 132)
 _TEMPORAL_COLUMNS = {"left": slice(24, 80), "right": slice(80, SHAPE[2] - 24)}

@@ -3,7 +3,7 @@
 import numpy as np
 import SimpleITK as sitk
 from nibabel import affines
-from scipy import ndimage
+from scipy import linalg, ndimage
 
 from adpu.scans.scan import Volume
 
@@ -51,6 +51,13 @@ def sample(volume: Volume, points_mm: np.ndarray) -> np.ndarray:
 def about(centre_mm: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     """The 3×3 matrix, applied with this centre fixed."""
     return affines.from_matvec(matrix, centre_mm - matrix @ centre_mm)
+
+
+def rigid_part(pose: np.ndarray, centre_mm: np.ndarray) -> np.ndarray:
+    """The nearest rotation, and the shift that keeps this centre where the pose puts it."""
+    rigid = about(centre_mm, linalg.polar(pose[:3, :3])[0])
+    rigid[:3, 3] += affines.apply_affine(pose, centre_mm) - centre_mm
+    return rigid
 
 
 def mirror(columns: int) -> np.ndarray:

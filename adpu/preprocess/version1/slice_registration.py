@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy import ndimage
 
-from adpu.preprocess.atlas import SHAPE, load_atlas, look_up
+from adpu.preprocess.version1.atlas import SHAPE, load_atlas, look_up
 
 _SURE_SIMILARITY = 0.42  # no wrong placement comes near this, so the search can stop
 _HIPPOCAMPAL_LEVEL = 48

@@ -9,21 +9,22 @@ from scipy import ndimage
 
 import adpu
 from adpu.errors import UnusableScan
-from adpu.preprocess import transforms
+from adpu.preprocess import notes
 from adpu.preprocess.settings import PreprocessSettings
-from adpu.preprocess.views import AxialSlicesd
+from adpu.preprocess.views import axial_grid
 from adpu.scans.scan import Volume
+from tests.preprocess import heads
 from tests.preprocess.heads import (
     brain,
     correlation,
     motion,
     moved,
     slab_distance_mm,
-    stacked,
     transformed,
     whole_head,
 )
 
+stacked = functools.partial(heads.stacked, version=1)
 TILT = motion((18, -9, 12), (35, -50, 70))
 
 
@@ -47,8 +48,8 @@ def with_marker(volume, position_mm):
 
 def test_an_aligned_stripped_brain_passes_through():
     stack = stacked(brain())
-    assert stack.notes == (transforms.ALREADY_ALIGNED, transforms.ALREADY_STRIPPED)
-    np.testing.assert_array_equal(stack.to_source, AxialSlicesd(PreprocessSettings()).grid())
+    assert stack.notes == (notes.ALREADY_ALIGNED, notes.ALREADY_STRIPPED)
+    np.testing.assert_array_equal(stack.to_source, axial_grid(PreprocessSettings()))
     assert stack.slices.shape == (16, 112, 96)
     assert stack.quality["spacing_mm"] == 2 and stack.quality["coverage"] > 0.99
     assert np.percentile(stack.slices[-1, 40:70, 25:70], 75) == pytest.approx(1, abs=0.07)
@@ -63,7 +64,7 @@ def test_left_is_left_the_front_is_up_and_slices_rise():
 def test_a_template_header_does_not_excuse_a_shifted_brain():
     shifted = Volume(np.roll(brain().voxels, 4, axis=2), brain().affine)
     stack = stacked(shifted)
-    assert transforms.ALREADY_ALIGNED not in stack.notes
+    assert notes.ALREADY_ALIGNED not in stack.notes
     expected = motion(shift_mm=(-20, 0, 8)) @ bare_stack().to_source
     assert slab_distance_mm(stack.to_source, expected) < 0.5
 
@@ -80,7 +81,7 @@ def test_a_head_on_its_side_is_turned_upright_with_a_note():
     turn = motion((10, 95, -15), (-20, 10, 0))
     stack = stacked(moved(whole_head(), turn @ TILT))
     assert slab_distance_mm(stack.to_source, turn @ tilted_stack().to_source) < 1
-    assert transforms.DOUBTFUL_ORIENTATION in stack.notes
+    assert notes.DOUBTFUL_ORIENTATION in stack.notes
 
 
 @pytest.mark.parametrize("size", [0.85, 1.08])
@@ -115,7 +116,7 @@ def test_a_marker_goes_back_to_its_own_voxel():
     marked = moved(marked, TILT)
     turned = nib.Nifti1Image(marked.voxels, marked.affine).as_reoriented([[2, -1], [0, 1], [1, 1]])
     steps = adpu.preprocessing(config={"format_version": 1})
-    result = transformed(Volume(turned.get_fdata(dtype=np.float32), turned.affine), steps)
+    result = transformed(Volume(turned.get_fdata(dtype=np.float32), turned.affine), steps, "axial")
     middle = np.zeros(result["image"].shape, np.float32)
     middle[0, 4:13, 35:80, 25:72] = 1
     maps = (result["image"] - 1.2).clamp(min=0) * torch.from_numpy(middle)

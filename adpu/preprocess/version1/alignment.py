@@ -13,15 +13,15 @@ from nibabel import affines
 from scipy import linalg
 from scipy.spatial.transform import Rotation
 
+from adpu.anatomy.geometry import about, blur, sample, shrink, to_itk
+from adpu.anatomy.placement import place_head
 from adpu.errors import UnusableScan
-from adpu.preprocess import search
-from adpu.preprocess.geometry import about, blur, sample, shrink, to_itk
-from adpu.preprocess.registration import Target, fit_affine
 from adpu.preprocess.template import CENTRE_MM, load_template
+from adpu.preprocess.version1.registration import Target, fit_affine
 from adpu.scans.scan import Volume
 
 _LEAST_SIMILARITY = 0.25
-_SURE_SIMILARITY = 0.4  # no wrong pose comes near this, so the search can stop
+_SURE_SIMILARITY = 0.4  # no wrong pose comes near this
 _PLAUSIBLE_SIZE = (0.6, 1.3)  # of the template, along any axis
 _STRONG_EDGE = 0.1  # of the brightness of white matter
 _PROBE = 6.0  # millimetres and degrees; a scan within half of this counts as aligned
@@ -67,19 +67,8 @@ class TemplateAligner:
         return here >= _SURE_SIMILARITY and all(self.similarity(pose) < here for pose in poses)
 
     def find_brain(self) -> np.ndarray:
-        """The best pose. Raises UnusableScan if even that is not like a brain."""
-        pose = np.eye(4)
-        for rotations, starts, scalp in (
-            (search.upright_rotations(), 5, True),
-            (search.upright_rotations(), 2, False),
-            (search.all_rotations(), 10, True),
-            (search.all_rotations(), 4, False),
-        ):
-            guesses = search.likely_poses(self._scan, rotations, starts, scalp=scalp)
-            best = max((self._register(guess, _COARSE) for guess in guesses), key=self._merit)
-            pose = max(self._register(best, _FINE), pose, key=self._merit)
-            if self._merit(pose) >= _SURE_SIMILARITY:
-                break
+        """Fit the template from the segmenter's pose. Raises UnusableScan if it fits poorly."""
+        pose = self._register(self._register(place_head(self._scan, "cpu"), _COARSE), _FINE)
         if self._merit(pose) < _LEAST_SIMILARITY:
             raise UnusableScan(
                 "it does not look like a whole T1-weighted brain: the template fits it nowhere"

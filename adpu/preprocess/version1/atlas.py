@@ -12,12 +12,11 @@ import torch
 from nilearn import datasets
 from torch.nn.functional import grid_sample
 
-from adpu.preprocess.geometry import resample, to_itk
+from adpu.anatomy.geometry import resample, to_itk
+from adpu.preprocess.coronal import SHAPE, TO_MNI
 from adpu.preprocess.template import load_template
 from adpu.scans.scan import Volume
 
-SHAPE = (101, 144, 160)
-TO_MNI = np.array([[0, 0, 1, -79.5], [1, 0, 0, -70.0], [0, -1, 0, 87.5], [0, 0, 0, 1]])
 FLUID, GREY = 0.25, 0.65  # intensities on the standard scale, where white matter is 1
 
 # The middle of the right hippocampus, as MNI (x, z) at each y; at the front, the amygdala's.

@@ -1,0 +1,88 @@
+"""Aligning, masking and cutting coronal slices, as MONAI dictionary transforms."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from adpu.anatomy.geometry import mirror, shrink
+from adpu.anatomy.segmentation import require_field_of_view
+from adpu.errors import UnusableScan
+from adpu.preprocess.coronal import SHAPE, TO_MNI
+from adpu.preprocess.loading import IMAGE
+from adpu.preprocess.notes import ALREADY_ALIGNED, ALREADY_STRIPPED, BRAIN_CUT_OFF
+from adpu.preprocess.stack import Stack
+from adpu.preprocess.template import SPACING_MM
+from adpu.preprocess.transforms import TemplateFit, VolumeTransform, as_volume, orientation_notes
+from adpu.preprocess.version1 import coronal
+from adpu.preprocess.version1.alignment import TemplateAligner
+from adpu.preprocess.version1.masking import blank_brain_ml, brain_mask, has_scalp
+from adpu.preprocess.version1.slice_registration import find_placement, refine_placement
+from adpu.preprocess.views import Slicesd
+from adpu.preprocess.volumes import cut_volume
+from adpu.scans.scan import Volume
+
+_MOST_BLANK_ML = 3  # sound heads show under 0.5; the fit shrinks to hide most of a cut
+_SPARE_SLICES = 3  # at each end of a volume's coronal slab, since the finer fit may move it
+
+
+class AlignToTemplated(VolumeTransform):
+    """Raises UnusableScan unless the volume is a T1-weighted brain."""
+
+    def changes(self, data: dict[str, Any]) -> dict[str, Any]:
+        volume = as_volume(data[IMAGE])
+        require_field_of_view(volume)
+        aligner = TemplateAligner(shrink(volume, SPACING_MM))
+        pose, notes = np.eye(4), orientation_notes(np.eye(4))
+        if self.settings.align and aligner.is_aligned():
+            notes = (ALREADY_ALIGNED,)
+        elif self.settings.align:
+            pose = aligner.find_brain()
+            notes = orientation_notes(pose)
+        return {"fit": TemplateFit.of(volume, pose, aligner.similarity(pose), notes)}
+
+
+class MaskBraind(VolumeTransform):
+    def changes(self, data: dict[str, Any]) -> dict[str, Any]:
+        fit = data["fit"]
+        stripped = not has_scalp(fit.fitted)
+        # A brain that was not fitted keeps its own size, and a small one leaves a blank rim.
+        unfitted = ALREADY_ALIGNED in fit.notes or not self.settings.align
+        if blank_brain_ml(fit.fitted, 14 if stripped and unfitted else 3) > _MOST_BLANK_ML:
+            fit = replace(fit, notes=(*fit.notes, BRAIN_CUT_OFF))
+        if stripped:
+            return {"fit": replace(fit, notes=(*fit.notes, ALREADY_STRIPPED))}
+        return {
+            "fit": replace(fit, brain=brain_mask(fit.fitted) if self.settings.mask_brain else None)
+        }
+
+
+class FittedSlicesd(Slicesd):
+    def cut(self, scan: Volume, view: str, data: dict[str, Any]) -> Stack:
+        fit = data.pop("fit", None)
+        if view == "coronal":
+            return _coronal_of_volume(scan, fit) if fit else _coronal_of_pictures(scan.voxels)
+        stack = self.axial(scan, fit)
+        if fit is None:
+            return stack
+        with suppress(UnusableScan):  # a slab may be usable that misses the hippocampus
+            return replace(stack, measures=_coronal_of_volume(scan, fit).measures)
+        return replace(stack, measures={"brain": np.nan})
+
+
+def _coronal_of_volume(volume: Volume, fit: TemplateFit) -> Stack:
+    """A volume is first cut into pictures, so that both kinds take the same steps from there."""
+    count, in_atlas = coronal.SLICES + 2 * _SPARE_SLICES, np.eye(4)
+    in_atlas[0, 3] = coronal.LEVEL - (count - 1) / 2
+    cut = cut_volume(volume, fit, fit.pose, TO_MNI @ in_atlas, (count, *SHAPE[1:]))
+    stack = coronal.standard_slices(cut.slices, *refine_placement(cut.slices, in_atlas[:3]))
+    assert cut.to_source is not None and stack.to_source is not None
+    to_source = cut.to_source @ stack.to_source
+    return replace(stack, to_source=to_source, quality=cut.quality, notes=cut.notes, pictures=())
+
+
+def _coronal_of_pictures(pictures: np.ndarray) -> Stack:
+    mirrored = pictures[..., ::-1]  # radiologists show the patient's left on the right
+    stack = coronal.standard_slices(mirrored, *find_placement(mirrored))
+    return replace(stack, to_source=mirror(pictures.shape[-1]) @ stack.to_source)
