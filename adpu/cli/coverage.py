@@ -25,6 +25,7 @@ def coverage(
         found = simulate(QUICK if quick else FULL, seed, advance)
     typer.echo(found.markdown())
     if out:
+        require_unused(out)  # another command may have written it meanwhile
         write_text(out, found.markdown())
     announce((), shortfalls := found.shortfalls())
     raise typer.Exit(1 if shortfalls else 0)

@@ -1,6 +1,5 @@
 """A run that is under way: its checkpoints."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,10 +9,11 @@ import safetensors
 from adpu.errors import UserError
 from adpu.learn.networks import ImageClassifier
 from adpu.learn.state import EpochRecord, TrainingState
-from adpu.runs.files import write_bytes, write_csv
+from adpu.runs.files import PARTIALS, remove_own, write_bytes, write_csv
 from adpu.runs.models import save_weights
 
 UNFINISHED = "unfinished"
+START = Path(UNFINISHED, "start.json")
 
 
 class RunCheckpoints:
@@ -56,6 +56,7 @@ class RunCheckpoints:
 
 
 def finish(run: Path) -> None:
-    shutil.rmtree(run / UNFINISHED, ignore_errors=True)
-    for leftover in list(run.rglob(".*.partial")):
-        leftover.unlink()
+    """Delete the checkpoints and any half-written file, and nothing that the user put there."""
+    remove_own(run / UNFINISHED, START.name, "repeat-[0-9]*-fold-[0-9]*.safetensors")
+    for leftover in list(run.rglob(PARTIALS)):
+        leftover.unlink(missing_ok=True)

@@ -2,16 +2,33 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import BaseFileLock, FileLock, SoftFileLease, Timeout
 
 from adpu.errors import UserError
-from adpu.runs.files import make_private_folder, write_bytes
+from adpu.runs.files import LEASE, LOCK, PROBE, make_private_folder, require_unused, write_bytes
 
-LEFTOVERS = (".lock", ".lease", ".probe")  # how the names of what is made here begin
 LEASE_SECONDS = 20.0
+
+
+@contextmanager
+def claimed(out: Path) -> Iterator[None]:
+    """Keep the new or empty folder `out` for one command. One that fails can be given it again."""
+    require_unused(out)
+    is_new = not out.exists()
+    try:
+        with locked(out):
+            require_unused(out)  # another command may have finished meanwhile
+            try:
+                yield
+            finally:
+                (out / LOCK).unlink(missing_ok=True)
+    finally:
+        if is_new:
+            with suppress(OSError):  # it holds results
+                out.rmdir()
 
 
 @contextmanager
@@ -34,12 +51,12 @@ def locked(run: Path) -> Iterator[None]:
 
 def _acquire(run: Path) -> BaseFileLock:
     try:
-        lock: BaseFileLock = FileLock(run / ".lock", timeout=0, mode=0o600, fallback_to_soft=False)
+        lock: BaseFileLock = FileLock(run / LOCK, timeout=0, mode=0o600, fallback_to_soft=False)
         lock.acquire()
     except Timeout:
         raise
     except OSError:  # Lustre without flock, or NFS without its lock service
-        lock = SoftFileLease(run / ".lease", lease_duration=LEASE_SECONDS, mode=0o600)
+        lock = SoftFileLease(run / LEASE, lease_duration=LEASE_SECONDS, mode=0o600)
         lock.acquire(timeout=1.5 * LEASE_SECONDS)
     return lock
 
@@ -52,7 +69,7 @@ def try_disk(folder: Path, remedy: str = "Choose another with --out.") -> list[s
         )
         with (
             tempfile.TemporaryDirectory(
-                prefix=".probe", dir=nearest, ignore_cleanup_errors=True
+                prefix=PROBE, dir=nearest, ignore_cleanup_errors=True
             ) as probe,
             locked(Path(probe)),
         ):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
@@ -15,21 +16,37 @@ from adpu.errors import UserError
 # A spreadsheet runs a cell that starts with one of these. The apostrophe itself is listed so
 # that exactly one can always be taken off again.
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+LOCK, LEASE, PROBE = ".lock", ".lease", ".adpu-probe"
+_PARTIAL_PREFIX, _PARTIAL_SUFFIX = ".adpu-", ".partial"
+PARTIALS = f"{_PARTIAL_PREFIX}*{_PARTIAL_SUFFIX}"
 
 
 def make_private_folder(path: Path) -> None:
+    """Make a folder for its owner alone. One that exists keeps its permissions."""
     try:
         path.mkdir(parents=True, exist_ok=True, mode=0o700)
-        with suppress(OSError):  # SMB has no such thing, which `try_disk` warns of
-            path.chmod(0o700)
     except OSError as error:
         raise UserError(
             f"Can't make the folder {path}: {error.strerror}. Choose another with --out."
         ) from error
 
 
+def is_scratch(path: Path) -> bool:
+    """Whether it is a lock, or what an adpu process that was killed left half-written."""
+    if path.name == LOCK:
+        return not path.stat().st_size
+    return path.name == LEASE or path.name.startswith(PROBE) or path.match(PARTIALS)
+
+
+def is_unused(path: Path) -> bool:
+    try:
+        return all(map(is_scratch, path.iterdir()))
+    except OSError:  # absent, or else a file or a folder that can't be listed
+        return not os.path.lexists(path)
+
+
 def require_unused(path: Path, remedy: str = "Choose another with --out.") -> None:
-    if path.exists() and (not path.is_dir() or any(path.iterdir())):
+    if not is_unused(path):
         raise UserError(f"{path} already exists, and adpu never overwrites results. {remedy}")
 
 
@@ -40,9 +57,13 @@ def unused_name(stem: str) -> Path:
     return path
 
 
-def claim_output_folder(path: Path) -> None:
-    require_unused(path)
-    make_private_folder(path)
+def remove_own(folder: Path, *patterns: str) -> None:
+    """Delete the files that adpu names so, and then the folder unless it holds anything else."""
+    for pattern in (*patterns, PARTIALS):
+        for path in folder.glob(pattern):
+            path.unlink(missing_ok=True)
+    with suppress(OSError):
+        folder.rmdir()
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -54,13 +75,14 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
     partials = {}
     try:
         for path, content in contents.items():
-            descriptor, name = tempfile.mkstemp(dir=path.parent, prefix=".", suffix=".partial")
+            descriptor, name = tempfile.mkstemp(_PARTIAL_SUFFIX, _PARTIAL_PREFIX, path.parent)
             partials[path] = Path(name)
             with os.fdopen(descriptor, "wb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
         for path, partial in partials.items():
+            _keep_permissions(path, partial)
             partial.replace(path)
     except OSError as error:
         raise UserError(
@@ -70,6 +92,14 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
     finally:
         for partial in partials.values():
             partial.unlink(missing_ok=True)
+
+
+def _keep_permissions(earlier: Path, new: Path) -> None:
+    """A file that its owner has shared stays shared. Otherwise the new one stays private."""
+    with suppress(OSError):
+        if earlier.stat().st_gid != new.stat().st_gid:
+            os.chown(new, -1, earlier.stat().st_gid)
+        shutil.copymode(earlier, new)
 
 
 def write_text(path: Path, text: str) -> None:

@@ -38,7 +38,7 @@ from adpu.learn.hardware import Hardware, running_on
 from adpu.preprocess.augment import AugmentationSettings
 from adpu.preprocess.notes import POOR_FIT
 from adpu.preprocess.stack import PREPROCESSING_VERSION
-from adpu.runs.files import claim_output_folder, write_csv, write_json, write_text
+from adpu.runs.files import write_csv, write_json, write_text
 from adpu.runs.folder import (
     SIGNATURES,
     RunFolder,
@@ -109,7 +109,7 @@ class NewScans:
         return by_image, by_id
 
     def write(self, out: Path, held_out: np.ndarray, warnings: list[str]) -> Scored:
-        """Score everyone, and leave a folder that opens as a run does."""
+        """Score everyone, and fill the claimed folder `out` so that it opens as a run does."""
         run, cohort, trained = self._run, self.cohort, summary_of(self._run)
         with running_on(self._settings) as hardware:
             announce((), hardware.warnings)
@@ -156,7 +156,6 @@ class NewScans:
                 without_flags_on_unusual(one, people) for one in (people, scans, visits)
             )
 
-        claim_output_folder(out)
         write_cohort(out, cohort, np.zeros(len(people), int), self._sources, run.path)
         write_text(out / "config.toml", self._settings.to_toml())
         for card in cards:

@@ -63,7 +63,8 @@ def make_cohort(
         severe_only=severe_only,
         other_disease_share=other_disease_share,
     )
-    files.claim_output_folder(out)
+    files.require_unused(out)
+    files.make_private_folder(out)
     files.make_private_folder(out / "scans")
     truth = _table_of(cohort)
     counts = {name: truth[name].sum() for name in ("diseased", "diagnosed")}

@@ -6,6 +6,7 @@ from typing import Any
 
 from adpu.cohort.settings import Sources
 from adpu.console import say
+from adpu.runs.disks import claimed
 from adpu.runs.files import require_unused, unused_name
 from adpu.runs.folder import DEMO_COHORT
 from adpu.runs.models import pretrained_weights
@@ -27,15 +28,16 @@ def demo(out: Path | None, people: int, config: Path | None, changes: Mapping[st
     pretrained_weights(settings.network)  # fail now, not after making the cohort
     say(f"Making a synthetic cohort of {people} people. It holds no real person.")
     cohort = out / DEMO_COHORT
-    make_cohort(
-        cohort,
-        people=people,
-        prevalence=PREVALENCE,
-        other_disease_share=OTHER_DISEASE_SHARE,
-        effect=EFFECT,
-        seed=settings.seed,
-        records=True,
-    )
+    with claimed(out):
+        make_cohort(
+            cohort,
+            people=people,
+            prevalence=PREVALENCE,
+            other_disease_share=OTHER_DISEASE_SHARE,
+            effect=EFFECT,
+            seed=settings.seed,
+            records=True,
+        )
     say(
         f"The planted prevalence is {PREVALENCE}. Half of the diseased, at random, were diagnosed "
         f"by {AS_OF}.\nTraining sees the records up to that date, and is tested on those after it."

@@ -12,7 +12,7 @@ from adpu.console import announce, say
 from adpu.errors import UserError
 from adpu.present.report import write_report
 from adpu.present.terminal import result_lines
-from adpu.runs.disks import try_disk
+from adpu.runs.disks import claimed, try_disk
 from adpu.runs.files import require_unused
 from adpu.runs.folder import RunFolder, summary_of
 from adpu.runs.new_scans import NewScans
@@ -41,7 +41,8 @@ def evaluate(
             f"Nobody in {sources.mri_dir} has a stage or a diagnosis to validate against. "
             "Give a table with --labels, or use `adpu predict`."
         )
-    new.write(out, np.ones(len(by_id), dtype=bool), [])
+    with claimed(out):
+        new.write(out, np.ones(len(by_id), dtype=bool), [])
     result = RunFolder(out)
     announce(result_lines(summary_of(result)))
     say(f"The figures are in {out / 'summary.json'}, and in {write_report(result)}.")

@@ -14,6 +14,7 @@ from adpu.errors import UserError
 from adpu.explain.maps import Explainer
 from adpu.preprocess.geometry import resample, to_itk
 from adpu.present.maps import MAP_LIMITS, MapChoice, ScanMap, groups_sheet, person_sheet, png
+from adpu.runs.disks import claimed
 from adpu.runs.files import make_private_folder, require_unused, write_bytes, write_csv
 from adpu.runs.folder import RunFolder, require_intact, summary_of
 from adpu.runs.run_scans import MissingScan, RunScans
@@ -39,12 +40,30 @@ def explain(
         require_unused(out)
     require_intact(run.path, *(run.path / name for name in summary_of(run).checksums))
     scans = RunScans(run, mri_dir)
-    explainer, stems = Explainer(run, scans), file_stems(people.participant.tolist())
+    explainer = Explainer(run, scans)
     explainer.prepare(1, choice)
-    if not out:  # the same run always gives the same maps, so this folder may be added to
-        make_private_folder(run.path / "maps")
-        out = run.path / "maps" / f"{choice.method}-layer{choice.layer}"
+    if out:
+        with claimed(out):
+            if out.stat().st_mode & 0o044:
+                warn(f"Other users can list {out}, whose files are named after participants.")
+            return _write_maps(run, out, choice, participants, scans, explainer)
+    # The same run always gives the same maps, so this folder may be added to.
+    out = run.path / "maps" / f"{choice.method}-layer{choice.layer}"
+    make_private_folder(out.parent)
     make_private_folder(out)
+    return _write_maps(run, out, choice, participants, scans, explainer)
+
+
+def _write_maps(
+    run: RunFolder,
+    out: Path,
+    choice: MapChoice,
+    participants: Sequence[str],
+    scans: RunScans,
+    explainer: Explainer,
+) -> Path:
+    people = run.participants
+    stems = file_stems(people.participant.tolist())
     chosen = people[people.participant.isin(participants)] if participants else people
     source = "SYNTHETIC. " if summary_of(run).synthetic else ""
     footing = f"{source}{choice}. Shows what the network reacted to, not where disease is."

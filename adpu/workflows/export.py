@@ -6,7 +6,8 @@ from pathlib import Path
 from adpu.console import say
 from adpu.evaluate.cautions import with_audit
 from adpu.present.report import write_report
-from adpu.runs.files import claim_output_folder, require_unused, write_csv, write_json, write_text
+from adpu.runs.disks import claimed
+from adpu.runs.files import require_unused, write_csv, write_json, write_text
 from adpu.runs.folder import RunFolder, model_checksums, settings_of, summary_of
 from adpu.runs.models import load_card, load_classifier, save_card, save_weights
 from adpu.runs.shareable import shareable_settings, shareable_summary
@@ -23,15 +24,15 @@ def export(run: RunFolder, out: Path) -> Path:
         people = run.participants
         summary = with_audit(summary, audit_results(run.path, people))
     summary = shareable_summary(summary, settings, people)
-    claim_output_folder(out)
-    for card, classifier in models:
-        save_weights(out, card.fold, classifier)
-        save_card(out, replace(card, training_participants=()))
-    write_text(out / "config.toml", shareable_settings(settings).to_toml())
-    write_csv(out / "history.csv", history)
-    marks = {"exported": True, "checksums": model_checksums(out)}
-    write_json(out / "summary.json", summary.as_json() | marks)
-    write_report(RunFolder(out))
+    with claimed(out):
+        for card, classifier in models:
+            save_weights(out, card.fold, classifier)
+            save_card(out, replace(card, training_participants=()))
+        write_text(out / "config.toml", shareable_settings(settings).to_toml())
+        write_csv(out / "history.csv", history)
+        marks = {"exported": True, "checksums": model_checksums(out)}
+        write_json(out / "summary.json", summary.as_json() | marks)
+        write_report(RunFolder(out))
     say(
         f"Wrote {out}: weights and aggregates, with no ID, path, date, image or text of yours. "
         "Weights were learned from patients' scans, so your data governance still decides whether "

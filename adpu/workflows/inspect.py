@@ -15,6 +15,7 @@ from adpu.cohort.splits import split_cohort
 from adpu.errors import UserError
 from adpu.present.inspection import render_page
 from adpu.runs import files
+from adpu.runs.disks import claimed
 
 PAGE = "inspection.html"
 PRIVATE_INDEX = "private-index.csv"
@@ -23,14 +24,14 @@ _MOST_CODES_TOLD = 10
 
 def inspect(sources: Sources, out: Path, settings: CohortSettings) -> dict[str, Any]:
     """Fills the new or empty folder `out`, and returns what its `summary.json` holds."""
-    files.claim_output_folder(out)
-    cohort = _try_splitting(build_cohort(sources, settings, "inspect"), settings)
-    deviations = find_outliers([sample.stack.quality for sample in cohort.samples])
-    summary = take_inventory(cohort, deviations, settings.split)
-    files.write_csv(out / "cohort.csv", cohort.table.assign(fold=""))
-    files.write_json(out / "summary.json", summary)
-    files.write_csv(out / PRIVATE_INDEX, private_index(cohort, sources.mri_dir))
-    files.write_text(out / PAGE, render_page(summary, cohort.participants, deviations))
+    with claimed(out):
+        cohort = _try_splitting(build_cohort(sources, settings, "inspect"), settings)
+        deviations = find_outliers([sample.stack.quality for sample in cohort.samples])
+        summary = take_inventory(cohort, deviations, settings.split)
+        files.write_csv(out / "cohort.csv", cohort.table.assign(fold=""))
+        files.write_json(out / "summary.json", summary)
+        files.write_csv(out / PRIVATE_INDEX, private_index(cohort, sources.mri_dir))
+        files.write_text(out / PAGE, render_page(summary, cohort.participants, deviations))
     _tell(summary, out)
     return summary
 

@@ -10,7 +10,7 @@ from adpu.cohort.settings import Sources
 from adpu.console import announce, say
 from adpu.evaluate.results import SCORE_MEANING
 from adpu.present.findings import flag_count
-from adpu.runs.disks import try_disk
+from adpu.runs.disks import claimed, try_disk
 from adpu.runs.files import require_unused
 from adpu.runs.folder import RunFolder, own_parts_of
 from adpu.runs.new_scans import NewScans
@@ -40,7 +40,8 @@ def predict(
             f"{by_id_alone} of these people have the ID of someone in training. Unless the cohorts "
             "only number people alike, their scores may be flattering; they have held_out = false."
         )
-    people = new.write(out, ~(by_image | by_id), warnings).people
+    with claimed(out):
+        people = new.write(out, ~(by_image | by_id), warnings).people
     say(f"{flag_count(people)} See {out / 'participants.csv'}.")
     if report:
         say(f"Each person's page is in {write_person_pages(RunFolder(out, own_parts_of(run)))}.")

@@ -11,7 +11,8 @@ from adpu.cohort.splits import HOLDOUT_PARTS
 from adpu.console import say
 from adpu.errors import UserError
 from adpu.learn.hardware import running_on
-from adpu.runs.files import claim_output_folder, require_unused, write_csv, write_text
+from adpu.runs.disks import claimed
+from adpu.runs.files import write_csv, write_text
 from adpu.runs.models import pretrained_weights
 from adpu.settings import Settings
 from adpu.validation.speed.comparison import (
@@ -32,16 +33,14 @@ def measure_speed(
     sources: Sources, out: Path, settings: Settings, epochs: int, slices: int, holdouts: int = 1
 ) -> str:
     """Writes speed.csv and speed.md, and returns the latter."""
-    require_unused(out)
     folds = 1 if holdouts == 1 else HOLDOUT_PARTS
     settings = settings.changed({"split": "participant", "folds": folds, "repeats": 1})
     pretrained_weights(settings.network)  # fail now, not after preprocessing
-    with running_on(settings) as hardware, torch.random.fork_rng([]):
+    with claimed(out), running_on(settings) as hardware, torch.random.fork_rng([]):
         if hardware.processes.size > 1:
             raise UserError("adpu speed times one process. Run it without torchrun.")
         people, default, paper = speed_tasks(sources, settings, epochs, slices)
         truth, judged_by = judging_labels(people, default.folds, holdouts)
-        claim_output_folder(out)
         torch.manual_seed(settings.seed)
         races = []
         for holdout in range(1, holdouts + 1):

@@ -39,7 +39,7 @@ from adpu.runs.own_parts import OwnParts
 from adpu.runs.records import recorded_sources, write_cohort
 from adpu.runs.start import (
     Start,
-    data_fingerprint,
+    data_fingerprints,
     earlier_start,
     require_settings_of,
     resolve_settings,
@@ -85,17 +85,15 @@ def train(
         asked, settings = settings, settings.for_cohort(cohort.samples[0].kind)
         classifier = pretrained_classifier(settings, own=own)
         visits = Visits(cohort, settings.preprocess, own.last_step)
-        data = data_fingerprint(cohort, classifier)
+        data = data_fingerprints(cohort, classifier)
         start = start or Start(asked.model_dump(), data, synthetic)
-        if start.data != data:
-            raise UserError(
-                f"The scans, diagnoses or pretrained weights are not those that {out} started "
-                "with. Its checkpoints are untouched: restore them, or train with another --out."
-            )
+        start.require_data(data, out)
         settings = settings.model_copy(update={"labels": cohort.label_settings})
         if hardware.processes.is_main:
             held.enter_context(locked(out))
-            earlier_start(out, resume)  # another process may have taken the folder meanwhile
+            if taken := earlier_start(out, resume):  # by another process, meanwhile
+                resolve_settings(taken, asked.model_dump(), {})
+                taken.require_data(data, out)
             start.write(out)
             write_text(out / "config.toml", settings.to_toml())
             write_cohort(out, cohort, splits[0], sources)

@@ -10,6 +10,7 @@ import time
 from functools import partial
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
 
@@ -102,8 +103,13 @@ def test_other_settings_other_data_and_a_second_process_are_refused(
         adpu.train(out=stopped, resume=True, epochs=9, seed=3)
     scans = shutil.copytree(small_cohort, tmp_path / "scans")
     shutil.copy(scans / "picture-000-0.png", scans / "picture-000-1.png")
-    with pytest.raises(adpu.UserError, match="are not those that"):
+    with pytest.raises(adpu.UserError, match="The scans are not those that"):
         adpu.train(scans, out=stopped, resume=True)
+    table = pd.read_csv(small_cohort / "labels.csv")
+    for column, value in (("age", 59), ("sex", None), ("site", "east"), ("stage", "MildDemented")):
+        changed = table.assign(**{column: table[column].mask(table.subject == "sub-000", value)})
+        with pytest.raises(adpu.UserError, match="diagnoses" if column == "stage" else "The ages"):
+            adpu.train(small_cohort, labels=changed, out=stopped, resume=True)
     with locked(stopped), pytest.raises(adpu.UserError, match="Another adpu process"):
         adpu.train(out=stopped, resume=True)
     with pytest.raises(adpu.UserError, match="--resume"):

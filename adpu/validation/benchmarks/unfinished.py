@@ -1,6 +1,5 @@
 """An experiment that is under way, stored after each epoch so that a long one can be resumed."""
 
-import shutil
 import zlib
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from pydantic import TypeAdapter
 from adpu.learn.state import pack_json, unpack_json
 from adpu.learn.trainer import Trainer
 from adpu.runs.checkpoints import UNFINISHED, RunCheckpoints
-from adpu.runs.files import make_private_folder
+from adpu.runs.files import make_private_folder, remove_own
 from adpu.validation.benchmarks.experiments import Experiment
 
 
@@ -53,4 +52,5 @@ class Checkpoint:
         self._store.save("state", replace(state, tensors=state.tensors | {"record": packed}))
 
     def drop(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        remove_own(self._folder / UNFINISHED, "state.safetensors")
+        remove_own(self._folder)
