@@ -56,7 +56,7 @@ class Run(RunFolder):
             report: Write a printable page for each person, under `people`.
             recentre: Re-centre the scores on these people, using no label.
             device: "auto", "cpu", "cuda" or "cuda:N".
-            pseudonym_key: A secret file, under which IDs become pseudonyms.
+            pseudonym_key: A secret file, under which IDs become pseudonyms; by default the run's.
 
         Examples:
             >>> run.predict("new-scans", out="scores").head()
@@ -88,7 +88,7 @@ class Run(RunFolder):
             ids_unrelated: The same ID in both cohorts is not the same person.
             recentre: As for `predict`. The frozen figures are then under `frozen`.
             device: As for `predict`.
-            pseudonym_key: The one that the run was trained with, if any.
+            pseudonym_key: As for `predict`.
 
         Examples:
             >>> run.evaluate("other-scans", out="validation", labels="other.csv")["metrics"]
@@ -157,17 +157,20 @@ class Run(RunFolder):
             self, _path(out), MapChoice.for_run(self, method, layer), names, _path(mri_dir)
         )
 
-    def report(self, *, compare: Table | None = None) -> Path:
+    def report(
+        self, *, compare: Table | None = None, pseudonym_key: PathLike | None = None
+    ) -> Path:
         """Write `report.html` again, with any audit answers so far, and return its path.
 
         Args:
             compare: IDs and columns of numbers, such as volumes, to set the score against.
+            pseudonym_key: The run's key, if it has moved.
 
         Examples:
             >>> run.report(compare="volumes.csv")
         """
         with _as_files(compare) as tables:
-            path = report.report(self, next(iter(tables), None))
+            path = report.report(self, next(iter(tables), None), _path(pseudonym_key))
         self._reopened()
         return path
 

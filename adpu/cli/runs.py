@@ -109,9 +109,12 @@ def report(
     compare: Annotated[
         Path | None, Option(metavar="TABLE", help="Set the score against this table's numbers.")
     ] = None,
+    pseudonym_key: Annotated[
+        Path | None, Option(metavar="FILE", help="The run's key, if it has moved.")
+    ] = None,
 ) -> None:
     """Write the run's report.html again, with any audit answers so far."""
     from adpu.runs.folder import RunFolder
     from adpu.workflows.report import report
 
-    report(RunFolder(run), compare)
+    report(RunFolder(run), compare, pseudonym_key)

@@ -10,11 +10,12 @@ from scipy.cluster.hierarchy import DisjointSet
 from adpu.cohort.findings import MISMATCHES, Findings, Mention
 from adpu.cohort.follow_up import follow_up
 from adpu.cohort.identity.folders import side_of
-from adpu.cohort.identity.ids import Pseudonyms, id_key, natural_key
+from adpu.cohort.identity.ids import natural_key
 from adpu.cohort.identity.matching import Person
 from adpu.cohort.identity.visits import days_between, shown_sessions
 from adpu.cohort.labels.diagnoses import Labeller, Labels
 from adpu.cohort.participants import Participant
+from adpu.cohort.pseudonyms import Pseudonyms
 from adpu.cohort.sample import Sample
 from adpu.cohort.selection import Candidate
 from adpu.preprocess.stack import Stack
@@ -33,6 +34,9 @@ class Names:
     """What each person is called in every output."""
 
     pseudonyms: Pseudonyms | None
+    replaces_all: bool  # under the user's own key
+    identifying: set[str] = field(default_factory=set)  # the IDs that are replaced in any case
+    replaced: dict[str, str] = field(default_factory=dict)  # each pseudonym's ID
     _by_key: dict[str, str] = field(default_factory=dict)
     _uses: Counter[str] = field(default_factory=Counter)
 
@@ -41,17 +45,21 @@ class Names:
         if person.key not in self._by_key:
             if person.identifier is None and not fingerprint:
                 return ""
-            name = person.identifier or f"unnamed-{fingerprint[:10]}"
-            name = self.pseudonyms.of(id_key(name)) if self.pseudonyms else name
+            name = stated = person.identifier or f"unnamed-{fingerprint[:10]}"
+            if self.replaces_all or stated in self.identifying:
+                assert self.pseudonyms
+                name = self.pseudonyms.of(stated)
             self._uses[name] += 1
-            self._by_key[person.key] = (
-                name if self._uses[name] == 1 else f"{name}-{self._uses[name]}"
-            )
+            unique = name if self._uses[name] == 1 else f"{name}-{self._uses[name]}"
+            self._by_key[person.key] = unique
+            if name != stated:
+                self.replaced[unique] = stated
         return self._by_key[person.key]
 
     def shown(self, mention: Mention) -> str:
         """Someone with no scan has no pseudonym worth looking up, so their row is named instead."""
-        if mention.place and (self.pseudonyms or not mention.identifier):
+        secret = self.replaces_all or mention.identifier in self.identifying
+        if mention.place and (secret or not mention.identifier):
             return mention.place
         return mention.identifier or "unnamed"
 

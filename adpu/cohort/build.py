@@ -11,7 +11,7 @@ from adpu.cohort import assembly, checks, eligibility, selection
 from adpu.cohort.findings import Findings
 from adpu.cohort.identity import duplicates
 from adpu.cohort.identity.folders import Folders, Side, side_of
-from adpu.cohort.identity.ids import Pseudonyms, natural_key
+from adpu.cohort.identity.ids import natural_key
 from adpu.cohort.identity.matching import Person, Roster, gather
 from adpu.cohort.identity.slice_grouping import Inference, infer_people, people_to_use
 from adpu.cohort.labels.codes import Codebook
@@ -20,6 +20,7 @@ from adpu.cohort.labels.reading import read_labels, tables_inside
 from adpu.cohort.labels.rows import LabelRow, LabelTable
 from adpu.cohort.labels.stage_roles import resolve_scale
 from adpu.cohort.participants import Cohort, Participant
+from adpu.cohort.pseudonyms import Pseudonyms, identifying_ids, of_the_same_form
 from adpu.cohort.selection import Candidate
 from adpu.cohort.settings import CohortSettings, Sources
 from adpu.cohort.storage import storage_warnings
@@ -77,8 +78,8 @@ class _Steps:
         dated = settings.as_of and self.for_training
         self.as_of = datetime.date.fromisoformat(settings.as_of) if dated else None
         self.findings = Findings(strict=purpose != "inspect")
-        key = sources.pseudonym_key
-        self.names = assembly.Names(Pseudonyms(key) if key else None)
+        key = sources.pseudonym_key or sources.default_key
+        self.names = assembly.Names(key and Pseudonyms.read(key), bool(sources.pseudonym_key))
         self.excluded: dict[str, str] = {}  # scan name to reason
 
     def read_tables(self) -> list[LabelTable]:
@@ -115,6 +116,7 @@ class _Steps:
         in_table = any("stage" in table.columns for table in tables)
         folders = Folders(inventory.scans, () if in_table else settings.positive + settings.healthy)
         roster = gather(inventory.scans, tables, folders, self.findings)
+        self._find_identifying_ids(roster)
         folder_rows = [entry.rows[-1] for entry in roster.entries]
         scale = resolve_scale(
             tables, folder_rows, settings, self.findings, names_must_exist=self.for_training
@@ -126,6 +128,14 @@ class _Steps:
         self._report_unmatched([r for r in roster.unmatched if r.source not in verdicts], labeller)
         late = tuple(row for row in roster.unmatched if row.source in verdicts)
         return replace(roster, unmatched=late), labeller
+
+    def _find_identifying_ids(self, roster: Roster) -> None:
+        shown, unmatched = self.sources.shown_ids, {row.participant for row in roster.unmatched}
+        found = identifying_ids(roster.people, [*shown, *filter(None, unmatched)])
+        if self.sources.default_key:  # that run knew more of them than these few headers may tell
+            ids = {one.identifier for one in roster.people if one.identifier}
+            found |= ids - of_the_same_form({*ids, *shown}, shown)
+        self.names.identifying = found
 
     def select(self, roster: Roster, tables: list[LabelTable], labeller: Labeller) -> _Selected:
         entries, excluded, findings = roster.entries, self.excluded, self.findings
@@ -201,6 +211,8 @@ class _Steps:
         self, ready: Sequence[Candidate], stacks: _Stacks, roster: Roster, labeller: Labeller
     ) -> list[Participant]:
         participants = []
+        if not self.names.pseudonyms:
+            self.names.pseudonyms = Pseudonyms.from_scans(s.fingerprint for s in stacks.values())
         # Identical copies are numbered in this order, which no label folder affects.
         for one in sorted(ready, key=lambda one: one.visits[0].entries[0].own_parts):
             name = self.names.of(one.person, stacks[one.visits[0].scan_names].fingerprint)
@@ -298,6 +310,8 @@ class _Steps:
             stray_files=inventory.stray_files,
             left_out=left_out,
             codes=tuple(use for table in labeller.tables for use in table.codes),
+            pseudonyms=names.pseudonyms if names.replaced or self.sources.default_key else None,
+            replaced_ids=names.replaced,
         )
 
     def _report_unmatched(self, rows: Sequence[LabelRow], labeller: Labeller) -> None:

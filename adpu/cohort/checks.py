@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from adpu.cohort import eligibility
 from adpu.cohort.assembly import Names
 from adpu.cohort.findings import Findings, Mention
-from adpu.cohort.identity.ids import could_identify, id_key
+from adpu.cohort.identity.ids import id_key
 from adpu.cohort.identity.matching import Person
 from adpu.cohort.identity.visits import Visit
 from adpu.cohort.labels import codes
@@ -180,10 +180,10 @@ def report_people(
             "and the figures use one index scan each: the earliest usable one or, given a date of "
             "diagnosis, the first at which it holds."
         )
-    if not names.pseudonyms and (telling := could_identify({one.id for one in participants})):
-        findings.warnings.append(
-            f"Participant IDs that look as if they hold a name or a date of birth: {telling:,}. "
-            "They appear in the results; --pseudonym-key replaces them with pseudonyms."
+    if not names.replaces_all and (replaced := len(names.replaced)):
+        findings.notes.append(
+            f"People whose ID may hold a name or a date of birth: {replaced:,}. They are shown "
+            "under pseudonyms, and the private index leads to their files."
         )
 
 

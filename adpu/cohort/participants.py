@@ -3,7 +3,7 @@
 import enum
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,9 @@ import pandas as pd
 from adpu.cohort.labels.rows import CodeUse
 from adpu.cohort.sample import Sample
 from adpu.cohort.settings import LabelSettings
+
+if TYPE_CHECKING:
+    from adpu.cohort.pseudonyms import Pseudonyms
 
 
 class Diagnosed(enum.Enum):
@@ -98,6 +101,8 @@ class Cohort:
     stray_files: int
     left_out: dict[str, int] = field(default_factory=dict)  # ineligible people, by reason
     codes: tuple[CodeUse, ...] = ()  # the diagnosis codes in the tables; never exported
+    pseudonyms: "Pseudonyms | None" = None  # if any ID is replaced
+    replaced_ids: dict[str, str] = field(default_factory=dict, repr=False)  # never written
 
     @property
     def samples(self) -> list[Sample]:

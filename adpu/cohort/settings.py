@@ -17,6 +17,9 @@ class Sources:
     mri_dir: Path
     labels: tuple[Path, ...] = ()
     pseudonym_key: Path | None = None
+    # From the run that scores these scans: the key that adpu made for it, and the IDs it shows.
+    default_key: Path | None = None
+    shown_ids: tuple[str, ...] = ()
 
 
 class LabelSettings(BaseModel):

@@ -50,7 +50,7 @@ from adpu.runs.folder import (
     summary_of,
 )
 from adpu.runs.models import lend_weights, load_card, load_classifier, save_card
-from adpu.runs.records import write_cohort
+from adpu.runs.records import named_as_in, pseudonyms_of, write_cohort
 
 # Times the site's median distance. On OASIS-1, a run's own limit is about twice the median.
 _UNUSUAL_AT_A_SITE = 1.8
@@ -81,6 +81,7 @@ class NewScans:
         local = {"labels": stages, "device": "auto", "precision": "auto"}
         unstated = {"scans": {"analyze_orientation": ""}}  # it was a fact about other files
         settings = trained.model_copy(update=local).changed(unstated).changed(changes)
+        sources = named_as_in(run, sources)
         self._run, self._sources, self._settings, self._cards = run, sources, settings, cards
         self.cohort = build_cohort(sources, settings, purpose)
         self._split, self._recentre = PREDICTED if purpose == "predict" else EVALUATED, recentre
@@ -92,7 +93,10 @@ class NewScans:
         run, cohort, cards = self._run, self.cohort, self._cards
         trained_on = {name for card in cards for name in card.training_participants}
         keys = {id_key(name) for name in trained_on}
-        by_id = np.array([id_key(person.id) in keys for person in cohort.participants])
+        ids = [cohort.replaced_ids.get(person.id, person.id) for person in cohort.participants]
+        by_id = np.array([id_key(name) in keys for name in ids])
+        if pseudonyms := pseudonyms_of(run, self._sources.pseudonym_key):
+            by_id |= [pseudonyms.of(name) in trained_on for name in ids]
         if summary_of(run).exported or summary_of(run).is_external:
             return np.zeros_like(by_id), by_id
         index = source_index(run)["participants"]

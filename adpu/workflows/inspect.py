@@ -16,6 +16,7 @@ from adpu.errors import UserError
 from adpu.present.inspection import render_page
 from adpu.runs import files
 from adpu.runs.disks import claimed
+from adpu.runs.records import write_default_key
 
 PAGE = "inspection.html"
 PRIVATE_INDEX = "private-index.csv"
@@ -31,6 +32,7 @@ def inspect(sources: Sources, out: Path, settings: CohortSettings) -> dict[str, 
         files.write_csv(out / "cohort.csv", cohort.table.assign(fold=""))
         files.write_json(out / "summary.json", summary)
         files.write_csv(out / PRIVATE_INDEX, private_index(cohort, sources.mri_dir))
+        write_default_key(out, cohort, sources)
         files.write_text(out / PAGE, render_page(summary, cohort.participants, deviations))
     _tell(summary, out)
     return summary

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from adpu.cohort.identity.ids import Pseudonyms
 from adpu.cohort.labels.measurements import read_measurements
 from adpu.console import announce, say, warn
 from adpu.errors import UserError
@@ -13,25 +12,31 @@ from adpu.present import tables
 from adpu.present.report import write_report
 from adpu.present.terminal import table_lines
 from adpu.runs.folder import RunFolder, index_sessions, summary_of
-from adpu.runs.records import recorded_sources
+from adpu.runs.records import pseudonyms_of
 from adpu.runs.revisions import store_comparisons, take_in_audit
 
 
-def report(run: RunFolder, compare: Path | None = None) -> Path:
+def report(run: RunFolder, compare: Path | None = None, key: Path | None = None) -> Path:
     if compare:
-        run = _compare(run, compare)
+        run = _compare(run, compare, key)
     path = write_report(take_in_audit(run))
     say(f"Wrote {path}.")
     return path
 
 
-def _compare(run: RunFolder, table: Path) -> RunFolder:
+def _compare(run: RunFolder, table: Path, key: Path | None) -> RunFolder:
     if summary_of(run).split == PREDICTED:
         raise UserError(
             "--compare needs diagnoses to judge by. Use `adpu evaluate` on these scans."
         )
-    sessions, key = index_sessions(run), recorded_sources(run.path).pseudonym_key
-    columns = read_measurements(table, sessions, Pseudonyms(key).of if key else str)
+    sessions, pseudonyms = index_sessions(run), pseudonyms_of(run, key)
+
+    def shown(identifier: str) -> str:
+        name = pseudonyms.of(identifier) if pseudonyms else identifier
+        # Two people such as 07 and 007 share a pseudonym's stem, and a row could be either's.
+        return name if name in sessions and f"{name}-2" not in sessions else identifier
+
+    columns = read_measurements(table, sessions, shown)
     if not (found := compare_with_columns(run.participants, columns)):
         raise UserError(
             f"No column of {table} has values for {SMALLEST_GROUP} cases and as many others among "

@@ -149,15 +149,14 @@ def test_numbers_inside_a_persons_folder_are_not_people(join, name):
 @pytest.mark.parametrize(
     "name", ["Li_A_1942", "SMITH^JOHN", "sub-JohnSmith", "Müller", "JS_19420314", "X_14.03.1942"]
 )
-def test_an_id_that_holds_a_name_gets_the_advice_to_use_pseudonyms(join, tmp_path, name):
-    scans = [*FOUR, scan("a.nii", name)]
-    assert any("--pseudonym-key" in warning for warning in join(scans).warnings)
-    key = write(tmp_path / "key", "k" * 32)
-    assert not any("--pseudonym-key" in warning for warning in join(scans, key=key).warnings)
+def test_an_id_that_holds_a_name_is_replaced_and_the_others_stay(join, name):
+    names = {one.id for one in join([*FOUR, scan("a.nii", name)]).participants}
+    [new] = names - {one.id for one in join(FOUR).participants}
+    assert len(names) == 5 and new.startswith("p-")
 
 
 @pytest.mark.parametrize(
     "form", ["OAS1_194{}", "002_S_194{}", "sub-control0{}", "MEMORY-{}", "2012031{}", "a3f9e{}bc"]
 )
 def test_a_studys_codes_are_not_taken_for_names(form):
-    assert could_identify([form.format(n) for n in range(8)]) == 0
+    assert could_identify([form.format(n) for n in range(8)]) == set()

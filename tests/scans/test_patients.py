@@ -88,7 +88,7 @@ def test_study_codes_are_kept(tmp_path, people):
 
 def test_an_id_that_holds_the_birth_date_is_warned_of(tmp_path):
     save(tmp_path, series(PatientID="030240-1234", PatientBirthDate="19400203"))
-    assert "pseudonyms" in find_scans(tmp_path, ScanSettings()).warnings[0]
+    assert "pseudonym" in find_scans(tmp_path, ScanSettings()).warnings[0]
 
 
 @pytest.mark.parametrize(

@@ -1,23 +1,18 @@
-"""Participant IDs: which spellings are one ID, which are safe to show, and their pseudonyms."""
+"""Participant IDs: which spellings are one ID, and which are safe to show."""
 
 import functools
-import hashlib
-import hmac
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
-from pathlib import Path
-
-from adpu.errors import UserError
-
-MIN_KEY_BYTES = 16
 
 _OASIS = re.compile(r"oas(?:is)?([1-4])_?(\d{4})(?:_(mr\d+))?")
 _ADNI = re.compile(r"(?:adni)?(\d{3})_?s_?(\d{4,5})")
 _PLAIN = re.compile(r"(?!oas|adni)([a-z]*)0*([0-9]+)", re.IGNORECASE | re.ASCII)
 NUMBERED_PERSON = re.compile(r"(?:subj(?:ect)?|participant|pat(?:ient)?|person|case)-(\d+)")
 _DATE = re.compile(r"(?<!\d)((19|20)\d\d\D?[01]\d\D?[0-3]\d|[0-3]\d\D?[0-3]\d\D?(19|20)\d\d)")
+_AS_NAMES_ARE_WRITTEN = re.compile(r"\w[^<>=*!$%&|;:?{}\\\"]*")
+_GIVEN_BY_ADPU = re.compile(r"^(unnamed|inferred|picture|patient|p)-[0-9a-f-]+$")
 _WORDS_IN_CODES = frozenset(
     {"sub", "subj", "subject", "participant", "patient", "pat", "person", "case", "scan", "mri"}
     | {"mrn", "ses", "run", "mpr", "mprage", "brain", "head", "anat", "img", "image", "vol"}
@@ -73,15 +68,16 @@ def looks_like_code(text: str) -> bool:
     return bool(re.search(r"\d", text)) and len("".join(unknown)) <= 2
 
 
-def could_identify(identifiers: Collection[str]) -> int:
-    """How many IDs seem to hold a name or a date. A study's IDs share their words; names don't."""
+def could_identify(identifiers: Collection[str]) -> set[str]:
+    """The IDs that seem to hold a name or a date. A study's IDs share their words; names don't."""
 
     def words(text: str) -> set[str]:
-        parts = re.split(r"[\W_]+", re.sub(r"^(unnamed|inferred|picture|patient)-.*", "", text))
+        parts = re.split(r"[\W_]+", re.sub(_GIVEN_BY_ADPU, "", text))
         found = (re.fullmatch(r"\d*([^\W\d]+)\d*", part) for part in parts)
         return {match[1].casefold() for match in found if match} - _WORDS_IN_CODES
 
-    uses = Counter(word for text in identifiers for word in words(text))
+    worded = [text for text in identifiers if not text.isdigit()]  # a hospital's millions aren't
+    uses = Counter(word for text in worded for word in words(text))
     shared = max(2, min(10, len(identifiers) // 4))
 
     def is_telling(text: str) -> bool:
@@ -90,9 +86,9 @@ def could_identify(identifiers: Collection[str]) -> int:
         year = re.search(r"(?<!\d)19\d\d(?!\d)", text)
         dated = _DATE.search(text) and (own or re.search(r"\d\d[-./]\d\d[-./]\d\d", text))
         named = spoken and (year or len(own) > 1 or len(spoken[0]) > 3 or not text.isascii())
-        return bool(dated or named)
+        return bool(dated or (named and (year or _AS_NAMES_ARE_WRITTEN.fullmatch(text))))
 
-    return sum(map(is_telling, identifiers))
+    return set(filter(is_telling, worded))
 
 
 class Register:
@@ -118,25 +114,3 @@ class Register:
         if key not in self._spellings:
             return min(meant) if len(meant := self._by_number.get(key, ())) == 1 else key
         return key if len(self._spellings[key]) == 1 else f"{key}={_spelling(identifier)}"
-
-
-class Pseudonyms:
-    """HMAC-SHA256 of the ID under the user's secret: the same in every run with that key."""
-
-    def __init__(self, key_file: Path) -> None:
-        remedy = f"Make one with: openssl rand -hex 32 > {key_file.name}"
-        try:
-            with key_file.open("rb") as file:
-                self._secret = file.read(4096).strip()
-        except OSError as error:
-            raise UserError(
-                f"Can't read the pseudonym key {key_file}: {error.strerror}. {remedy}"
-            ) from error
-        if len(self._secret) < MIN_KEY_BYTES:
-            raise UserError(
-                f"The pseudonym key {key_file} is under {MIN_KEY_BYTES} bytes, "
-                f"so it could be guessed. {remedy}"
-            )
-
-    def of(self, key: str) -> str:
-        return "p-" + hmac.new(self._secret, key.encode(), hashlib.sha256).hexdigest()[:12]

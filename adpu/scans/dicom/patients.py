@@ -22,7 +22,7 @@ _OLDEST_YEARS = 115
 NO_ID = "PatientID is blank or a placeholder, so the person is not known"
 SHARED_ID = "PatientID is shared by different patients, so the person is not known"
 NAME_AS_ID = "PatientID holds the patient's name, so a code stands in for it"
-BIRTH_DATE_IN_ID = "PatientID holds the date of birth; use pseudonyms to keep it out of the results"
+BIRTH_DATE_IN_ID = "PatientID holds the date of birth, so a pseudonym stands in for it"
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def identify(records: Iterable[tuple[Patient, Series]]) -> dict[str, Identity]:
             # Salted with a UID: a digest of the name alone could be undone with a list of names.
             code = opaque_digest(min(series.uid for _, series in own), id_)
             identities[id_] = Identity(f"patient-{code}", NAME_AS_ID)
-        elif any(_holds_birth_date(id_, patient) for patient in patients):
+        elif any(holds_birth_date(id_, _birth_date(patient)) for patient in patients):
             identities[id_] = Identity(id_, BIRTH_DATE_IN_ID)
         else:
             identities[id_] = Identity(id_)
@@ -128,9 +128,9 @@ def _holds_name(id_: str, name: str) -> bool:
     ) or (len(parts) > 1 and "".join(words) in ("".join(parts), "".join(reversed(parts))))
 
 
-def _holds_birth_date(id_: str, patient: Patient) -> bool:
-    born = _birth_date(patient)
-    digits = re.sub(r"\D", "", id_)
-    return born is not None and any(
-        born.strftime(layout) in digits for layout in ("%y%m%d", "%d%m%y", "%d%m%Y", "%m%d%Y")
+def holds_birth_date(id_: str, born: datetime.date | None) -> bool:
+    digits, plain = re.sub(r"\D", "", id_), "".join(_tokens(id_))
+    return born is not None and (
+        any(f"{born:{one}}" in digits for one in ("%y%m%d", "%d%m%y", "%m%d%y", "%d%m%Y", "%m%d%Y"))
+        or any(f"{born:{one}}".casefold() in plain for one in ("%d%b%y", "%d%b%Y"))
     )

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adpu.cohort.identity.ids import Pseudonyms, Register, id_key, looks_like_code, natural_key
+from adpu.cohort.identity.ids import Register, id_key, looks_like_code, natural_key
+from adpu.cohort.pseudonyms import Pseudonyms
 from adpu.errors import UserError
 
 SPELLINGS = [
@@ -58,12 +59,12 @@ def test_natural_order():
 def test_pseudonyms_are_an_hmac_and_need_a_real_key(tmp_path):
     key = tmp_path / "key"
     with pytest.raises(UserError, match="Can't read"):
-        Pseudonyms(key)
+        Pseudonyms.read(key)
     key.write_text("short\n")
     with pytest.raises(UserError, match="could be guessed"):
-        Pseudonyms(key)
+        Pseudonyms.read(key)
     key.write_text("k" * 32 + "\r\n")
-    assert Pseudonyms(key).of("7") == "p-" + hmac.digest(b"k" * 32, b"7", "sha256").hex()[:12]
+    assert Pseudonyms.read(key).of("7") == "p-" + hmac.digest(b"k" * 32, b"7", "sha256").hex()[:12]
 
 
 @given(st.from_regex(r"[A-Za-z]{0,5}[0-9]{1,6}", fullmatch=True))
