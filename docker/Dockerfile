@@ -11,6 +11,7 @@ ENV PATH=/opt/adpu/bin:$PATH PIP_NO_CACHE_DIR=1
 
 # cu126 runs on driver 525 or later, and on cards from the P100 to the H100. cu130 adds later cards,
 # but needs driver 580 and drops the P100 and V100. cpu makes a smaller image.
+# cu126 wheels end with torch 2.15: when constraints.txt moves past it, make cu130 the default.
 ARG CUDA=cu126
 ARG TORCH_INDEX=https://download.pytorch.org/whl/${CUDA}
 COPY constraints.txt pyproject.toml README.md LICENSE /src/

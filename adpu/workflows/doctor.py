@@ -137,7 +137,7 @@ def _gpu_checks(weights: str | None) -> dict[str, Callable[[], str]]:
         sound, figures = against_cpu(f"cuda:{number}", precision, settings, on_cpu())
         if not sound:
             raise UserError(f"{figures}. Train with --device cpu, and send us these lines.")
-        return f"{figures}; {gpus.free_memory(number) / 2**30:.0f} GiB free"
+        return f"{figures}; {torch.cuda.mem_get_info(number)[0] / 2**30:.0f} GiB free"
 
     return {"GPUs": machine} | {
         f"cuda:{number}, precision {precision}": partial(training, number, precision)
