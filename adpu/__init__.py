@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 # cores from those that have work.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Run", "TrainingError", "UserError", "load_run", "preprocessing", "train"]
 
 

@@ -10,6 +10,7 @@ import tomli_w
 from pydantic import ConfigDict, Field, ValidationError
 
 from adpu.cohort.settings import CohortSettings
+from adpu.console import warn
 from adpu.errors import UserError
 from adpu.learn.settings import CrossFitSettings
 from adpu.preprocess.augment import AugmentationSettings
@@ -19,6 +20,9 @@ Config = Path | Mapping[str, Any] | None
 _LARGEST_CONFIG_BYTES = 1_000_000
 # What a config of an earlier version means by leaving a setting out.
 _EARLIER_DEFAULTS = {1: {"match_age": False, "use_anatomy": False, "preprocess": {"view": "axial"}}}
+# The learner's settings that release 0.1 had, and what training now always does.
+_RETIRED = {"consistency_on": "logits", "pool_in_loss": False, "reuse_teacher_scores": False}
+_HARD_LABELS = {"sharpening_target": "soft", "temperature": 1e-6}  # what "hard" amounted to
 
 
 class Settings(CohortSettings, CrossFitSettings):
@@ -64,10 +68,13 @@ class Settings(CohortSettings, CrossFitSettings):
             ) from error
 
 
-def read_settings(config: Config) -> Settings:
-    """`config` is a file, the name of a shipped one such as "paper", or a file's content."""
+def read_settings(config: Config, stored: bool = False) -> Settings:
+    """Read a file, a shipped config such as "paper", or a file's content.
+
+    `stored` marks a finished run's own, from which nothing will be trained.
+    """
     if not isinstance(config, Path):
-        return _from_content(config or {}, "the config")
+        return _from_content(config or {}, "the config", stored)
     shipped = resources.files("adpu") / "configs" / f"{config.name}.toml"
     if not config.is_file() and len(config.parts) == 1 and shipped.is_file():
         config = Path(str(shipped))
@@ -85,10 +92,18 @@ def read_settings(config: Config) -> Settings:
         ) from error
     except tomllib.TOMLDecodeError as error:
         raise UserError(f"{config} is not valid TOML: {error}. Correct that line.") from error
-    return _from_content(content, str(config))
+    return _from_content(content, str(config), stored)
 
 
-def _from_content(content: Mapping[str, Any], source: str) -> Settings:
+def _from_content(content: Mapping[str, Any], source: str, stored: bool) -> Settings:
+    if isinstance(content.get("learner"), Mapping):
+        learner = dict(content["learner"])
+        for name, now in _RETIRED.items():
+            if learner.pop(name, now) != now and not stored:
+                warn(f"In {source}, learner.{name} is ignored: adpu no longer has that setting.")
+        if learner.get("sharpening_target") == "hard":
+            learner |= _HARD_LABELS
+        content = {**content, "learner": learner}
     version = Settings().changed(content, source).format_version
     return Settings().changed(_EARLIER_DEFAULTS.get(version, {})).changed(content, source)
 

@@ -3,7 +3,6 @@
 python studies/speed_options.py
 """
 
-import copy
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -39,10 +38,6 @@ if __name__ == "__main__":
     cpu = choose_hardware("cpu", "fp32")
     default = pretrained_classifier(Settings())
     cpu.place(default)
-    winograd = copy.deepcopy(default.learned)
-    for layer in default.modules():
-        if isinstance(layer, torch.nn.Conv2d):
-            layer.__class__ = torch.nn.Conv2d
     teacher = cpu.place(pretrained_classifier(read_settings(Path("paper"))))
     slices, large = cpu.send(torch.rand(256, 1, 112, 96)), cpu.send(torch.rand(32, 1, 224, 224))
     frozen, folded = default.frozen, cpu.place(fuse(default.frozen))
@@ -58,11 +53,6 @@ if __name__ == "__main__":
         )
         step = frozen(slices[:88])
     direct = default.learned
-    compare(
-        "Winograd's convolution",
-        lambda: direct(step).sum().backward(),
-        lambda: winograd(step).sum().backward(),
-    )
     compiled = torch.compile(direct)
     compare(
         "torch.compile",

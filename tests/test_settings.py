@@ -40,3 +40,13 @@ def test_help_imports_nothing_heavy():
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert "--mri-dir" in done.stdout
+
+
+def test_a_config_with_retired_settings_loads_and_says_which_would_have_mattered(capsys):
+    retired = {"pool_in_loss": True, "consistency_on": "logits", "reuse_teacher_scores": False}
+    assert read_settings({"learner": retired}, stored=True) == read_settings(None)
+    assert not capsys.readouterr().err
+    assert read_settings({"learner": retired}) == read_settings(None)
+    [line] = capsys.readouterr().err.splitlines()
+    assert "pool_in_loss is ignored" in line
+    assert read_settings({"learner": {"sharpening_target": "hard"}}).learner.temperature < 1e-3

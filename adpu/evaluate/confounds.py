@@ -2,7 +2,7 @@
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 
 from adpu.evaluate.estimates import Confounds, MetadataOnly, Subgroup
 from adpu.evaluate.intervals import rate
@@ -15,7 +15,6 @@ NOT_RECORDED = "not recorded"
 _CATEGORIES = ("sex", "site", "scanner", "protocol", "year")
 _MOST_LEVELS = 20
 _OWN_FOLDS = 5
-_NEWTON_STEPS = 10
 # Few levels mean many ties, which each fold's fit breaks its own way. That adds to the variance.
 _FITTING_NOISE = 1.6
 
@@ -106,23 +105,10 @@ def _metadata_scores(people: pd.DataFrame, design: np.ndarray) -> np.ndarray:
         if len(np.unique(diagnosed[~test])) == 2:
             spread = design[~test].std(axis=0)
             scaled = (design - design[~test].mean(axis=0)) / np.where(spread > 1e-9, spread, 1)
-            scores[test] = _balanced_logistic(scaled[~test], diagnosed[~test], scaled[test])
+            model = LogisticRegression(C=0.1, class_weight="balanced", solver="newton-cholesky")
+            model.fit(scaled[~test], diagnosed[~test])
+            scores[test] = model.decision_function(scaled[test])
     return scores
-
-
-def _balanced_logistic(known: np.ndarray, labels: np.ndarray, new: np.ndarray) -> np.ndarray:
-    """scikit-learn's with C = 0.1, whose overhead would be a third of the coverage simulation."""
-    known, new = (np.c_[np.ones(len(one)), one] for one in (known, new))
-    weights = 0.5 / np.where(labels, labels.mean(), 1 - labels.mean())
-    penalty = np.r_[0.0, np.full(known.shape[1] - 1, 10.0)]
-    slopes = np.zeros(len(penalty))
-    for _ in range(_NEWTON_STEPS):
-        chance = expit(known @ slopes)
-        curvature = (known.T * weights * chance * (1 - chance)) @ known + np.diag(penalty)
-        slopes += np.linalg.solve(
-            curvature, known.T @ (weights * (labels - chance)) - penalty * slopes
-        )
-    return new @ slopes
 
 
 def _subgroup(positive: np.ndarray, scores: np.ndarray, flags: np.ndarray) -> Subgroup:

@@ -1,8 +1,9 @@
-"""An ImageNet backbone for one-channel images: frozen early layers, then the part that learns."""
+"""A pretrained backbone for one-channel images: frozen early layers, then the part that learns."""
 
 import copy
 from collections import OrderedDict
 from collections.abc import Mapping
+from statistics import fmean
 from typing import Any, cast
 
 import timm
@@ -13,9 +14,6 @@ from torch import Tensor, nn
 from adpu.errors import UserError
 from adpu.learn.novelty import Novelty
 from adpu.learn.settings import NetworkSettings
-from adpu.learn.winograd import use_winograd
-
-_IMAGENET_GREY_MEAN, _IMAGENET_GREY_SD = 0.449, 0.226
 
 
 class StandardisedHead(nn.Module):
@@ -80,9 +78,25 @@ class OwnBody(nn.Module):
         return self.network(images).reshape(len(images), -1)
 
 
-class _ToImageNetScale(nn.Module):
+class _Normalise(nn.Module):
+    """Scales images as the backbone's were in pretraining. The scale is saved with the weights."""
+
+    mean: Tensor
+    sd: Tensor
+
+    def __init__(self, card: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(fmean(card["mean"])))
+        self.register_buffer("sd", torch.tensor(fmean(card["std"])))
+
     def forward(self, images: Tensor) -> Tensor:
-        return (images - _IMAGENET_GREY_MEAN) / _IMAGENET_GREY_SD
+        return (images - self.mean) / self.sd
+
+    def _load_from_state_dict(self, state_dict: Any, prefix: str, *args: Any) -> None:
+        # Release 0.1 saved no scale, and trained every backbone with ImageNet's.
+        state_dict.setdefault(f"{prefix}mean", torch.tensor(0.449))
+        state_dict.setdefault(f"{prefix}sd", torch.tensor(0.226))
+        super()._load_from_state_dict(state_dict, prefix, *args)
 
 
 def build_classifier(
@@ -98,9 +112,8 @@ def build_classifier(
     backbone = _backbone(settings.backbone, size)
     if pretrained is not None:
         _load_pretrained(backbone, pretrained, settings)
-    frozen = nn.Sequential(OrderedDict(scale=_ToImageNetScale()))
+    frozen = nn.Sequential(OrderedDict(scale=_Normalise(cast(Any, backbone).pretrained_cfg)))
     if isinstance(backbone, ResNet):
-        use_winograd(backbone)
         stem = nn.Sequential(backbone.conv1, backbone.bn1, backbone.act1, backbone.maxpool)
         blocks = [("stem", stem)] + [
             (f"layer{stage}_{number}", block)

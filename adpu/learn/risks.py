@@ -43,14 +43,7 @@ def risk_sums(
     """`student` and `teacher` are logits. Gradients flow through `student` alone."""
     score, fixed, teacher = student.sigmoid(), student.detach(), teacher.detach()
     confident = weights.everyone * (fixed.abs().sigmoid() >= settings.confidence)
-    if settings.consistency_on == "logits":
-        disagreement = student - teacher
-    else:
-        disagreement = score - teacher.sigmoid()
-    if settings.sharpening_target == "soft":
-        sharpened = (fixed / settings.temperature).sigmoid()
-    else:
-        sharpened = (fixed > 0).to(score.dtype)
+    sharpened = (fixed / settings.temperature).sigmoid()
     logistic = settings.surrogate == "logistic"
     as_positive = softplus(-student) if logistic else (-student).sigmoid()
     as_negative = softplus(student) if logistic else score
@@ -58,7 +51,7 @@ def risk_sums(
         labelled=(weights.labelled * as_positive).sum(),
         everyone=(weights.everyone * as_negative).sum(),
         known_negative=(weights.known_negative * as_negative).sum(),
-        consistency=(confident * disagreement.square()).sum(),
+        consistency=(confident * (student - teacher).square()).sum(),
         sharpening=(confident * (score - sharpened).square()).sum(),
         labelled_logit=(weights.labelled * (student if logistic else fixed)).sum(),
         missed=(

@@ -15,7 +15,6 @@ class LearnerSettings(BaseModel):
     risk: Literal["nnpu", "upu", "unlabelled_as_negative"] = "nnpu"
     surrogate: Literal["sigmoid", "logistic"] = "sigmoid"
     below_zero: Literal["clamp", "ascend"] = "clamp"
-    pool_in_loss: bool = True
 
     prior_estimator: Literal[
         "anchored_mixture", "rank_mixture", "mixture", "bbe", "pseudo_labels", "fixed"
@@ -24,16 +23,14 @@ class LearnerSettings(BaseModel):
     anchor_share: float = Field(0.2, gt=0, lt=1)
     anchor_until: float = Field(0.6, gt=0, le=1)
     least_rank_slope: float = Field(4.0, ge=1, le=50)  # of the rank mixture
-    reuse_teacher_scores: bool = False  # estimate from the last epoch's steps, not a second pass
 
     teacher_decay: float = Field(0.999, ge=0, lt=1)  # 0: the teacher is the student
     teacher_ramp: bool = True
     consistency_weight: float = Field(0.3, ge=0)
-    consistency_on: Literal["logits", "scores"] = "logits"
     confidence: float = Field(0.8, ge=0.5, le=1)
     sharpening_weight: float = Field(1.0, ge=0)
     # "teacher": cross-entropy with the teacher's sharpened score of the unaugmented item.
-    sharpening_target: Literal["soft", "hard", "teacher"] = "soft"
+    sharpening_target: Literal["soft", "teacher"] = "soft"
     temperature: float = Field(0.1, gt=0, le=1)
 
     epochs: int = Field(20, ge=1)
@@ -53,7 +50,6 @@ class MriLearnerSettings(LearnerSettings):
 
     epochs: int = Field(8, ge=1)
     warmup_epochs: int = Field(2, ge=0)
-    pool_in_loss: bool = False
     prior_free_warmup: bool = True
     anchor_until: float = Field(0.5, gt=0, le=1)
     labelled_per_batch: int = Field(6, ge=1)

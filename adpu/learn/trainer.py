@@ -18,7 +18,7 @@ from adpu.learn.sampler import Batch, epoch_batches
 from adpu.learn.scoring import bag_logits, batch_outputs
 from adpu.learn.settings import LearnerSettings
 from adpu.learn.state import EpochRecord, TrainingState
-from adpu.learn.teacher import MeanTeacher, TeacherLogitCache, teacher_decay
+from adpu.learn.teacher import MeanTeacher, teacher_decay
 
 _PRIOR_FREE = {"risk": "unlabelled_as_negative", "surrogate": "logistic"}
 
@@ -50,7 +50,6 @@ class Trainer:
         self._randomness, self._hardware = randomness, hardware
         self._anchors = choose_anchors(data.labelled, settings, randomness)
         self._step = 0
-        self._seen = TeacherLogitCache()
         self._optimiser = torch.optim.Adam(
             [weight for weight in self.student.parameters() if weight.requires_grad],
             lr=settings.learning_rate,
@@ -81,7 +80,6 @@ class Trainer:
 
         # The only point in an epoch's steps at which the host waits for the device.
         loss, risk, consistency, sharpening = (totals / len(batches)).tolist()
-        self._seen.end_epoch(self._hardware)
         if not math.isfinite(loss):
             raise TrainingError(
                 f"The loss is not finite in epoch {epoch + 1}, so there is no result. "
@@ -110,8 +108,6 @@ class Trainer:
         }
         for index, moments in self._optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser.{index}.{name}": value for name, value in moments.items()}
-        if self._seen.latest is not None:
-            tensors["seen_logits"] = torch.from_numpy(self._seen.latest)
         copies = {
             name: value.to("cpu", memory_format=torch.contiguous_format, copy=True)
             for name, value in tensors.items()
@@ -131,8 +127,6 @@ class Trainer:
         stored = {index: values for index, values in moments.items() if values}
         self._optimiser.load_state_dict(self._optimiser.state_dict() | {"state": stored})
         self._step, self.prior, self.history = state.step, state.prior, list(state.history)
-        seen = state.tensors.get("seen_logits")
-        self._seen.latest = None if seen is None else seen.numpy()
 
     def _train_step(self, batch: Batch, epochs_done: float, labelled_share: float) -> Tensor:
         settings, send, processes = self._settings, self._hardware.send, self._hardware.processes
@@ -151,18 +145,13 @@ class Trainer:
                     teacher = batch_outputs(self.teacher.network, plain)
             elif past_warmup and settings.consistency_weight > 0:
                 teacher = batch_outputs(self.teacher.network, inputs)
-        asked_teacher, teacher = teacher is not student, teacher.detach().float().reshape(-1)
-        if settings.reuse_teacher_scores and asked_teacher:
-            self._seen.note(batch, teacher)
+        teacher = teacher.detach().float().reshape(-1)
 
         if len(batch.items) > weights.shape[1]:
             # A matrix product, because scattered sums are not repeatable on a GPU.
             members = batch.owner == np.arange(weights.shape[1])[:, None]
             pooling = send(torch.from_numpy(members / members.sum(axis=1, keepdims=True)))
-            if settings.pool_in_loss:
-                student, teacher = pooling @ student, pooling @ teacher
-            else:
-                weights = weights @ pooling
+            weights = weights @ pooling
 
         sums = risk_sums(student, teacher, Weights(*weights), settings)
         sums = RiskSums(*processes.add_up(torch.stack(sums)))
@@ -188,11 +177,9 @@ class Trainer:
         due = max(1, settings.warmup_epochs) <= epoch <= self._last_estimate()
         if settings.prior_estimator == "fixed" or not due:
             return PriorUpdate(None)
-        logits = self._seen.latest
-        if logits is None:
-            logits = self._seen.latest = bag_logits(
-                self.teacher.network, self._data.bags, self._hardware, settings.items_per_bag
-            )
+        logits = bag_logits(
+            self.teacher.network, self._data.bags, self._hardware, settings.items_per_bag
+        )
         if not np.isfinite(logits).all():
             raise TrainingError(f"The teacher's scores are not finite after epoch {epoch}.")
         rows = unweighted_rows(self._data)

@@ -147,15 +147,11 @@ def _training(settings: Settings) -> str:
     if learner.consistency_weight and learner.teacher_decay:
         terms.append(f"consistency with a mean teacher (weight {learner.consistency_weight:g})")
     if learner.sharpening_weight:
-        soft = learner.sharpening_target != "hard"
         taught = learner.sharpening_target == "teacher" and learner.teacher_decay > 0
         sharpening = f"sharpening{' towards a mean teacher' * taught} (T = {learner.temperature:g})"
-        terms.append(sharpening if soft else "hard pseudo-labels")
+        terms.append(sharpening)
     warmup = ", on diagnosed against undiagnosed" if learner.prior_free_warmup else ""
-    unit = (
-        "on each participant's mean logit" if learner.pool_in_loss else "averaged per participant"
-    )
-    unit = unit if settings.bags == "participant" else "per slice"
+    unit = "per participant" if settings.bags == "participant" else "per slice"
     text = (
         f"The loss, {unit}, was {', '.join(terms)}. Adam ran for {learner.epochs} epochs "
         f"({learner.warmup_epochs} of warm-up{warmup}) "

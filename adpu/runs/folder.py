@@ -138,7 +138,7 @@ def settings_of(run: RunFolder) -> "Settings":
     from adpu.settings import read_settings  # here, so that reading results needs no torch
 
     require_intact(run.path, run.path / "config.toml")
-    return read_settings(run.path / "config.toml")
+    return read_settings(run.path / "config.toml", stored=True)
 
 
 def visits_of(run: RunFolder) -> pd.DataFrame | None:

@@ -9,7 +9,6 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_curve
 
 from adpu.evaluate.age import _pearson
-from adpu.evaluate.confounds import _balanced_logistic
 from adpu.evaluate.intervals import wilson
 from adpu.evaluate.metrics import auc, auc_difference
 from adpu.evaluate.pairs import Pairs
@@ -70,12 +69,7 @@ def test_the_correlation_has_fishers_limits():
     assert (found.value, found.low, found.high) == pytest.approx(expected, abs=0.005)
 
 
-def test_the_metadata_model_and_the_calibration_are_logistic_regressions():
-    columns = np.c_[OURS, THEIRS]
-    model = LogisticRegression(C=0.1, class_weight="balanced", tol=1e-8).fit(columns, DISEASED)
-    found = _balanced_logistic(columns, DISEASED, columns)
-    assert found == pytest.approx(model.decision_function(columns), abs=1e-4)
-
+def test_the_calibration_is_a_logistic_regression():
     people = pd.DataFrame({"participant": range(600), "score": expit(OURS), "fold": 1})
     people = people.assign(diagnosed=False, confirmed_healthy=False)
     curve = calibrate_on_audit(people, dict(enumerate(np.where(DISEASED, "diseased", "healthy"))))

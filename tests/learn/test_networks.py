@@ -9,10 +9,16 @@ from adpu.runs.models import pretrained_weights
 
 
 @pytest.mark.parametrize(
-    ("name", "side"),
-    [("resnet18", 64), ("test_resnet", 64), ("test_convnext", 64), ("test_vit", 160)],
+    ("name", "side", "mean", "sd"),
+    [
+        ("resnet18", 64, 0.449, 0.226),
+        ("test_resnet", 64, 0.5, 0.5),
+        ("test_convnext", 64, 0.5, 0.5),
+        ("test_vit", 160, 0.5, 0.5),
+        ("mobilevit_xxs", 64, 0, 1),
+    ],
 )
-def test_one_channel_gives_what_the_backbone_gives_for_a_grey_picture(name, side):
+def test_one_channel_gives_what_the_backbone_gives_for_a_grey_picture(name, side, mean, sd):
     torch.manual_seed(0)
     original = timm.create_model(name).eval()
     classifier = build_classifier(
@@ -20,12 +26,19 @@ def test_one_channel_gives_what_the_backbone_gives_for_a_grey_picture(name, side
     )
     images = torch.rand(2, 1, side, side)
     original.reset_classifier(0)
-    expected = original(((images - 0.449) / 0.226).expand(-1, 3, -1, -1))
+    expected = original(((images - mean) / sd).expand(-1, 3, -1, -1))
     features = classifier.body(classifier.frozen(images))
     torch.testing.assert_close(features, expected, atol=1e-4, rtol=1e-3)
     trains = [weight.requires_grad for weight in classifier.parameters()]
     assert not trains[0]
     assert 2 < sum(trains) < len(trains) / 2
+
+
+def test_weights_saved_without_a_scale_keep_imagenets():
+    classifier = build_classifier(NetworkSettings(backbone="test_resnet"), (64, 64), None)
+    saved = {k: v for k, v in classifier.state_dict().items() if not k.startswith("frozen.scale")}
+    classifier.load_state_dict(saved)
+    assert classifier.frozen.scale(torch.tensor(0.675)).item() == pytest.approx(1)
 
 
 def test_the_default_is_the_published_imagenet_resnet():

@@ -64,15 +64,9 @@ def test_consistency_counts_confident_rows_and_leaves_the_teacher_alone():
     assert teacher.grad is None
 
 
-def test_consistency_on_scores():
-    chosen = LearnerSettings(consistency_on="scores")
-    sums = risk_sums(logits(0.9, 0.6), logits(0.5, 0.1), first_is_labelled(2), chosen)
-    assert sums.consistency.item() == pytest.approx(0.4**2 / 2)
-
-
-@pytest.mark.parametrize(("kind", "target"), [("soft", 0.81 / 0.82), ("hard", 1.0)])
-def test_sharpening_pulls_towards_a_fixed_target(kind, target):
-    student, chosen = logits(0.9, 0.6), LearnerSettings(temperature=0.5, sharpening_target=kind)
+@pytest.mark.parametrize(("temperature", "target"), [(0.5, 0.81 / 0.82), (1e-6, 1.0)])
+def test_sharpening_pulls_towards_a_fixed_target(temperature, target):
+    student, chosen = logits(0.9, 0.6), LearnerSettings(temperature=temperature)
     term = risk_sums(student, student, first_is_labelled(2), chosen).sharpening
     term.backward()
     assert term.item() == pytest.approx((0.9 - target) ** 2 / 2)

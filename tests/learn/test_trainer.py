@@ -76,13 +76,10 @@ def image_bags():
 
 
 @pytest.mark.parametrize("stop", [1, 3, 7])
-@pytest.mark.parametrize(
-    "changes", [{"pool_in_loss": True}, {"pool_in_loss": False}, {"reuse_teacher_scores": True}]
-)
-def test_the_state_holds_all_of_training(stop, changes):
+def test_the_state_holds_all_of_training(stop):
     def new(seed):
         torch.manual_seed(seed)
-        options = {"freeze_batch_norm": False, "unlabelled_per_batch": 16, **changes}
+        options = {"freeze_batch_norm": False, "unlabelled_per_batch": 16}
         return trainer_for(image_bags(), convolutional(), **options)
 
     whole, first, second = new(1), new(1), new(2)
@@ -93,30 +90,6 @@ def test_the_state_holds_all_of_training(stop, changes):
     second.fit()
     assert [record.loss for record in second.history] == [record.loss for record in whole.history]
     torch.testing.assert_close(second.state().tensors, whole.state().tensors, rtol=0, atol=0)
-
-
-def test_reusing_the_teachers_scores_spares_the_passes_and_finds_the_same_prior():
-    def run(**options):
-        trainer, seen = trainer_for(planted(0.4)[0], **options), []
-        trainer.teacher.network.register_forward_hook(lambda *call: seen.append(len(call[2])))
-        trainer.fit()
-        return trainer.prior, sum(seen)
-
-    (_, scored), (prior, reused) = run(), run(reuse_teacher_scores=True)
-    assert scored - reused == 4 * 2000  # estimates before epochs 3 to 7, of which the first remains
-    assert prior == pytest.approx(0.4, abs=0.04)
-    # With no consistency term the steps never ask the teacher, so there is nothing to reuse.
-    assert run(consistency_weight=0, reuse_teacher_scores=True) == run(consistency_weight=0)
-
-
-def test_the_reused_scores_are_the_teachers_of_each_bag():
-    data, still = image_bags(), {"teacher_decay": 1 - 1e-12, "teacher_ramp": False}
-    trainer = trainer_for(
-        data, convolutional(), reuse_teacher_scores=True, items_per_bag=5, **still
-    )
-    trainer.fit()
-    expected = bag_logits(trainer.teacher.network, data.bags, CPU)
-    assert trainer.state().tensors["seen_logits"].numpy() == pytest.approx(expected, abs=1e-5)
 
 
 @pytest.mark.parametrize("frozen", [True, False])

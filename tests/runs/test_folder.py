@@ -77,7 +77,7 @@ def test_a_coronal_run_for_age_still_gives_its_own_scores_and_measures(tmp_path)
 def test_a_setting_missing_from_a_version_1_config_takes_its_default_of_then():
     then = tomllib.loads((RELEASED / "defaults-1.toml").read_text())
     settings = read_settings({"format_version": 1})
-    assert settings.changed(then) == settings
+    assert read_settings(then | {"format_version": 1}) == settings
     assert not settings.match_age and not settings.use_anatomy
     assert settings.preprocess.view == "axial"
 

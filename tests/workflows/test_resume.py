@@ -176,7 +176,7 @@ def test_two_processes_take_the_same_steps_as_one(
     """They share the steps of one fold, and take a fold each of two."""
     # With equal class weights the bias's first gradient is pure rounding, which Adam blows up.
     uneven = {"learner": {"prior_free_warmup": False, "initial_prior": 0.4}}
-    uneven["learner"] |= {"reuse_teacher_scores": True, "anchor_until": 0.8}
+    uneven["learner"] |= {"anchor_until": 0.8}
     config = tmp_path / "config.toml"
     config.write_text(
         read_settings(quick_config)

@@ -57,7 +57,6 @@ PRINTED = LearnerSettings(
     teacher_decay=0.999,
     teacher_ramp=False,
     consistency_weight=0.05,
-    consistency_on="logits",
     confidence=0.8,
     sharpening_weight=1.0,
     sharpening_target="soft",

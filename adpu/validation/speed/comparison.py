@@ -76,7 +76,6 @@ def _paper_settings(settings: Settings, epochs: int, labelled_share: float) -> S
     printed = read_settings(Path("paper"))
     labelled = int(np.clip(round(BATCH * labelled_share), 1, BATCH - 1))
     schedule = {"epochs": epochs, "warmup_epochs": 1, "teacher_ramp": True}
-    schedule["reuse_teacher_scores"] = True
     batch = {"labelled_per_batch": labelled, "unlabelled_per_batch": BATCH - labelled}
     return settings.changed(
         printed.model_dump(include={"bags", "augmentation"})

@@ -10,7 +10,7 @@ SCHEDULE = {
     *("epochs", "warmup_epochs", "learning_rate", "weight_decay", "freeze_batch_norm"),
     *("labelled_per_batch", "unlabelled_per_batch"),
 }
-IDLE = {"pool_in_loss", "least_rank_slope"}  # with single images, and with another estimator
+IDLE = {"least_rank_slope"}  # with another estimator
 
 
 @pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
