@@ -242,7 +242,7 @@ class Prior(Prevalence):
     n: int
     undiagnosed_cases: Span
     flagged_across_range: list[AssumedPrevalence]
-    used_in_training: float
+    used_in_training: float | None  # the first release's predictions didn't record it
     used_by_fold: list[float]
     given: float | None
 

@@ -57,7 +57,7 @@ def carried_point(trained: Summary) -> OperatingPoint:
     )
 
 
-def unknown_prevalence(trained: Prior, people: pd.DataFrame) -> Prior:
+def unknown_prevalence(trained: Prior | None, people: pd.DataFrame) -> Prior:
     """Only the bounds that counting gives."""
     share, possible = people.diagnosed.mean(), int(waiting(people).sum())
     return Prior(
@@ -74,9 +74,9 @@ def unknown_prevalence(trained: Prior, people: pd.DataFrame) -> Prior:
         n=len(people),
         undiagnosed_cases=Span(estimate=None, low=0, high=possible),
         flagged_across_range=[],
-        used_in_training=trained.used_in_training,
-        used_by_fold=trained.used_by_fold,
-        given=trained.given,
+        used_in_training=trained.used_in_training if trained else None,
+        used_by_fold=trained.used_by_fold if trained else [],
+        given=trained.given if trained else None,
     )
 
 

@@ -133,7 +133,7 @@ def share_rows(found: Performance) -> list[Row]:
 
 
 def prevalence_rows(summary: Summary) -> list[tuple[str, str]]:
-    prior = summary.prior
+    prior, used = summary.prior, summary.prior.used_in_training
     source = "not the cohort's prevalence" if prior.given is None else "as given"
     if summary.for_age:
         source = "among people of the diagnosed's ages and sexes, not in the cohort"
@@ -141,7 +141,7 @@ def prevalence_rows(summary: Summary) -> list[tuple[str, str]]:
     return [
         (_PREVALENCE, interval(prior) + ("" if prior.identified else " (not identified)")),
         (_CASES, interval(prior.undiagnosed_cases, ".0f")),
-        ("Prior used in training", f"{prior.used_in_training:.0%} ({source})"),
+        ("Prior used in training", "not recorded" if used is None else f"{used:.0%} ({source})"),
     ]
 
 

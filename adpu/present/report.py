@@ -13,7 +13,7 @@ from adpu.present.findings import findings
 from adpu.present.methods import methods_sentences
 from adpu.present.pages import data_url, page_template
 from adpu.runs.files import make_private_folder, write_bytes, write_text
-from adpu.runs.folder import RunFolder, settings_of, summary_of
+from adpu.runs.folder import RunFolder, has_models, settings_of, summary_of
 from adpu.runs.verdicts import audit_results
 
 
@@ -45,8 +45,8 @@ def write_report(run: RunFolder) -> Path:
         limits=[one for one in summary.warnings if one not in told],
         validated=summary.split != PREDICTED,
         coronal=settings.preprocess.view == "coronal",
-        methods=" ".join(methods_sentences(settings, summary).values()),
-        checklist=checklist(settings, summary),
+        methods=has_models(run) and " ".join(methods_sentences(settings, summary).values()),
+        checklist=has_models(run) and checklist(settings, summary),
     )
     write_text(run.path / "report.html", page)
     return run.path / "report.html"

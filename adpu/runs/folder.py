@@ -30,11 +30,14 @@ class RunFolder:
 
     def __init__(self, path: Path, own: OwnParts | None = None) -> None:
         self.path, self._own = Path(path), own or OwnParts()
-        if not (self.path / "config.toml").is_file():
-            remedy = "Give the folder that `adpu train`, `predict` or `evaluate` wrote."
-            if (self.path / "scans.csv").is_file() and not (self.path / "models").exists():
-                remedy = "If release 0.1's predict or evaluate wrote it, run that command again."
-            raise UserError(f"{self.path} is not a run folder: it has no config.toml. {remedy}")
+        # Only the first release's `predict` and `evaluate` left scores with no settings or models.
+        self._has_models = (self.path / "config.toml").is_file()
+        scored = all((self.path / name).is_file() for name in ("scans.csv", "summary.json"))
+        if not self._has_models and (not scored or (self.path / "models").exists()):
+            raise UserError(
+                f"{self.path} is not a run folder: it has no config.toml. "
+                "Give the folder that `adpu train`, `predict` or `evaluate` wrote."
+            )
         if not (self.path / "summary.json").is_file():
             raise UserError(
                 f"The run in {self.path} has not finished. If it was stopped, continue it with "
@@ -45,12 +48,24 @@ class RunFolder:
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise UserError(f"{self.path} was written by a newer adpu. Upgrade adpu to open it.")
         try:
-            self._summary = Summary.model_validate(self.summary)
-        except ValidationError as error:
+            self._summary = Summary.model_validate(self._completed_summary())
+        except (ValidationError, KeyError) as error:
             raise damaged(self.path / "summary.json") from error
+
+    def _completed_summary(self) -> dict[str, Any]:
+        if self._has_models or "folds" in self.summary:
+            return self.summary
+        from adpu.runs.first_release import completed_summary  # other results open without torch
+
+        return completed_summary(
+            self.summary, self._read("participants.csv", COLUMN_TYPES, _SCORED)
+        )
 
     @cached_property
     def participants(self) -> pd.DataFrame:
+        if not self._has_models:
+            people = self._table("participants.csv", COLUMN_TYPES, _SCORED | {"reference"})
+            return people.assign(hidden=False, outside_age_range=False)
         return self._table("participants.csv", COLUMN_TYPES, _SCORED | {"reference", "hidden"})
 
     @cached_property
@@ -63,6 +78,8 @@ class RunFolder:
 
     @cached_property
     def history(self) -> pd.DataFrame:
+        if not self._has_models:
+            return pd.DataFrame()
         path = self.path / "history.csv"
         try:
             history = pd.read_csv(path, dtype={"prior_failure": str})
@@ -70,14 +87,20 @@ class RunFolder:
         except (OSError, ValueError, KeyError) as error:
             raise damaged(path) from error
 
-    def _table(self, name: str, types: dict[str, type], needed: set[str]) -> pd.DataFrame:
-        require_private_part(self)
+    def _read(self, name: str, types: dict[str, type], needed: set[str]) -> pd.DataFrame:
         try:
             table = read_csv(self.path / name, types)
         except (OSError, ValueError, AttributeError) as error:
             raise damaged(self.path / name) from error
+        if not needed <= set(table):
+            raise damaged(self.path / name)
+        return table
+
+    def _table(self, name: str, types: dict[str, type], needed: set[str]) -> pd.DataFrame:
+        require_private_part(self)
+        table = self._read(name, types, needed)
         # A file cut short between two rows would otherwise give other figures without a word.
-        if not needed <= set(table) or len(table) != self._summary.rows.get(name, len(table)):
+        if len(table) != self._summary.rows.get(name, len(table)):
             raise damaged(self.path / name)
         # All of another cohort's people were tested, as if in one fold.
         return table.assign(fold=1.0) if self._summary.is_external and "score" in table else table
@@ -134,9 +157,23 @@ def own_parts_of(run: RunFolder) -> OwnParts:
     return run._own
 
 
+def has_models(run: RunFolder) -> bool:
+    return run._has_models
+
+
+def require_models(run: Path) -> None:
+    if not (run / "config.toml").is_file():
+        raise UserError(
+            f"{run} holds scores, but no models or settings. Give the run that scored these "
+            "people, or score them again with it."
+        )
+
+
 def settings_of(run: RunFolder) -> "Settings":
     from adpu.settings import read_settings  # here, so that reading results needs no torch
 
+    if not has_models(run):  # enough to show its scans; nothing is scored or described by these
+        return read_settings({"format_version": 1})
     require_intact(run.path, run.path / "config.toml")
     return read_settings(run.path / "config.toml", stored=True)
 

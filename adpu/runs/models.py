@@ -16,7 +16,7 @@ from adpu.learn.networks import ImageClassifier, build_classifier, check_backbon
 from adpu.learn.settings import NetworkSettings
 from adpu.preprocess.items import network_items
 from adpu.runs.files import make_private_folder, write_bytes, write_json
-from adpu.runs.folder import RunFolder, own_parts_of, require_intact, settings_of
+from adpu.runs.folder import RunFolder, own_parts_of, require_intact, require_models, settings_of
 from adpu.runs.own_parts import OwnParts
 from adpu.settings import Settings
 
@@ -85,6 +85,7 @@ def save_card(run: Path, card: FoldCard) -> None:
 
 def load_card(run: Path, fold: int) -> FoldCard:
     path = weights_path(run, fold).with_suffix(".json")
+    require_models(run)
     require_intact(run, path, weights_path(run, fold))  # both, to fail before any scan is read
     try:
         return TypeAdapter(FoldCard).validate_json(path.read_bytes())
@@ -104,6 +105,7 @@ def lend_weights(run: Path, fold: int, to: Path) -> None:
 
 def load_classifier(run: RunFolder, fold: int) -> ImageClassifier:
     path, own = weights_path(run.path, fold), own_parts_of(run)
+    require_models(run.path)
     require_intact(run.path, path)
     classifier = _classifier(settings_of(run), own, lambda: None)
     try:

@@ -30,14 +30,14 @@ def show(session: ReviewSession) -> None:
 
 
 def _figures(summary: Summary) -> dict[str, object]:
-    cohort = summary.cohort
+    cohort, used = summary.cohort, summary.prior.used_in_training
     return {
         "Cohort": "synthetic" if summary.synthetic else "real",
         "People": f"{cohort.participants:,} ({cohort.diagnosed:,} diagnosed)",
         "Tested": f"{cohort.tested:,}",
         "Split": summary.split,
         "Warnings": len(summary.warnings),
-        "Prior used in training": f"{summary.prior.used_in_training:.0%}",
+        "Prior used in training": "–" if used is None else f"{used:.0%}",
         **{title: text for title, text, _ in auc_rows(summary) + share_rows(summary)},
         **{
             title: f"{interval(stage)}, n={stage.n}"

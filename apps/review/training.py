@@ -9,7 +9,7 @@ from adpu_review.session import ReviewSession
 from adpu.evaluate.scale import to_score
 from adpu.evaluate.summary import Summary
 from adpu.present import figures
-from adpu.runs.folder import summary_of
+from adpu.runs.folder import require_models, summary_of
 
 _ALL = "All folds"
 
@@ -17,6 +17,7 @@ _ALL = "All folds"
 def show(session: ReviewSession) -> None:
     summary = summary_of(session.run)
     with display.messages():
+        require_models(session.run.path)
         _by_epoch(session, summary)
     scores, thresholds = st.columns(2, gap="large")
     with scores:

@@ -12,7 +12,7 @@ from scipy.special import logit
 import adpu
 from adpu.cli import main
 from adpu.runs.folder import settings_of, summary_of
-from adpu.runs.verdicts import audit_results
+from adpu.runs.verdicts import Verdict, audit_results, read_verdicts, record_verdicts, seen_by
 from adpu.settings import read_settings
 from adpu.synthetic.cohort import make_cohort
 from tests.cohorts import write_pictures
@@ -72,6 +72,51 @@ def test_a_coronal_run_for_age_still_gives_its_own_scores_and_measures(tmp_path)
     assert logit(both.score_y).tolist() == pytest.approx(logit(both.score_x).tolist(), abs=0.1)
     then, now = (pd.read_csv(one / "measures.csv")[:3] for one in (run.path, tmp_path / "out"))
     assert now.medial_temporal.tolist() == pytest.approx(then.medial_temporal.tolist(), abs=0.01)
+
+
+def test_a_reviewed_run_opens_whole_and_takes_more_verdicts(tmp_path):
+    path = shutil.copytree(RELEASED / "reviewed", tmp_path / "run")
+    run, given = adpu.load_run(path), read_verdicts(path)
+    assert [len(one) for one in (run.participants, run.scans, run.history, given)] == [
+        40,
+        40,
+        10,
+        11,
+    ]
+    first = given[0].participant
+    assert given[8] == Verdict(
+        first, "unsure", "Reader B", False, "=1+1, é", other_disease=True, consulted=True
+    )
+    assert {one.mta_left for one in given[:8]} == {1} and seen_by(path, "reader b") == {first}
+    stored = run.summary["audit"]["estimates"]["prevalence"]["value"]
+    assert audit_results(path).estimates["prevalence"].value == pytest.approx(stored)
+    record_verdicts(path, [Verdict(first, "healthy", "Reader C", True)])
+    assert read_verdicts(path)[:-1] == given
+    assert main(["report", str(path)]) == 0
+
+
+def test_a_reviewed_run_scores_new_heads_as_its_release_did(tmp_path):
+    scans, then = RELEASED / "reviewed-new", pd.read_csv(RELEASED / "reviewed-new-scores.csv")
+    run = adpu.load_run(RELEASED / "reviewed")
+    now = run.predict(scans, tmp_path / "out", labels=scans / "labels.csv")
+    assert now.flagged.tolist() == then.flagged.tolist() == [True, False]
+    for column in ("score", "network_score", "medial_temporal_score"):
+        assert logit(now[column]).tolist() == pytest.approx(logit(then[column]).tolist(), abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["predicted-1", "evaluated-1"])
+def test_the_first_releases_results_open_as_they_are(name, tmp_path):
+    path = shutil.copytree(RELEASED / name, tmp_path / "out")
+    run, then = adpu.load_run(path), pd.read_csv(path / "participants.csv")
+    assert run.summary == json.loads((path / "summary.json").read_text())
+    assert run.participants.score.tolist() == pytest.approx(then.score.tolist())
+    assert (len(run.scans), len(run.cohort)) == (32, 32)
+    assert "<h2>Methods" not in run.report().read_text()  # its settings aren't known
+    for file in (RELEASED / name).glob("*.*"):
+        assert (path / file.name).read_bytes() == file.read_bytes()
+    with pytest.raises(adpu.UserError, match="no models"):
+        run.export(tmp_path / "export")
+    assert run.flag(flag_top=2).participants.query("not diagnosed").flagged.sum() == 2
 
 
 def test_a_setting_missing_from_a_version_1_config_takes_its_default_of_then():
