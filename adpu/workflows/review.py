@@ -4,6 +4,7 @@ import errno
 import ipaddress
 import os
 import re
+import secrets
 import socket
 from collections.abc import Sequence
 from pathlib import Path
@@ -43,7 +44,11 @@ def review(
             )
         name = f"[{address}]" if address.version == 6 else str(address)
         name = socket.gethostname() if address.is_unspecified else name
-        ready = f"The review is at http://{name}:{listener.getsockname()[1]} (Ctrl-C stops it)."
+        link = f"http://{name}:{listener.getsockname()[1]}"
+        if password is None:  # every account on this machine can reach the port
+            password = secrets.token_hex(24)
+            link += f"/?token={password}"
+        ready = f"The review is at {link} (Ctrl-C stops it)."
         if user_header:
             ready += f" It answers only a proxy that sets {user_header}."
         serve(RunStore(runs, mri_dir), listener, password, user_header, lambda: say(ready))

@@ -3,10 +3,8 @@
 import asyncio
 import hashlib
 import hmac
-import ipaddress
 import secrets
-from contextlib import suppress
-from urllib.parse import parse_qs, quote, urlsplit
+from urllib.parse import parse_qs, quote
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection, Request
@@ -26,16 +24,19 @@ _HEADERS = {
 }
 _BY_ADDRESS = "Open the address that adpu review printed."
 _BY_PROXY = "Open this app through its proxy, which must pass on the Host and the user's name."
+_WRONG = "That password is wrong, or the link is from an earlier start."
 _LOGIN = """<!doctype html><html lang="en"><meta charset="utf-8"><title>adpu review</title>
 <body style="font-family: sans-serif; max-width: 22em; margin: 15vh auto"><h1>adpu review</h1>
 <form method="post"><label>Password
 <input type="password" name="password" autofocus required></label> <button>Log in</button></form>
-<p role="alert">{problem}</p></body></html>"""
+<p role="alert">{problem}</p>
+<p>If no password was set, open the whole link that <code>adpu review</code> printed.</p>
+</body></html>"""
 
 
 class AuthMiddleware:
     def __init__(
-        self, app: ASGIApp, password: str | None, port: int, user_header: str | None = None
+        self, app: ASGIApp, password: str, port: int, user_header: str | None = None
     ) -> None:
         self._app, self._password, self._user_header = app, password, user_header
         self._cookie = f"adpu_review_{port}"  # browsers share a host's cookies between its ports
@@ -56,7 +57,8 @@ class AuthMiddleware:
 
         connection = HTTPConnection(scope)
         own_site = self._is_own_site(connection)
-        if own_site and self._is_logged_in(connection):
+        logs_in = "token" in connection.query_params or _is_form(connection)
+        if own_site and self._is_logged_in(connection) and not logs_in:
             await self._app(scope, receive, send_guarded)
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close", "code": 1008})
@@ -76,30 +78,31 @@ class AuthMiddleware:
         if self._user_header:  # no other site can add one to a page's address or its websocket
             names = connection.headers.getlist(self._user_header)
             return len(names) == 1 and bool(names[0].strip())
-        # A site that points its own name at this machine (DNS rebinding) would pass as the same
-        # origin. With a password it lacks the cookie; without, only its name gives it away.
-        return self._password is not None or _is_loopback(host)
+        return True  # a site that points its own name here (DNS rebinding) lacks the cookie
 
     def _is_logged_in(self, connection: HTTPConnection) -> bool:
-        return self._password is None or _same(
-            connection.cookies.get(self._cookie, ""), self._token
-        )
+        return _same(connection.cookies.get(self._cookie, ""), self._token)
 
     async def _log_in(self, request: Request) -> Response:
-        if request.method != "POST":
-            return HTMLResponse(_LOGIN.format(problem=""), 401)
-        form = b""
-        async for chunk in request.stream():
-            if len(form := form + chunk) > _LARGEST_FORM_BYTES:
-                return HTMLResponse(_LOGIN.format(problem="That is too long."), 413)
-        given = parse_qs(form.decode(errors="replace")).get("password", [""])[0]
-        async with self._one_attempt:  # in turn, so that guessing in parallel is no faster
-            if not (self._password and _same(given.strip(), self._password)):
-                await asyncio.sleep(SECONDS_AFTER_WRONG_PASSWORD)
-                return HTMLResponse(_LOGIN.format(problem="That password is wrong."), 401)
+        """Take the password from the link or the form. Another tab may have logged in already."""
+        given = request.query_params.get("token")
+        if request.method == "POST":
+            form = b""
+            async for chunk in request.stream():
+                if len(form := form + chunk) > _LARGEST_FORM_BYTES:
+                    return HTMLResponse(_LOGIN.format(problem="That is too long."), 413)
+            given = parse_qs(form.decode(errors="replace")).get("password", [""])[0]
+        if not self._is_logged_in(request):
+            if given is None:
+                return HTMLResponse(_LOGIN.format(problem=""), 401)
+            async with self._one_attempt:  # in turn, so that guessing in parallel is no faster
+                if not _same(given.strip(), self._password):
+                    await asyncio.sleep(SECONDS_AFTER_WRONG_PASSWORD)
+                    return HTMLResponse(_LOGIN.format(problem=_WRONG), 401)
         # Back to the page that was asked for, by a relative address that can't lead off the site.
         page = quote(request.scope["path"].rpartition("/")[2])
-        response = RedirectResponse(f"./{page}?{request.url.query}".removesuffix("?"), 303)
+        query = request.url.remove_query_params("token").query
+        response = RedirectResponse(f"./{page}?{query}".removesuffix("?"), 303)
         encrypted = request.headers.get("origin", "").startswith("https:")
         response.set_cookie(
             self._cookie, self._token, httponly=True, samesite="strict", secure=encrypted
@@ -107,11 +110,9 @@ class AuthMiddleware:
         return response
 
 
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        name = urlsplit(f"//{host}").hostname or ""
-        return name == "localhost" or ipaddress.ip_address(name).is_loopback
-    return False
+def _is_form(connection: HTTPConnection) -> bool:
+    """The login page has the only one."""
+    return connection.headers.get("content-type") == "application/x-www-form-urlencoded"
 
 
 def _same(given: str, secret: str) -> bool:

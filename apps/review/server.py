@@ -37,7 +37,7 @@ _OPTIONS = {
 def serve(
     store: RunStore,
     listener: socket.socket,
-    password: str | None,
+    password: str,
     user_header: str | None,
     on_ready: Callable[[], None],
 ) -> None:

@@ -37,9 +37,9 @@ def served(run, *options, **variables):
     with subprocess.Popen(command, stderr=subprocess.PIPE, **place) as server:
         try:
             first_line = server.stderr.readline()
-            address = re.search(r"http://127\.0\.0\.1:\d+", first_line)
+            address = re.search(r"(http://127\.0\.0\.1:\d+)(?:/\?(token=\w+))?", first_line)
             assert address, first_line
-            yield address[0]
+            yield address.groups()
         finally:
             server.send_signal(signal.SIGTERM)
             log = server.communicate(timeout=120)[1]

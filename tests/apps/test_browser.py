@@ -29,7 +29,8 @@ def run(small_run, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def address(run):
-    with served(run, ADPU_REVIEW_PASSWORD=PASSWORD) as address:
+    with served(run, ADPU_REVIEW_PASSWORD=PASSWORD) as (address, token):
+        assert not token
         yield address
 
 

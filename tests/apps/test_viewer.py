@@ -63,12 +63,12 @@ def test_a_head_is_reviewed_behind_a_proxy_under_the_login(chromium, run, tmp_pa
     login = {"username": "reader-1", "password": "secret"}
     options = {"ignore_https_errors": True, "http_credentials": login}
     with (
-        served(run, "--user-header", "X-Remote-User") as inner,
+        served(run, "--user-header", "X-Remote-User") as (inner, token),
         proxied(inner, tmp_path) as address,
     ):
         forged = {"X-Remote-User": "reader-2"}
         with visiting(chromium, address, extra_http_headers=forged, **options) as page:
-            page.goto(f"{address}/cases?reviewer=reader-2")
+            page.goto(f"{address}/cases?reviewer=reader-2&{token}")
             with page.expect_response("**/scan?*") as reply:
                 page.get_by_role("button", name="Show the worklist").click()
             wait_for_case(page, first)
@@ -93,7 +93,7 @@ def test_a_head_is_reviewed_behind_a_proxy_under_the_login(chromium, run, tmp_pa
 
         with visiting(chromium, address, **options) as page:
             page.add_init_script(NO_WEBGL)
-            page.goto(f"{address}/cases")
+            page.goto(f"{address}/cases?{token}")
             wait_for_case(page, second)
             expect(page.locator("#remark")).to_contain_text("This browser has no WebGL")
             expect(page.locator("#own b")).to_have_text(["R", "L"])
@@ -103,6 +103,7 @@ def test_a_head_is_reviewed_behind_a_proxy_under_the_login(chromium, run, tmp_pa
         with chromium.new_context(ignore_https_errors=True) as stranger:
             assert stranger.request.get(address).status == 401
             assert stranger.request.get(inner).status == 403
+            assert stranger.request.get(inner, headers=forged).status == 401
     assert verdicts.read_verdicts(run) == [
         verdicts.Verdict(first, "diseased", "reader-1", False, mta_right=2, mta_left=3)
     ]
