@@ -104,8 +104,10 @@ def performance(
 
 
 def unvalidated(people: pd.DataFrame, for_age: bool) -> Performance:
-    """For people who were only scored. Those whose scans are unusual have no flag to count."""
-    usual = ~people.unusual.to_numpy()
+    """For people who were only scored. Those who could not be flagged have no flag to count."""
+    usual = (
+        ~people.unusual.to_numpy() & in_age_range(people) & np.array(people.get("threshold", 0) < 1)
+    )
     shares = dict.fromkeys(WithoutReference.model_fields) | {
         "share_flagged": rate(flags_of(people), usual),
         "share_of_undiagnosed_flagged": rate(

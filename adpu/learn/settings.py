@@ -44,6 +44,18 @@ class LearnerSettings(BaseModel):
     items_per_bag: int = Field(4, ge=1)
     freeze_batch_norm: bool = True
 
+    @property
+    def has_anchors(self) -> bool:
+        estimates = self.epochs > max(1, self.warmup_epochs)
+        return estimates and self.prior_estimator in ("anchored_mixture", "rank_mixture", "bbe")
+
+    @property
+    def last_estimate(self) -> int:
+        """After this many epochs the prior is estimated once more, and then stays put."""
+        if not self.has_anchors:
+            return self.epochs
+        return max(1, self.warmup_epochs, round(self.anchor_until * self.epochs))
+
 
 class MriLearnerSettings(LearnerSettings):
     """Defaults for a few hundred people. docs/concepts/method.md gives the reasons."""

@@ -190,10 +190,7 @@ class Trainer:
 
     def _last_estimate(self) -> int:
         """From this epoch the prior stays put, and the anchors train as the positives they are."""
-        settings = self._settings
-        if not self._anchors.any():
-            return settings.epochs
-        return max(1, settings.warmup_epochs, round(settings.anchor_until * settings.epochs))
+        return self._settings.last_estimate if self._anchors.any() else self._settings.epochs
 
     def _learning_rate(self, epochs_done: float) -> float:
         settings = self._settings

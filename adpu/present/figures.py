@@ -1,7 +1,7 @@
 """The figures of the report and the app, drawn from a run's aggregates alone."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import cycle
 from textwrap import fill
 
@@ -16,6 +16,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from adpu.evaluate.estimates import Calibration, CasesFound, Detection, Rival
 from adpu.evaluate.scale import to_score, to_standard
 from adpu.evaluate.summary import Performance, Summary
+from adpu.learn.settings import CrossFitSettings
 from adpu.present.format import RIVAL_TITLES
 from adpu.present.tables import equal_cost, leading_detection
 
@@ -178,10 +179,11 @@ def histogram_figure(summary: Summary) -> Figure | None:
     return figure
 
 
-def prior_figure(history: pd.DataFrame) -> Figure | None:
+def prior_figure(history: pd.DataFrame, settings: CrossFitSettings) -> Figure | None:
     if history.empty:
         return None
     figure, axes = _figure(height=3.2)
+    _mark_phases(axes, settings)
     _by_fold(axes, history, "prior")
     failed = history[history.prior_failure != ""]
     if len(failed):
@@ -192,10 +194,11 @@ def prior_figure(history: pd.DataFrame) -> Figure | None:
     return figure
 
 
-def loss_figure(history: pd.DataFrame) -> Figure | None:
+def loss_figure(history: pd.DataFrame, settings: CrossFitSettings) -> Figure | None:
     if history.empty:
         return None
     figure, axes = _figure(height=3.2)
+    _mark_phases(axes, settings)
     if history.fold.nunique() > 1:  # folds can differ severalfold, which a mean would hide
         _by_fold(axes, history, "loss")
         axes.set(xlabel="Epoch", ylabel="Total loss")
@@ -209,12 +212,37 @@ def loss_figure(history: pd.DataFrame) -> Figure | None:
     return figure
 
 
+def marked(figure: Figure, marks: Sequence[str]) -> Figure:
+    """Write the marks into the figure, so that they stay when it is enlarged or saved."""
+    if marks:
+        figure.suptitle(
+            ". ".join(marks), x=0.01, ha="left", color="#B00020", weight="bold", size=11
+        )
+    return figure
+
+
+def marks_of(summary: Summary) -> list[str]:
+    """What every figure of this run must say."""
+    return ["Synthetic data"] if summary.synthetic else []
+
+
 def as_svg(figure: Figure) -> bytes:
     """With no date or random ID inside, so that the same run gives the same file."""
     buffer = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "adpu"}):
         figure.savefig(buffer, format="svg", metadata={"Date": None})
     return buffer.getvalue()
+
+
+def _mark_phases(axes: Axes, settings: CrossFitSettings) -> None:
+    """Both change the curves by design, which would otherwise look like convergence."""
+    learner, end = settings.learner, settings.learner.epochs + 0.5
+    if learner.warmup_epochs:
+        axes.axvspan(0.5, learner.warmup_epochs + 0.5, color="#fdf0d5", label="Warm-up")
+    fixed = settings.prior or settings.prior_from != "teacher" or learner.prior_estimator == "fixed"
+    if (start := learner.warmup_epochs + 0.5 if fixed else learner.last_estimate + 1) < end - 0.5:
+        axes.axvspan(start, end, color="#e6f1f9", label="Prior held fixed")
+    axes.set_xlim(0.5, end)
 
 
 def _by_fold(axes: Axes, history: pd.DataFrame, column: str) -> None:

@@ -6,6 +6,8 @@ from adpu.evaluate.cautions import headline_auc
 from adpu.evaluate.summary import PREDICTED, Summary
 from adpu.present.format import RIVAL_TITLES, alike, interval
 
+_MOST_NAMED = 10
+
 
 def findings(summary: Summary) -> list[str]:
     return [told(summary) for told in (who, ranking, flagging, against_rivals, how_many)]
@@ -15,7 +17,9 @@ def who(summary: Summary) -> str:
     cohort = summary.cohort
     testing = "and each was scored by a model that never saw them"
     if summary.split == PREDICTED:
-        testing = "and all were scored by a model from an earlier run"
+        testing = "and they were scored by a model from an earlier run"
+        if left_out := sum(cohort.people_left_out.values()):
+            testing += f"; {left_out:,} more could not be scored"
     elif (summary.shared_participants and summary.split == "given") or not cohort.people_known:
         testing = "but the models may have trained on those whom they were tested on"
     elif cohort.tested < cohort.participants:
@@ -111,6 +115,12 @@ def flag_count(people: pd.DataFrame) -> str:
     if other_ages.any():
         parts.append(f"Too far from the ages of the diagnosed to flag: {other_ages.sum():,}.")
     return " ".join(parts)
+
+
+def not_scored(reasons: dict[str, str]) -> str:
+    named = [f"{name} ({reason})" for name, reason in reasons.items()]
+    more = "; and more, in cohort.csv" * (len(named) > _MOST_NAMED)
+    return f"Not scored: {'; '.join(named[:_MOST_NAMED])}{more}."
 
 
 def _listed(names: list[str], joint: str) -> str:

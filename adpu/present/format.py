@@ -110,6 +110,13 @@ def operating_note(summary: Summary) -> str:
     return note
 
 
+def unsure_note(participants: Sequence[str]) -> str:
+    return (
+        f"The audit counts as unsure: {', '.join(participants)}. Their blinded verdicts are unsure "
+        "or contradict each other, and one given after seeing the score doesn't change that."
+    )
+
+
 def probability_note(summary: Summary) -> str:
     if not (curve := summary.calibration):
         return (

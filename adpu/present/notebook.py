@@ -20,7 +20,9 @@ def as_html(summary: Summary) -> str:
         pd.DataFrame(rows, columns=["", "Value (95% interval)", "n"]).to_html(index=False),
     ]
     if chart := figures.stage_figure(summary):
-        source = data_url(figures.as_svg(chart), "svg+xml")
+        source = data_url(
+            figures.as_svg(figures.marked(chart, figures.marks_of(summary))), "svg+xml"
+        )
         parts.append(f'<img src="{source}" alt="Detection by each method at the same cost">')
     if summary.warnings:
         parts.append(f"<h4>What limits them</h4><ul>{items(summary.warnings)}</ul>")

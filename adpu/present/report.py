@@ -21,14 +21,14 @@ def write_report(run: RunFolder) -> Path:
     summary, settings = summary_of(run), settings_of(run)
     if not summary.exported:
         summary = with_audit(summary, audit_results(run.path))
-    folder = run.path / "figures"
+    folder, marks = run.path / "figures", figures.marks_of(summary)
     make_private_folder(folder)
     drawn = _charts(run, summary) | {"flow": flow_figure(summary, settings)}
     if not (summary.exported or (folder / "brains.svg").exists()):  # kept, since scans may move
         drawn["brains"] = brains_figure(run)
     for name, figure in drawn.items():
         if figure:
-            write_bytes(folder / f"{name}.svg", figures.as_svg(figure))
+            write_bytes(folder / f"{name}.svg", figures.as_svg(figures.marked(figure, marks)))
         else:
             (folder / f"{name}.svg").unlink(missing_ok=True)  # of another operating point
     paths = (folder / f"{name}.svg" for name in {*drawn, "brains"})
@@ -62,6 +62,6 @@ def _charts(run: RunFolder, summary: Summary) -> dict[str, Figure | None]:
         "age": figures.age_figure(summary),
         "reliability": figures.reliability_figure(summary.calibration),
         "scores": figures.histogram_figure(summary),
-        "prior": figures.prior_figure(run.history),
-        "losses": figures.loss_figure(run.history),
+        "prior": figures.prior_figure(run.history, settings_of(run)),
+        "losses": figures.loss_figure(run.history, settings_of(run)),
     }

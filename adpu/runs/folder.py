@@ -196,6 +196,14 @@ def visits_with_measures(run: RunFolder) -> pd.DataFrame:
     return table.assign(shown=table.session == table.participant.map(index_sessions(run)))
 
 
+def unscored(run: RunFolder) -> dict[str, str]:
+    """Who was found but got no score, and why. A scan that names nobody stands for its person."""
+    left = run.cohort[~run.cohort.participant.isin(run.participants.participant)]
+    return dict(
+        zip(left.participant.where(left.participant != "", left.scan), left.reason, strict=True)
+    )
+
+
 def index_sessions(run: RunFolder) -> dict[str, str]:
     return {one["id"]: one.get("session", "") for one in source_index(run)["participants"]}
 

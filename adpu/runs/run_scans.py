@@ -29,6 +29,7 @@ from adpu.scans.volume_files import describe_volume
 
 _REMEDY = "If the scans have moved, give their new folder with --mri-dir."
 _SHOWN_KEPT = 16
+_SIDES_IN_DOUBT = "left and right|orientation not stored"  # as the notes of stored runs put it
 
 
 class MissingScan(UserError):
@@ -52,6 +53,7 @@ class RunScans:
         own = [run.path / DEMO_COHORT / "scans"] if summary_of(run).synthetic else []
         self._folders = [*([mri_dir] if mri_dir else []), self._trained_from, *own]
         self._settings = settings_of(run)
+        self._doubted = set(run.cohort.scan[run.cohort.notes.str.contains(_SIDES_IN_DOUBT)])
         self._own = lru_cache(_SHOWN_KEPT)(self._read_own)
 
     def stack(self, participant: str, session: str | None = None) -> Stack:
@@ -72,10 +74,16 @@ class RunScans:
     def shown(self, participant: str, session: str | None = None) -> tuple[viewing.Shown, str]:
         """The scan for a person to read or, failing that, the network's slices and the reason."""
         try:
-            return self._own(participant, session), ""
+            shown, problem = self._own(participant, session), ""
         except MissingScan as error:
-            stack = self.stack(participant, session)
-            return viewing.show_stack(stack, self._settings.preprocess), str(error)
+            stack, problem = self.stack(participant, session), str(error)
+            shown = viewing.show_stack(stack, self._settings.preprocess)
+        doubted = self.sides_in_doubt(participant, session)
+        return replace(shown, sides="assumed") if doubted else shown, problem
+
+    def sides_in_doubt(self, participant: str, session: str | None = None) -> bool:
+        """Whether a note on the volume says that left and right may be swapped."""
+        return not self._doubted.isdisjoint(self._entry(participant, session)["scans"])
 
     def shown_with(self, participant: str, values: np.ndarray) -> tuple[viewing.Shown, np.ndarray]:
         """What `shown` gives, and values from the stack's grid on that grid."""

@@ -94,21 +94,30 @@ def reviewer_key(reviewer: str) -> str:
 def record_verdicts(run: Path, verdicts: Sequence[Verdict]) -> list[Verdict]:
     """Returns them as stored: none is blinded whose reviewer was shown that person's score.
 
-    One that repeats its reviewer's last word, as after a double click, adds no row.
+    One that repeats its reviewer's last word, as after a double click, adds no row, so a
+    blinded one stays blinded if it is only saved again.
     """
     with _writing(run) as database:
         seen = set(database.execute("SELECT participant, reviewer FROM sightings"))
         consulted = set(database.execute("SELECT participant, reviewer FROM consultations"))
         last = {_pair(one): one for one in _all_verdicts(database)}
-        stored = [
-            replace(one, blinded=one.blinded and pair not in seen, consulted=pair in consulted)
-            for one, pair in zip(verdicts, map(_pair, verdicts), strict=True)
-        ]
-        for one in stored:
-            if last.get(_pair(one)) != one:
+        stored = []
+        for given, pair in zip(verdicts, map(_pair, verdicts), strict=True):
+            one = replace(
+                given, blinded=given.blinded and pair not in seen, consulted=pair in consulted
+            )
+            if not _repeats(one, last.get(pair), pair in seen):
                 database.execute("INSERT INTO verdicts VALUES (?,?,?,?,?,?,?,?,?,?)", astuple(one))
-            last[_pair(one)] = one
+                last[pair] = one
+            stored.append(last[pair])
     return stored
+
+
+def _repeats(new: Verdict, last: Verdict | None, seen: bool) -> bool:
+    if last is None:
+        return False
+    blinded = last.blinded if seen else new.blinded
+    return replace(new, reviewer=last.reviewer, blinded=blinded, consulted=last.consulted) == last
 
 
 def read_verdicts(run: Path) -> list[Verdict]:
@@ -201,6 +210,12 @@ def audit_answers(run: Path, design: AuditDesign) -> dict[str, str]:
     """Only blinded verdicts on the sample count as truth."""
     agreed = agreed_verdicts([verdict for verdict in read_verdicts(run) if verdict.blinded])
     return {name: agreed[name] for name in design.order if name in agreed}
+
+
+def unsure_in_audit(run: Path) -> list[str]:
+    """The sampled people whose blinded verdicts are all unsure, or contradict each other."""
+    answers = audit_answers(run, design) if (design := load_design(run)) else {}
+    return sorted(name for name, answer in answers.items() if answer == "unsure")
 
 
 def audit_results(run: Path, people: pd.DataFrame | None = None) -> Audit | None:

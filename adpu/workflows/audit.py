@@ -11,7 +11,7 @@ from adpu.errors import UserError
 from adpu.evaluate.audit import charts_needed, expected_margin
 from adpu.evaluate.audit_design import AuditDesign, draw_round, stratify
 from adpu.evaluate.estimates import Audit
-from adpu.present.format import probability_note
+from adpu.present.format import probability_note, unsure_note
 from adpu.present.tables import Table
 from adpu.present.terminal import audit_lines, table_lines
 from adpu.runs import verdicts
@@ -83,6 +83,8 @@ def audit(
     results = summary_of(run).audit
     assert results
     announce(audit_lines(results))
+    if unsure := verdicts.unsure_in_audit(run.path):
+        say(unsure_note(unsure))
     if results.estimates:
         say(f"\n{probability_note(summary_of(run))}\n`adpu report` puts all this in the report.")
     if not results.decided:

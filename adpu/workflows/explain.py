@@ -78,6 +78,9 @@ def _write_maps(
                 shares += filter(None, [explainer.medial_temporal_share(scan)])
                 name = " ".join(person.participant.split())[:_LONGEST_NAME_DRAWN]
                 lines = [f"{name}: score {person.score:.2f}{seen}", footing]
+                lines += ["Left and right may be swapped."] * scans.sides_in_doubt(
+                    person.participant
+                )
                 write_bytes(out / f"{stem}.png", png(person_sheet(scan, lines)))
                 if scan.oriented:
                     write_bytes(out / f"{stem}.nii.gz", _nifti(scan, scans, person.participant))

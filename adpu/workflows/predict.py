@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 from adpu.cohort.settings import Sources
-from adpu.console import announce, say
+from adpu.console import announce, say, warn
 from adpu.evaluate.results import SCORE_MEANING
-from adpu.present.findings import flag_count
+from adpu.present.findings import flag_count, not_scored
 from adpu.runs.disks import claimed, try_disk
 from adpu.runs.files import require_unused
-from adpu.runs.folder import RunFolder, own_parts_of
+from adpu.runs.folder import RunFolder, own_parts_of, unscored
 from adpu.runs.new_scans import NewScans
 from adpu.workflows.person_pages import write_person_pages
 
@@ -42,6 +42,8 @@ def predict(
         )
     with claimed(out):
         people = new.write(out, ~(by_image | by_id), warnings).people
+    if left_out := unscored(RunFolder(out)):
+        warn(not_scored(left_out))
     say(f"{flag_count(people)} See {out / 'participants.csv'}.")
     if report:
         say(f"Each person's page is in {write_person_pages(RunFolder(out, own_parts_of(run)))}.")

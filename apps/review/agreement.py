@@ -9,8 +9,15 @@ from adpu_review.case import Case, neighbours, show_case, verdict_table
 from adpu_review.session import ReviewSession
 
 from adpu.evaluate.agreement import kappa
-from adpu.present.format import interval
-from adpu.runs.verdicts import MTA_GRADES, VERDICTS, Verdict, latest_verdicts, reviewer_key
+from adpu.present.format import interval, unsure_note
+from adpu.runs.verdicts import (
+    MTA_GRADES,
+    VERDICTS,
+    Verdict,
+    latest_verdicts,
+    reviewer_key,
+    unsure_in_audit,
+)
 
 _RATINGS = {"verdict": VERDICTS, "mta_right": MTA_GRADES, "mta_left": MTA_GRADES}
 
@@ -21,6 +28,8 @@ def show(session: ReviewSession) -> None:
     if session.offer_to_unblind("Other reviewers' verdicts are withheld"):
         return
     given = session.blinding.consult(session.run)
+    if unsure := unsure_in_audit(session.run.path):
+        display.text(unsure_note(unsure), "warning")
     independent = [one for one in given if one.blinded and not one.consulted]
     rows = [*_kappas("Blinded and independent", independent), *_kappas("All, as they stand", given)]
     if not rows:
@@ -60,7 +69,7 @@ def _disagreements(session: ReviewSession, given: list[Verdict]) -> None:
         said.setdefault(one.participant, []).append(one)
     order = [name for name, words in said.items() if len({one.verdict for one in words}) > 1]
     if not order:
-        display.text("There is no disagreement to settle.", "info")
+        display.text("The reviewers' latest verdicts all agree.", "info")
         return
     participant = place if (place := session.place("agreement")) in order else order[0]
     listing, case = st.columns((1, 3))

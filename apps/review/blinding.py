@@ -83,9 +83,9 @@ class Blinding:
         self.consult(run, design.order)
         return verdicts.audit_results(run.path)
 
-    def export(self, run: RunFolder) -> str:
+    def export(self, run: RunFolder, participants: Collection[str] | None = None) -> str:
         """As CSV. It holds stages, so it reveals everyone in it."""
-        table = verdicts.verdicts_table(run, self.consult(run))
+        table = verdicts.verdicts_table(run, self.consult(run, participants))
         self.reveal(table.participant.tolist())
         return csv_text(table)
 

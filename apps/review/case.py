@@ -85,6 +85,8 @@ def show_case(
         "ticket": case.ticket(),
         "participant": case.participant,
         "reviewer": session.reviewer,
+        "sitting": session.key(page),  # what was said in another must not stay on screen
+        "answered": st.session_state.get("answered"),
         "facts": " · ".join(filter(None, (age_and_sex(case.person), facts))),
         "own": next(map(asdict, latest_verdicts(own)), None),
         "moves": dict(moves),
@@ -94,11 +96,14 @@ def show_case(
         "curves": not case.blinded and not case.visits().empty,
         "map": choice and asdict(choice),
     }
-    st.components.v2.component("case", js=_LOADER, isolate_styles=False)(
-        key="case",
-        data=data,
-        on_moved_change=lambda: session.go_to(page, st.session_state.case.moved["to"]),
-    )
+
+    def move() -> None:
+        asked = st.session_state.case.moved
+        session.go_to(page, asked["to"])
+        st.session_state.answered = asked["id"]
+
+    component = st.components.v2.component("case", js=_LOADER, isolate_styles=False)
+    component(key="case", data=data, on_moved_change=move)
 
 
 def neighbours(order: list[str], participant: str) -> dict[str, str | None]:

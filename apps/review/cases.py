@@ -34,7 +34,7 @@ _ORDERS = {
     "Stage": (["stage_rank", "score"], False),
 }
 _COLOUR_BAR = png(colour_bar(300))
-_ANY, _NONE_YET = "Any", "None yet"
+_ANY, _NONE_YET, _NOT_BY_ME = "Any", "None yet", "Not yet by me"
 
 
 def show(session: ReviewSession) -> None:
@@ -97,8 +97,12 @@ def _filtered(session: ReviewSession, sought: str) -> tuple[pd.DataFrame, bool]:
     everyone, stages = session.blinding.people(session.run), list(summary_of(session.run).stages)
     group = st.selectbox("Show", list(_GROUPS), key="show", bind="query-params")
     people = everyone[_GROUPS[group](everyone)]
-    words = [_ANY, _NONE_YET, *verdicts.VERDICTS]
-    if (word := st.selectbox("Verdict", words, key="verdict", bind="query-params")) != _ANY:
+    words = [_ANY, _NONE_YET, _NOT_BY_ME, *verdicts.VERDICTS]
+    word = st.selectbox("Verdict", words, key="verdict", bind="query-params")
+    if word == _NOT_BY_ME:
+        own = verdicts.latest_verdicts(session.blinding.own(session.run))
+        people = people[~people.participant.isin([one.participant for one in own])]
+    elif word != _ANY:
         people = people[people.verdict == ("" if word == _NONE_YET else word)]
     sorting = st.container()
     with_stages = bool(stages) and st.toggle("Show stages", key="stages", bind="query-params")
@@ -186,6 +190,14 @@ def _export(session: ReviewSession) -> None:
     )
     if len(blinding.people(session.run)) < len(session.run.participants):
         display.text("Your download leaves out the people for whom you have yet to answer.", "note")
+    given = set(verdicts.agreed_verdicts(verdicts.read_verdicts(session.run.path)))
+    if unseen := given - blinding.seen() - blinding.hidden():
+        display.text(
+            f"The download holds labels and stages, so it unblinds you to {len(unseen):,} people. "
+            "Your verdicts so far stand, but later ones on them won't count in the audit.",
+            "warning",
+        )
+    label = "Download and unblind" if unseen else "Download"
     st.download_button(
-        "Download", lambda: blinding.export(session.run), path.name, "text/csv", on_click="ignore"
+        label, lambda: blinding.export(session.run, given), path.name, "text/csv", on_click="ignore"
     )

@@ -10,7 +10,7 @@ from adpu_review.session import ReviewSession
 from adpu.evaluate.run_comparison import RunComparison, compare_runs
 from adpu.evaluate.summary import Summary
 from adpu.present.format import BASES, alike, auc_rows, interval, share_rows, stage_rates
-from adpu.runs.folder import RunFolder, settings_of, summary_of
+from adpu.runs.folder import RunFolder, has_models, settings_of, summary_of
 
 
 def show(session: ReviewSession) -> None:
@@ -36,6 +36,7 @@ def _figures(summary: Summary) -> dict[str, object]:
         "People": f"{cohort.participants:,} ({cohort.diagnosed:,} diagnosed)",
         "Tested": f"{cohort.tested:,}",
         "Split": summary.split,
+        "Operating point": _operating_point(summary),
         "Warnings": len(summary.warnings),
         "Prior used in training": "–" if used is None else f"{used:.0%}",
         **{title: text for title, text, _ in auc_rows(summary) + share_rows(summary)},
@@ -46,9 +47,21 @@ def _figures(summary: Summary) -> dict[str, object]:
     }
 
 
+def _operating_point(summary: Summary) -> str:
+    point = summary.operating_point
+    if point and point.flag_top:
+        return f"the top {point.flag_top:,}"
+    if point and point.recall:
+        return f"a recall of {100 * point.recall:g}%"
+    return "the trained run's" if summary.is_external else "from the prior"
+
+
 def _pair(first_name: str, first: RunFolder, second_name: str, second: RunFolder) -> None:
-    differing = sorted(settings_of(first).differences(settings_of(second)))
-    display.text(f"Settings that differ: {', '.join(differing) or 'none'}.", "note")
+    if has_models(first) and has_models(second):
+        differing = sorted(settings_of(first).differences(settings_of(second)))
+        if _operating_point(summary_of(first)) != _operating_point(summary_of(second)):
+            differing.append("the operating point")  # `adpu flag` changes it, and no setting
+        display.text(f"Settings that differ: {', '.join(differing) or 'none'}.", "note")
     if summary_of(first).exported or summary_of(second).exported:
         display.text("No paired test: one is an export, which holds nobody's score.", "info")
         return

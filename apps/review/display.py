@@ -40,6 +40,9 @@ div.adpu.row { display: flex; gap: 0.4rem; font-size: 0.9rem; white-space: nowra
 div.adpu.row span:first-child { flex: 1; overflow: hidden; text-overflow: ellipsis; }
 div.adpu.row span + span { flex: 0 0 3.2rem; }
 div.adpu.row.strong { font-weight: 600; }
+[data-testid="stColumn"]:has(.adpu.row) { flex: 0 0 max(25%, 17rem); }
+[data-testid="stColumn"]:has(.adpu.row) + * { flex: 1 1 20rem; min-width: 0; }
+.st-key-kept { display: none; }
 </style>"""
 
 _UNBROKEN = re.compile(r"\S{,30}|[-+\d].{,27}")  # a word or an ID, or a figure with its interval
@@ -77,9 +80,7 @@ def figure(
     """The marks are drawn into the figure, so that they stay when it is enlarged or saved."""
     if drawn is None:
         return
-    if marks:
-        drawn.suptitle(". ".join(marks), color="#B00020", weight="bold", fontsize=11)
-    svg = as_svg(drawn)
+    svg = as_svg(figures.marked(drawn, marks))
     st.image(svg.decode(), width=round(drawn.get_figwidth() * 90), alt=f"Chart: {name}")
     with st.container(horizontal=True):
         download = partial(st.download_button, on_click="ignore", size="small")

@@ -19,6 +19,16 @@ PAGES = {
     "Training": training.show,
     "Compare": compare.show,
 }
+# The tab keeps the name. Were it in the address, Back or a copied link would change who you are.
+_KEEP_NAME = """export default function ({ data, setTriggerValue }) {
+    const kept = sessionStorage.getItem("reviewer");
+    if (data.named) sessionStorage.setItem("reviewer", data.name);
+    else if (kept) setTriggerValue("found", kept);
+    // Or the keys for a verdict would be typed into the name.
+    document.onkeyup = ({ key, target }) => {
+        if (key === "Enter" && target.matches(".st-key-reviewer input")) target.blur();
+    };
+}"""
 
 
 def show_app(store: RunStore, user_header: str | None) -> None:
@@ -50,19 +60,31 @@ def _reviewer(user_header: str | None) -> str:
         name = st.context.headers[user_header].encode("latin-1").decode(errors="replace")
         display.text(f"Logged in as {name}")
         return name
-    return st.text_input(
+
+    def settle(name: str | None = None) -> None:
+        st.session_state.named = True
+        st.session_state.reviewer = st.session_state.reviewer or name or ""
+
+    name = st.text_input(
         "Your name",
         max_chars=80,
         key="reviewer",
-        bind="query-params",
+        on_change=settle,
         placeholder="Your name",
         label_visibility="collapsed",
     )
+    st.components.v2.component("name", js=_KEEP_NAME)(
+        key="kept",
+        data={"name": name, "named": "named" in st.session_state},
+        on_found_change=lambda: settle(st.session_state.kept.found),
+    )
+    return name
 
 
 def show_page(title: str, session: ReviewSession) -> None:
     try:
         with display.messages():
+            session.store.refresh()
             PAGES[title](session)
     except Exception:
         logging.getLogger(__name__).exception("The %s page failed.", title)

@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import json
 from collections.abc import Mapping
 from functools import cache
 from typing import TYPE_CHECKING
@@ -27,10 +28,7 @@ Query = Mapping[str, str]
 _MOST_STILLS = 100
 _SIDES = {
     "known": (("R", "L"), ""),
-    "assumed": (
-        ("R?", "L?"),
-        "Pictures don't record their sides; these are taken as radiological.",
-    ),
+    "assumed": (("R?", "L?"), "Left and right may be swapped: the files leave them in doubt."),
     "unknown": (("?", "?"), "Pictures don't record which side is left."),
 }
 _NO_WEBGL = "This browser has no WebGL, so these are still coronal slices, not three planes."
@@ -42,9 +40,9 @@ def scan(case: Case, query: Query) -> Response:
     participant, session = case.scans()[query["of"]][1:]
     shown, problem = case.session.store.scans(case.session.run).shown(participant, session)
     problem = problem.replace(participant, "this person")  # the typical one stays unnamed
-    if shown.affine is not None and query["webgl"] == "true":
-        return _nifti(shown.slices, shown.affine)
     sides, remark = _SIDES[shown.sides]
+    if shown.affine is not None and query["webgl"] == "true":
+        return _nifti(shown.slices, shown.affine, sides=sides, note=remark)
     size, centre = np.array(shown.slices.shape[:0:-1], float), np.array([0.5, 0.5])
     if problem:
         remark = (
@@ -52,7 +50,7 @@ def scan(case: Case, query: Query) -> Response:
         )
     elif shown.affine is not None:
         centre = np.linalg.inv(shown.affine)[2:0:-1, 3] / size
-        size, remark = size * np.abs(shown.affine[[0, 2], [2, 1]]), _NO_WEBGL
+        size, remark = size * np.abs(shown.affine[[0, 2], [2, 1]]), f"{_NO_WEBGL} {remark}"
     numbers = _still_numbers(shown)
     content = {"slices": _pictures(shown.slices[numbers]), "start": numbers.index(shown.start)}
     places = {"size": size.tolist(), "centre": centre.tolist()}
@@ -98,8 +96,9 @@ def _pictures(slices: np.ndarray) -> list[str]:
     return [f"data:image/png;base64,{base64.b64encode(one).decode()}" for one in files]
 
 
-def _nifti(voxels: np.ndarray, affine: np.ndarray) -> Response:
+def _nifti(voxels: np.ndarray, affine: np.ndarray, **about: object) -> Response:
     """With a new header, so that no free text of the original's comes along."""
     image = nibabel.as_closest_canonical(nibabel.Nifti1Image(voxels, affine))
     packed = gzip.compress(image.to_bytes(), compresslevel=1)
-    return Response(packed, headers={"content-encoding": "gzip"}, media_type="application/x-nifti")
+    headers = {"content-encoding": "gzip", "x-about": json.dumps(about)}
+    return Response(packed, headers=headers, media_type="application/x-nifti")

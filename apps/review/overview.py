@@ -12,9 +12,9 @@ from adpu.evaluate.scale import threshold_for
 from adpu.evaluate.summary import PREDICTED, Performance
 from adpu.present import follow_up, format, tables
 from adpu.present.figures import stage_figure
-from adpu.present.findings import against_rivals, flag_count, ranking, who
-from adpu.runs.folder import summary_of
-from adpu.runs.verdicts import load_design
+from adpu.present.findings import against_rivals, flag_count, not_scored, ranking, who
+from adpu.runs.folder import summary_of, unscored
+from adpu.runs.verdicts import load_design, unsure_in_audit
 
 _OWN, _SCORE, _PREVALENCE = "The run's own", "Try a score", "Try a prevalence"
 
@@ -24,6 +24,9 @@ def show(session: ReviewSession) -> None:
     st.subheader("Can this run be trusted?", anchor=False)
     display.text(" ".join(told(summary) for told in (who, ranking, against_rivals)))
     display.warnings(summary.warnings)
+    with display.messages():
+        if summary.is_external and not summary.exported and (names := unscored(session.run)):
+            display.text(not_scored(names), "warning")
     _detection(session)
     _later_diagnosis(session)
     first, many = st.columns(2, gap="large")
@@ -36,6 +39,8 @@ def show(session: ReviewSession) -> None:
             _audit(summary.audit)
         elif not session.offer_to_unblind("The audit's results are withheld", design.order):
             _audit(session.blinding.audit(session.run))
+            if unsure := unsure_in_audit(session.run.path):
+                display.text(format.unsure_note(unsure), "note")
         header = ("From the scores alone", "Estimate")
         display.table("Prevalence", header, format.prevalence_rows(summary))
         display.text(format.prevalence_note(summary.prior), "note")
@@ -104,7 +109,8 @@ def _explored_threshold(session: ReviewSession) -> float | None:
     if control == _SCORE:
         return slider.slider("Flag scores from", 0.0, 1.0, min(1.0, round(summary.threshold, 2)))
     lowest = min(99, round(100 * people.diagnosed.mean()))
-    start = max(lowest, round(100 * summary.prior.used_in_training))
+    # Where the run's own flags lie. Training's prior is for the diagnosed's ages, not for everyone.
+    start = max(lowest, round(100 * (people.diagnosed | people.flagged).mean()))
     label = "Share with the disease, the diagnosed included"
     percent = slider.slider(label, lowest, 100, start, format="%d%%")
     scores = people.score.to_numpy() * in_age_range(people)  # the others are never flagged

@@ -8,6 +8,7 @@ from adpu_review import display
 from adpu_review.blinding import Blinding
 from adpu_review.store import RunStore
 
+from adpu.present.figures import marks_of
 from adpu.runs.folder import RunFolder, summary_of
 
 
@@ -30,7 +31,7 @@ class ReviewSession:
     @property
     def marks(self) -> list[str]:
         """What every chart of this run must say."""
-        return ["Synthetic data"] if summary_of(self.run).synthetic else []
+        return marks_of(summary_of(self.run))
 
     def key(self, *parts: str) -> str:
         """For widgets and state that must not carry over to another run or reviewer."""

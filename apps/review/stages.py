@@ -5,7 +5,7 @@ from adpu_review import display
 from adpu_review.session import ReviewSession
 
 from adpu.present import maps
-from adpu.runs.folder import settings_of, summary_of
+from adpu.runs.folder import require_models, settings_of, summary_of
 
 
 def choose_map(session: ReviewSession) -> maps.MapChoice:
@@ -27,6 +27,7 @@ def choose_map(session: ReviewSession) -> maps.MapChoice:
 def show(session: ReviewSession) -> None:
     if not session.has_people():
         return
+    require_models(session.run.path)
     grouping = "stage" if summary_of(session.run).stages else "group, since this run has no stages"
     display.text(
         f"The mean scan and map of an equally large random sample from each {grouping}. If the "
@@ -36,7 +37,7 @@ def show(session: ReviewSession) -> None:
     slider, choices = st.columns(2, gap="large")
     with choices, st.container(horizontal=True):
         choice = choose_map(session)
-    key = session.key("means", str(choice))
+    key = session.key("means", str(choice), str(summary_of(session.run).threshold))
     with st.container():
         if key not in st.session_state:
             bar = st.progress(0.0, "Loading the models")
@@ -62,8 +63,15 @@ def show(session: ReviewSession) -> None:
             "these means are rough.",
             "info",
         )
+    elif not last.oriented:
+        display.text("Pictures don't record their sides, so left and right may be swapped.", "note")
     else:
-        display.text("The patient's left is on the left, as the network saw it.", "note")
+        scans, people = session.store.scans(session.run), session.run.participants.participant
+        doubted = sum(map(scans.sides_in_doubt, people))
+        doubt = f", but left and right may be swapped in {doubted:,} of the run's scans" * bool(
+            doubted
+        )
+        display.text(f"The patient's left is on the left{doubt}.", "note")
     if not session.run.participants.dropna(subset="fold").held_out.all():
         display.text("The models may have trained on other scans of these people.", "warning")
     display.text(f"{maps.MAP_MEANING} {maps.MAP_LIMITS}", "note")

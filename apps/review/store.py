@@ -29,7 +29,7 @@ class RunStore:
             name if names[name := run.path.resolve().name] == 1 else str(run.path): run
             for run in runs
         }
-        self.with_people = tuple(run for run in runs if not summary_of(run).exported)
+        self._written = {name: _last_written(run) for name, run in self.runs.items()}
         self.cases: dict[str, Case] = {}  # by ticket
         self.places: dict[str, str | None] = {}
         self._mri_dir = mri_dir
@@ -39,6 +39,18 @@ class RunStore:
         self._opening, self._loading, self._drawing = (threading.Lock() for _ in range(3))
         self._closed = False
         self.visits = cache(visits_with_measures)
+
+    @property
+    def with_people(self) -> tuple[RunFolder, ...]:
+        return tuple(run for run in self.runs.values() if not summary_of(run).exported)
+
+    def refresh(self) -> None:
+        """Open again any run that a command such as `adpu flag` has changed."""
+        for name, run in self.runs.items():
+            if (written := _last_written(run)) != self._written[name]:
+                self.runs[name], self._written[name] = RunFolder(run.path), written
+                self._scans.pop(run, None)
+                self._explainers.pop(run, None)
 
     def scans(self, run: RunFolder) -> "RunScans":
         with self._opening:
@@ -77,3 +89,11 @@ class RunStore:
                 for fold in run.participants.fold.fillna(1).unique():
                     if not self._closed:
                         self.explainer(run).prepare(int(fold), MapChoice.for_run(run))
+
+
+def _last_written(run: RunFolder) -> tuple[int, int] | None:
+    """Every change to a run replaces its summary."""
+    with suppress(OSError):
+        found = (run.path / "summary.json").stat()
+        return found.st_ino, found.st_mtime_ns
+    return None

@@ -9,7 +9,7 @@ from adpu_review.session import ReviewSession
 from adpu.evaluate.scale import to_score
 from adpu.evaluate.summary import Summary
 from adpu.present import figures
-from adpu.runs.folder import require_models, summary_of
+from adpu.runs.folder import require_models, settings_of, summary_of
 
 _ALL = "All folds"
 
@@ -42,7 +42,7 @@ def show(session: ReviewSession) -> None:
 
 
 def _by_epoch(session: ReviewSession, summary: Summary) -> None:
-    history = session.run.history
+    history, settings = session.run.history, settings_of(session.run)
     folds = {f"Fold {fold}": rows for fold, rows in history.groupby("fold")}
     if len(folds) > 1:
         chosen = st.radio("Fold", [_ALL, *folds], horizontal=True, label_visibility="collapsed")
@@ -52,15 +52,15 @@ def _by_epoch(session: ReviewSession, summary: Summary) -> None:
         st.subheader("The prior, by epoch", anchor=False)
         display.text(
             "Training needs a working guess at the share of people with the disease, called the "
-            "prior, and revises it as it learns. Folds that end far apart show that the data "
-            "don't settle it. It is not the cohort's prevalence."
+            "prior, and revises it after the warm-up, until it is held fixed. Folds that end far "
+            "apart show that the data don't settle it. It is not the cohort's prevalence."
             if summary.prior.given is None
             else f"The prevalence was given as {summary.prior.given:.0%}, so the prior was set "
             "from that and never revised.",
             "note",
         )
         table = history[["fold", "epoch", "prior", "prior_failure"]]
-        display.figure("prior", figures.prior_figure(history), session.marks, table)
+        display.figure("prior", figures.prior_figure(history, settings), session.marks, table)
     with losses:
         st.subheader("Losses", anchor=False)
         display.text(
@@ -69,4 +69,4 @@ def _by_epoch(session: ReviewSession, summary: Summary) -> None:
             "note",
         )
         table = history[["fold", "epoch", *figures.LOSS_TITLES]]
-        display.figure("losses", figures.loss_figure(history), session.marks, table)
+        display.figure("losses", figures.loss_figure(history, settings), session.marks, table)

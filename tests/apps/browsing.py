@@ -77,9 +77,17 @@ def go_to(page, title):
     settle(page)
 
 
+def give_name(page, name):
+    expect(page.get_by_label("Your name", exact=True)).to_be_visible()
+    settle(page)
+    page.get_by_label("Your name", exact=True).fill(name)
+    page.keyboard.press("Enter")
+
+
 def wait_for_case(page, participant):
     expect(page.locator("#who")).to_have_text(participant)
     expect(page.locator("#own[data-shown]")).to_be_visible()
+    expect(page.locator("#answer:not([inert])")).to_be_visible()
 
 
 def type_keys(page, keys):

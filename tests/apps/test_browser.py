@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from adpu.runs import verdicts
 from adpu.runs.folder import RunFolder
 from adpu.workflows.audit import draw_sample
-from tests.apps.browsing import go_to, served, settle, type_keys, visiting, wait_for_case
+from tests.apps.browsing import give_name, go_to, served, settle, type_keys, visiting, wait_for_case
 
 PASSWORD = "a password for the test"
 NOTE = "![x](/from-markdown.png) <img src=/from-html.png> **not bold** :smile: =1+1"
@@ -54,7 +54,8 @@ def test_the_audit_needs_no_mouse_and_no_verdict_is_lost_or_misplaced(page, addr
     order = verdicts.load_design(run).order
     held = []
     page.route("**/scan?*", lambda route: held.append(route))
-    log_in(page, f"{address}/audit?reviewer=A")
+    log_in(page, f"{address}/audit")
+    give_name(page, "A")
     expect(page.locator("#who")).to_have_text(order[0])
     type_keys(page, "d Enter")
     expect(page.locator("#said")).to_have_text("Not saved: wait until the scan is on screen.")
@@ -96,9 +97,7 @@ def test_a_review_from_the_rates_to_a_download(page, address, run, chromium):
     rows = page.get_by_role("table", name="Stages").locator("tbody tr")
     stages = json.loads((run / "summary.json").read_text())["stages"]
     expect(rows).to_contain_text([f"{one['detected']} of {one['n']}" for one in stages.values()])
-    settle(page)
-    page.get_by_label("Your name", exact=True).fill("Reviewer B")
-    page.keyboard.press("Enter")
+    give_name(page, "Reviewer B")
     expect(page.get_by_text("until you have answered for 8 more")).to_be_visible()
 
     go_to(page, "Cases")
@@ -131,9 +130,64 @@ def test_a_review_from_the_rates_to_a_download(page, address, run, chromium):
     with page.expect_download() as download:
         page.get_by_role("button", name="Download").click()
     exported = pd.read_csv(download.value.path(), keep_default_na=False)
+    exported = exported[exported.reviewer == "Reviewer B"]
     assert exported[["participant", "note"]].values.tolist() == [[ODD_ID, NOTE], [order[10], ""]]
 
     scan = page.evaluate("performance.getEntries().find(e => e.name.includes('/scan?')).name")
     assert page.request.get(scan).ok
     with chromium.new_context() as not_logged_in:
         assert not_logged_in.request.get(scan).status == 401
+
+
+def test_keys_land_on_the_right_field_person_and_reviewer(page, address, run):
+    order, said = verdicts.load_design(run).order, page.locator("#said")
+    log_in(page, f"{address}/audit?reviewer=A")  # as in a link that someone else has copied
+    expect(page.get_by_text("Type your name above first")).to_be_visible()
+    give_name(page, "C")
+    wait_for_case(page, order[0])
+    page.locator("[name=mta_right]").focus()
+    type_keys(page, "1 Tab 3 4 d")
+    expect(said).to_contain_text("Not saved yet")
+
+    held = []
+    page.route("**/verdict", lambda route: held.append(route), times=1)
+    with page.expect_request("**/verdict"):
+        type_keys(page, "Enter n")
+    page.keyboard.type("had a")
+    held[0].continue_()
+    page.keyboard.type(" stroke", delay=60)
+    wait_for_case(page, order[1])
+    type_keys(page, "Escape h Enter")
+    wait_for_case(page, order[2])
+    assert said_by(run, "C") == [
+        verdicts.Verdict(order[0], "diseased", "C", True, mta_right=1, mta_left=4),
+        verdicts.Verdict(order[1], "healthy", "C", True, "had a stroke"),
+    ]
+
+    expect(said).to_contain_text(f"Saved: {order[1]} is healthy")
+    give_name(page, "D")
+    wait_for_case(page, order[0])
+    expect(said).to_be_empty()
+    go_to(page, "Training")
+    page.go_back()
+    page.reload()
+    expect(page.locator("#subject")).to_have_text(f"D's verdict on {order[0]}")
+
+
+def test_the_worklist_survives_another_reviewer_and_a_narrow_screen(page, address, run):
+    page.set_viewport_size({"width": 768, "height": 1000})
+    log_in(page, f"{address}/cases?show=Diagnosed&verdict=None+yet")
+    give_name(page, "E")
+    page.get_by_role("button", name="Show the worklist").click()
+    people = pd.read_csv(run / "participants.csv").query("diagnosed and participant != @ODD_ID")
+    first, second = people.nlargest(2, "score").participant
+    wait_for_case(page, first)
+    names = page.locator(".adpu.row span:first-child").filter(has_text="sub-")
+    assert names.evaluate_all("all => all.every(one => one.scrollWidth <= one.clientWidth)")
+    verdicts.record_verdicts(run, [verdicts.Verdict(second, "unsure", "F", False)])
+    type_keys(page, "ArrowRight")
+    expect(names.filter(has_text=second)).to_have_count(0)
+    wait_for_case(page, first)
+    page.get_by_label("Find an ID").click()
+    type_keys(page, "Escape u")
+    expect(page.get_by_label("Unsure")).to_be_checked()

@@ -6,6 +6,7 @@ import io
 import json
 import re
 import shutil
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -21,6 +22,7 @@ from adpu.runs import verdicts
 from adpu.runs.folder import SOURCE_INDEX, RunFolder
 from adpu.settings import read_settings
 from adpu.workflows.audit import draw_sample
+from tests.cohorts import write_pictures
 
 
 def script(title, session):
@@ -114,6 +116,7 @@ def test_moving_a_control_recounts_the_rates_and_marks_them(run):
 def test_training_shows_each_fold(run):
     page, history = open_page("Training", run), pd.read_csv(run / "history.csv")
     assert all(f"Fold {fold}" in charts(page)[1] for fold in (1, 2)) and "revises" in words(page)
+    assert all("Warm-up" in chart and "Prior held fixed" in chart for chart in charts(page)[:2])
     page.radio[0].set_value("Fold 2").run()
     assert "Loss in fold 2" in charts(page)[1] and "PU risk" in charts(page)[1]
     assert page.dataframe[1].value.loss.tolist() == history.loss[history.fold == 2].tolist()
@@ -206,6 +209,9 @@ def test_a_synthetic_run_is_marked_and_shares_nobody_with_a_real_one(run, tmp_pa
     assert "Cohort synthetic real" in compared and "share nobody" in compared
     drawn = charts(open_page("Training", demo)) + charts(open_page("Overview", demo))
     assert len(drawn) == 5 and all("Synthetic data" in chart for chart in drawn)
+    adpu.load_run(demo).report()
+    for name in ("flow", "roc", "scores", "prior"):
+        assert "Synthetic data" in (demo / "figures" / f"{name}.svg").read_text()
     assert listed(open_page("Cases", demo, run)) and not verdicts.seen_by(run, "A")
 
 
@@ -304,3 +310,68 @@ def test_the_overview_compares_at_equal_false_alarms_and_leads_with_the_undiagno
     page = words(open_page("Overview", run))
     assert "Undiagnosed cases found, at equal false alarms" in page
     assert page.index("Undiagnosed, VeryMildDemented") < page.index("Diagnosed, MildDemented")
+
+
+def test_an_open_overview_follows_a_new_operating_point_and_compare_names_it(run, tmp_path):
+    other, page = shutil.copytree(run, tmp_path / "other"), open_page("Overview", run)
+    adpu.load_run(run).flag(flag_top=3)
+    assert words(page.run()) == words(open_page("Overview", run))
+    assert "3 of the 30 undiagnosed" in words(page)
+    assert "Settings that differ: the operating point" in words(open_page("Compare", run, other))
+    page.radio[0].set_value("Try a prevalence").run()
+    assert page.slider[0].value == pytest.approx(100 * (10 + 3) / 40, abs=0.5)
+
+
+def test_saving_an_answer_again_after_seeing_the_score_keeps_it_blinded(run):
+    first = draw_sample(RunFolder(run), 8).order[0]
+    answer(open_page("Audit", run), "healthy")
+    cases = open_page("Cases", run)
+    verdicts.record_verdicts(run, [verdicts.Verdict("sub-003", "healthy", "B", False)])
+    assert "it unblinds you to" in words(press(cases, "Export the verdicts"))
+    assert "(blinded)" in answer(find(cases, first), "healthy")
+    assert (
+        pd.read_csv(verdicts.export_verdicts(RunFolder(run))).query("reviewer == 'A'").blinded.all()
+    )
+
+
+def test_not_yet_by_me_leaves_out_only_my_own(run):
+    page = open_page("Cases", run)
+    mine, theirs = listed(page)[:2]
+    answer(page, "healthy")
+    verdicts.record_verdicts(run, [verdicts.Verdict(theirs, "healthy", "B", False)])
+    left = listed(widget(page.selectbox, "Verdict").set_value("Not yet by me").run())
+    assert left[0] == theirs and mine not in left
+
+
+def test_whoever_the_audit_counts_as_unsure_is_named(run):
+    order = draw_sample(RunFolder(run), 8).order
+    said = [verdicts.Verdict(name, "healthy", "A", True) for name in order]
+    verdicts.record_verdicts(run, [*said, verdicts.Verdict(order[2], "diseased", "B", True)])
+    verdicts.record_verdicts(run, [verdicts.Verdict(order[2], "healthy", "B", False)])
+    for title in ("Agreement", "Overview"):
+        assert f"counts as unsure: {order[2]}." in words(open_page(title, run))
+
+
+def test_predictions_name_who_was_left_out_and_count_only_who_can_be_flagged(run, tmp_path, capsys):
+    table = write_pictures(tmp_path / "new", people=3, seed=9, prefix="new")
+    for name in table.path[:4]:
+        (tmp_path / "new" / name).write_bytes(b"")
+    table.loc[4:7, "age"] = 19
+    people = adpu.load_run(run).predict(tmp_path / "new", tmp_path / "out", labels=table)
+    assert "Not scored: new-000 (" in capsys.readouterr().err
+    page = words(open_page("Overview", tmp_path / "out"))
+    assert "1 more could not be scored" in page and "Not scored: new-000 (" in page
+    assert people.outside_age_range.sum() == 1 and not people.unusual.any()
+    assert RunFolder(tmp_path / "out").summary["without_reference"]["share_flagged"]["n"] == 1
+
+
+def test_the_first_releases_predictions_have_every_page(tmp_path):
+    folder = shutil.copytree(
+        Path(__file__).parents[1] / "runs/released/predicted-1", tmp_path / "a"
+    )
+    pages = {title: open_page(title, folder) for title in PAGES}
+    assert {title for title in PAGES if "no models" in words(pages[title])} == {
+        "Stages",
+        "Training",
+    }
+    assert "Saved: new-001" in answer(pages["Cases"], "healthy")

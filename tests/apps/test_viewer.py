@@ -13,7 +13,9 @@ import pytest
 from PIL import Image
 from playwright.sync_api import expect
 
+from adpu.preprocess.notes import DOUBTFUL_ORIENTATION
 from adpu.runs import verdicts
+from adpu.runs.files import write_csv
 from adpu.runs.folder import RunFolder
 from tests.apps.browsing import served, type_keys, visiting, wait_for_case
 from tests.docs.manual import ROOT, blocks
@@ -23,7 +25,12 @@ NO_WEBGL = "HTMLCanvasElement.prototype.getContext = () => null"
 
 @pytest.fixture(scope="module")
 def run(head_run, tmp_path_factory):
-    return shutil.copytree(head_run, tmp_path_factory.mktemp("viewer") / "run")
+    """The sides of the second person's scan are in doubt."""
+    run = shutil.copytree(head_run, tmp_path_factory.mktemp("viewer") / "run")
+    cohort, second = RunFolder(run).cohort, RunFolder(run).participants.participant[1]
+    cohort.loc[cohort.participant == second, "notes"] = DOUBTFUL_ORIENTATION
+    write_csv(run / "cohort.csv", cohort)
+    return run
 
 
 @contextmanager
@@ -58,6 +65,12 @@ def on_screen(page):
     return np.asarray(Image.open(io.BytesIO(page.locator("#own").screenshot())).convert("L")) > 60
 
 
+def blue_pixels(page):
+    picture = Image.open(io.BytesIO(page.locator("#own").screenshot())).convert("RGB")
+    red, _, blue = np.asarray(picture, int)[60:-40, 40:300].transpose(2, 0, 1)
+    return (blue - red > 40).sum()
+
+
 def test_a_head_is_reviewed_behind_a_proxy_under_the_login(chromium, run, tmp_path):
     first, second = RunFolder(run).participants.participant[:2]
     login = {"username": "reader-1", "password": "secret"}
@@ -80,11 +93,21 @@ def test_a_head_is_reviewed_behind_a_proxy_under_the_login(chromium, run, tmp_pa
             assert 0.15 < before.mean() < 0.7  # a brain, on black
             place = page.locator("#own .volume")
             expect(place).to_have_attribute("data-mm", "27,0,0")
-            type_keys(page, "ArrowUp")
+            sides = page.locator("#own .open .sides").first.locator("b")
+            expect(sides).to_have_text(["R", "L"])
+            page.locator("#own .open canvas").first.focus()
+            type_keys(page, "v")
+            assert (on_screen(page) == before).all()
+            with_crosshair = blue_pixels(page)
+            type_keys(page, "x")
+            assert blue_pixels(page) == 0 < with_crosshair
+            type_keys(page, "x ArrowUp")
             expect(place).to_have_attribute("data-mm", re.compile(r"^2[678],[1-3],"))
             expect(place.locator("> div")).to_have_count(2)  # the next case is being loaded
             type_keys(page, "d 2 3 Enter")
             wait_for_case(page, second)
+            expect(sides).to_have_text(["R?", "L?"])
+            expect(page.locator("#remark")).to_contain_text("may be swapped")
             loaded_ahead = on_screen(page)
             page.reload()
             wait_for_case(page, second)
@@ -96,9 +119,9 @@ def test_a_head_is_reviewed_behind_a_proxy_under_the_login(chromium, run, tmp_pa
             page.goto(f"{address}/cases?{token}")
             wait_for_case(page, second)
             expect(page.locator("#remark")).to_contain_text("This browser has no WebGL")
-            expect(page.locator("#own b")).to_have_text(["R", "L"])
+            expect(page.locator("#own b")).to_have_text(["R?", "L?"])
             type_keys(page, "f")
-            expect(page.locator("#own b")).to_have_text(["L", "R"])
+            expect(page.locator("#own b")).to_have_text(["L?", "R?"])
 
         with chromium.new_context(ignore_https_errors=True) as stranger:
             assert stranger.request.get(address).status == 401

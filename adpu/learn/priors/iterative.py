@@ -29,8 +29,7 @@ def choose_anchors(
 ) -> np.ndarray:
     """Labelled bags that train as unlabelled, and so show how a hidden positive scores."""
     anchors = np.zeros_like(labelled)
-    estimates = settings.epochs > max(1, settings.warmup_epochs)
-    if estimates and settings.prior_estimator in _ANCHORED:
+    if settings.has_anchors:
         order = randomness.generator(Purpose.ANCHORS).permutation(np.flatnonzero(labelled))
         count = min(max(1, round(settings.anchor_share * len(order))), len(order) - 1)
         anchors[order[:count]] = True

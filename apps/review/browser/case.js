@@ -13,7 +13,10 @@ const [own, other] = [new Pane(part("own")), new Pane(part("other"))];
 
 let current, tell; // what case.py sent, and the way back
 let busy = true; // from a save or a move until the next scan is on screen
+let loading = false;
 let nextSide = "mta_right";
+let asked = null; // the move that the server has yet to answer
+let typedAhead = null; // a note that was begun while busy, for the case that opens next
 
 export function show({ data, parentElement, setTriggerValue }) {
   if (root.parentNode !== parentElement) parentElement.append(root);
@@ -23,17 +26,40 @@ export function show({ data, parentElement, setTriggerValue }) {
   part("withdraw").disabled = !data.own;
   for (const way of ["previous", "next"]) part(way).disabled = !data.moves[way];
   for (const element of root.querySelectorAll(".map")) element.hidden = !data.map;
-  if (data.ticket !== before?.ticket) open(data);
-  else if (JSON.stringify(data.map) !== JSON.stringify(before.map)) showMap();
+  for (const element of root.querySelectorAll(".planes")) element.hidden = !(data.volumes && webgl);
+  if (data.ticket !== before?.ticket) return open(data, before);
+  if (JSON.stringify(data.map) !== JSON.stringify(before.map)) showMap();
+  // The same case stays open if it was the last, or if the next one has left the list meanwhile.
+  if (!asked || asked !== data.answered) return;
+  asked = null;
+  if (!loading) ready();
 }
 
-async function open({ ticket, participant, reviewer }) {
-  busy = true;
+function wait() {
+  if (answerForm.contains(document.activeElement)) document.activeElement.blur();
+  answerForm.inert = busy = true;
+}
+
+function ready() {
+  answerForm.inert = busy = false;
+  if (!typedAhead || typedAhead.lost) return;
+  answer.note.value += typedAhead.text;
+  if (typedAhead.text) keepDraft();
+  if (!typedAhead.ended) answer.note.focus();
+  typedAhead = null;
+}
+
+async function open({ ticket, participant, reviewer, sitting }, before) {
+  wait();
+  [asked, loading] = [null, true];
   part("who").textContent = participant;
   part("subject").textContent = `${reviewer}'s verdict on ${participant}`;
   part("remark").textContent = "";
-  if (part("said").className) say("");
-  fill(JSON.parse(sessionStorage.getItem(ticket)) ?? current.own ?? {});
+  if (part("said").className || sitting !== before?.sitting) say("");
+  if (sitting !== before?.sitting || typedAhead?.lost) typedAhead = null;
+  const draft = JSON.parse(sessionStorage.getItem(ticket));
+  fill(draft ?? current.own ?? {});
+  if (draft) keepDraft();
   part("measures").hidden = true;
   const showing = own.show(fetchScan(ticket), current.scans[""]);
   if (current.volumes && webgl) own.start().catch(() => {}); // while the server reads the scan
@@ -41,7 +67,8 @@ async function open({ ticket, participant, reviewer }) {
   const remark = await showing;
   if (ticket !== current.ticket) return;
   part("remark").textContent = remark;
-  busy = false;
+  loading = false;
+  if (!asked) ready();
   // The server does one thing at a time fastest, and the next scan matters most.
   const coming = current.ahead.map((next) => fetchScan(next));
   await Promise.allSettled([own.prepare(coming[0]), ...coming]);
@@ -85,6 +112,7 @@ function step(by) {
 function applyView() {
   const numbers = ["zoom", "window", "level", "opacity"].map((name) => [name, +view[name].value]);
   const chosen = { ...Object.fromEntries(numbers), radiological: view.radiological.checked };
+  chosen.crosshair = view.crosshair.checked;
   if (!view.map.checked) chosen.opacity = 0;
   for (const pane of [own, other]) pane.apply(chosen);
 }
@@ -109,23 +137,26 @@ function filled() {
 
 function keepDraft() {
   sessionStorage.setItem(current.ticket, JSON.stringify(filled()));
+  say(`Not saved yet: press Enter to save this on ${current.participant}.`, "draft");
 }
 
-function say(text, problem = false) {
-  Object.assign(part("said"), { textContent: text, className: problem ? "problem" : "" });
+function say(text, kind = "") {
+  Object.assign(part("said"), { textContent: text, className: kind });
 }
 
 async function save(given, onward) {
-  if (busy) return say("Not saved: wait until the scan is on screen.", true);
-  if (!given.verdict) return say(`Choose a verdict on ${current.participant} first.`, true);
-  const { ticket, participant } = current;
-  busy = true;
+  if (busy) return say("Not saved: wait until the scan is on screen.", "problem");
+  if (!given.verdict) return say(`Choose a verdict on ${current.participant} first.`, "problem");
+  const { ticket, participant, sitting } = current;
+  wait();
   try {
     const reply = await ask(`case/${ticket}/verdict`, { method: "POST", body: JSON.stringify(given) });
-    say(await reply.text());
+    const message = await reply.text();
+    if (sitting === current.sitting) say(message);
   } catch (error) {
-    busy = false;
-    return say(`Your verdict on ${participant} was not saved. ${error.message}`, true);
+    if (typedAhead) typedAhead.lost = true; // it is for the next person, so not for this form
+    if (ticket === current.ticket) ready();
+    return say(`Your verdict on ${participant} was not saved. ${error.message}`, "problem");
   }
   sessionStorage.removeItem(ticket);
   if (ticket !== current.ticket) return; // the reviewer has opened another meanwhile
@@ -134,10 +165,10 @@ async function save(given, onward) {
 }
 
 function goTo(participant) {
-  // Keys meant for the next person must not land on this one.
-  busy = Boolean(participant) && participant !== current.participant;
+  wait(); // keys meant for the next person must not land on this one
+  asked = `${Date.now()} ${Math.random()}`;
   document.activeElement.blur();
-  tell("moved", { to: participant });
+  tell("moved", { to: participant, id: asked });
 }
 
 function move(way) {
@@ -145,14 +176,27 @@ function move(way) {
 }
 
 function answering(change) {
-  if (busy) return say("Not entered: wait until the scan is on screen.", true);
+  if (busy) return say("Not entered: wait until the scan is on screen.", "problem");
   change();
   keepDraft();
 }
 
-function grade(digit) {
-  answer[nextSide].value = digit;
-  nextSide = nextSide === "mta_right" ? "mta_left" : "mta_right";
+function grade(digit, target) {
+  const side = target.matches("#answer select") ? target.name : nextSide;
+  answer[side].value = digit;
+  nextSide = side === "mta_right" ? "mta_left" : "mta_right";
+}
+
+function beginNote() {
+  if (busy) typedAhead = { text: typedAhead?.text ?? "", ended: false };
+  else answer.note.focus();
+}
+
+function typeAhead(event) {
+  event.preventDefault();
+  if (event.key.length === 1) typedAhead.text += event.key;
+  else if (event.key === "Backspace") typedAhead.text = typedAhead.text.slice(0, -1);
+  else if (["Escape", "Enter"].includes(event.key)) typedAhead.ended = true;
 }
 
 function nudge(name, by) {
@@ -165,8 +209,8 @@ const KEYS = {
   h: () => answering(() => (answer.verdict.value = "healthy")),
   u: () => answering(() => (answer.verdict.value = "unsure")),
   o: () => answering(() => answer.other_disease.click()),
-  ...Object.fromEntries([..."01234"].map((digit) => [digit, () => answering(() => grade(digit))])),
-  n: () => answer.note.focus(),
+  ...Object.fromEntries([..."01234"].map((digit) => [digit, (target) => answering(() => grade(digit, target))])),
+  n: beginNote,
   enter: () => answerForm.requestSubmit(),
   arrowleft: () => move("previous"),
   arrowright: () => move("next"),
@@ -176,6 +220,7 @@ const KEYS = {
   "=": () => nudge("zoom", 0.25),
   "-": () => nudge("zoom", -0.25),
   m: () => view.map.click(),
+  x: () => view.crosshair.click(),
   c: compareNext,
   f: () => view.radiological.click(),
 };
@@ -183,8 +228,9 @@ const KEYS = {
 function onKey(event) {
   const [key, target] = [event.key.toLowerCase(), event.target];
   if (!root.isConnected || event.ctrlKey || event.metaKey || event.altKey) return;
+  if (typedAhead?.ended === false && !target.matches("input, textarea")) return typeAhead(event);
+  if (key === "escape" && target.matches("textarea, input:not([role=combobox])")) return target.blur();
   if (target === answer.note) {
-    if (key === "escape") target.blur();
     if (key !== "enter" || event.shiftKey) return;
   } else if (target.matches(":is(input, textarea, [role=listbox] *):not(#case *)")) return;
   // Whoever has reached a control with Tab keeps that control's own keys.
@@ -193,8 +239,9 @@ function onKey(event) {
   if (!KEYS[key]) return;
   event.preventDefault();
   event.stopPropagation();
-  if (!target.matches("textarea")) target.blur();
-  if (!event.repeat || key !== "enter") KEYS[key]();
+  const grading = target.matches("#answer select:focus-visible") && /^\d$/.test(key); // Tab goes on from there
+  if (!target.matches("textarea") && !grading) target.blur();
+  if (!event.repeat || key !== "enter") KEYS[key](target);
 }
 
 function onDrag(event) {

@@ -12,9 +12,11 @@ export async function ask(path, options) {
 }
 
 // A volume comes as NIfTI, in an ArrayBuffer, and anything else as a list of pictures.
+// Either way, a scan has its `sides` and a `note`.
 export async function fetchImage(ticket, kind, query) {
   const reply = await ask(`case/${ticket}/${kind}?${new URLSearchParams({ ...query, webgl })}`);
-  return reply.headers.get("content-type") === "application/json" ? reply.json() : reply.arrayBuffer();
+  if (reply.headers.get("content-type") === "application/json") return reply.json();
+  return Object.assign(await reply.arrayBuffer(), JSON.parse(reply.headers.get("x-about")));
 }
 
 export function fetchScan(ticket, of = "") {

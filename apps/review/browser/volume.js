@@ -1,14 +1,14 @@
 // A volume in three linked planes, drawn by NiiVue.
 
 const [AXIAL, CORONAL, SAGITTAL] = [0, 1, 2];
+const PLANES = [CORONAL, AXIAL, SAGITTAL];
 const RIGHT_HIPPOCAMPUS_MM = [27, 0, 0];
 const OPTIONS = {
   crosshairColor: [0.3, 0.75, 1, 0.6],
   crosshairWidth: 0.5,
   crosshairWidthUnit: "mm",
   crosshairGap: 30,
-  fontColor: [1, 1, 1, 1],
-  showAllOrientationMarkers: true,
+  isOrientationTextVisible: false, // its letters lie level with the hippocampus, and admit no doubt
   sagittalNoseLeft: true,
   dragAndDropEnabled: false,
   mouseEventConfig: { leftButton: { primary: 8 }, rightButton: 0, centerButton: 0 }, // the crosshair alone
@@ -33,9 +33,13 @@ export class Volume {
       element.dispatchEvent(new Event("moved", { bubbles: true }));
     };
     element.onpointerup = () => this.apply(this.view);
+    // NiiVue has keys of its own, such as V for a view in 3D with no way back.
+    for (const kind of ["keydown", "keyup"]) element.addEventListener(kind, (event) => event.stopPropagation(), true);
+    this.labels = PLANES.map(() => Object.assign(document.createElement("p"), { className: "sides", innerHTML: "<b></b><b></b>" }));
     new ResizeObserver(() => this.arrange(element.clientWidth > element.clientHeight)).observe(element);
     // Printing resizes the canvas, which clears it, so a copy is printed.
     const copy = Object.assign(element.appendChild(document.createElement("canvas")), { className: "printed" });
+    element.append(...this.labels);
     window.addEventListener("beforeprint", () => {
       viewer.drawScene();
       [copy.width, copy.height] = [viewer.canvas.width, viewer.canvas.height];
@@ -47,8 +51,11 @@ export class Volume {
     const places = wide
       ? [[0, 0, 0.67, 1], [0.67, 0, 0.33, 0.5], [0.67, 0.5, 0.33, 0.5]]
       : [[0, 0, 1, 0.67], [0, 0.67, 0.5, 0.33], [0.5, 0.67, 0.5, 0.33]];
-    const planes = [CORONAL, AXIAL, SAGITTAL];
-    this.viewer.setCustomLayout(planes.map((sliceType, n) => ({ sliceType, position: places[n] })));
+    this.viewer.setCustomLayout(PLANES.map((sliceType, n) => ({ sliceType, position: places[n] })));
+    places.forEach((place, n) => {
+      const [left, top, width] = place.map((share) => `${100 * share}%`);
+      Object.assign(this.labels[n].style, { left, top, width });
+    });
   }
 
   async load(buffer) {
@@ -60,6 +67,7 @@ export class Volume {
 
   async show(buffer) {
     await this.load(buffer);
+    this.sides = buffer.sides;
     for (const one of this.element.parentNode.children) one.classList.toggle("open", one === this.element);
     this.moveTo(RIGHT_HIPPOCAMPUS_MM);
   }
@@ -92,6 +100,11 @@ export class Volume {
     Object.assign(scan, this.range());
     if (map) map.opacity = view.opacity;
     viewer.opts.isRadiologicalConvention = view.radiological;
+    viewer.opts.crosshairWidth = view.crosshair ? OPTIONS.crosshairWidth : 0;
+    this.labels.forEach(({ children }, n) => {
+      const sides = view.radiological ? this.sides : this.sides && [...this.sides].reverse();
+      [children[0].textContent, children[1].textContent] = PLANES[n] === SAGITTAL ? "AP" : (sides ?? ["", ""]);
+    });
     // Zooming closes in on the crosshair.
     const [middle, point] = [[0.5, 0.5, 0.5], viewer.scene.crosshairPos].map((at) => viewer.frac2mm(at));
     const pan = [0, 1, 2].map((axis) => (middle[axis] - point[axis]) * Math.max(0, view.zoom - 1));
