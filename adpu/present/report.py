@@ -13,7 +13,7 @@ from adpu.present.findings import findings
 from adpu.present.methods import methods_sentences
 from adpu.present.pages import data_url, page_template
 from adpu.runs.files import make_private_folder, write_bytes, write_text
-from adpu.runs.folder import RunFolder, settings_of, summary_of
+from adpu.runs.folder import RunFolder, has_models, settings_of, summary_of
 from adpu.runs.verdicts import audit_results
 
 
@@ -21,14 +21,14 @@ def write_report(run: RunFolder) -> Path:
     summary, settings = summary_of(run), settings_of(run)
     if not summary.exported:
         summary = with_audit(summary, audit_results(run.path))
-    folder = run.path / "figures"
+    folder, marks = run.path / "figures", figures.marks_of(summary)
     make_private_folder(folder)
     drawn = _charts(run, summary) | {"flow": flow_figure(summary, settings)}
     if not (summary.exported or (folder / "brains.svg").exists()):  # kept, since scans may move
         drawn["brains"] = brains_figure(run)
     for name, figure in drawn.items():
         if figure:
-            write_bytes(folder / f"{name}.svg", figures.as_svg(figure))
+            write_bytes(folder / f"{name}.svg", figures.as_svg(figures.marked(figure, marks)))
         else:
             (folder / f"{name}.svg").unlink(missing_ok=True)  # of another operating point
     paths = (folder / f"{name}.svg" for name in {*drawn, "brains"})
@@ -45,8 +45,8 @@ def write_report(run: RunFolder) -> Path:
         limits=[one for one in summary.warnings if one not in told],
         validated=summary.split != PREDICTED,
         coronal=settings.preprocess.view == "coronal",
-        methods=" ".join(methods_sentences(settings, summary).values()),
-        checklist=checklist(settings, summary),
+        methods=has_models(run) and " ".join(methods_sentences(settings, summary).values()),
+        checklist=has_models(run) and checklist(settings, summary),
     )
     write_text(run.path / "report.html", page)
     return run.path / "report.html"
@@ -62,6 +62,6 @@ def _charts(run: RunFolder, summary: Summary) -> dict[str, Figure | None]:
         "age": figures.age_figure(summary),
         "reliability": figures.reliability_figure(summary.calibration),
         "scores": figures.histogram_figure(summary),
-        "prior": figures.prior_figure(run.history),
-        "losses": figures.loss_figure(run.history),
+        "prior": figures.prior_figure(run.history, settings_of(run)),
+        "losses": figures.loss_figure(run.history, settings_of(run)),
     }

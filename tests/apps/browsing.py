@@ -37,9 +37,9 @@ def served(run, *options, **variables):
     with subprocess.Popen(command, stderr=subprocess.PIPE, **place) as server:
         try:
             first_line = server.stderr.readline()
-            address = re.search(r"http://127\.0\.0\.1:\d+", first_line)
+            address = re.search(r"(http://127\.0\.0\.1:\d+)(?:/\?(token=\w+))?", first_line)
             assert address, first_line
-            yield address[0]
+            yield address.groups()
         finally:
             server.send_signal(signal.SIGTERM)
             log = server.communicate(timeout=120)[1]
@@ -77,9 +77,17 @@ def go_to(page, title):
     settle(page)
 
 
+def give_name(page, name):
+    expect(page.get_by_label("Your name", exact=True)).to_be_visible()
+    settle(page)
+    page.get_by_label("Your name", exact=True).fill(name)
+    page.keyboard.press("Enter")
+
+
 def wait_for_case(page, participant):
     expect(page.locator("#who")).to_have_text(participant)
     expect(page.locator("#own[data-shown]")).to_be_visible()
+    expect(page.locator("#answer:not([inert])")).to_be_visible()
 
 
 def type_keys(page, keys):
