@@ -197,12 +197,12 @@ class _Steps:
     ) -> tuple[list[Candidate], _Stacks]:
         """A scan that proves unusable is left out, and its visit's next best is tried."""
         # MONAI takes seconds to import, and a mistake in a table should not wait for that.
-        from adpu.learn.hardware import device_for
+        from adpu.learn.hardware import choose_hardware, own_device
         from adpu.preprocess.pipeline import prepare_stacks
 
         ready, settings, excluded = list(candidates), self.settings, self.excluded
         stacks: _Stacks = {}
-        device = device_for(settings.device)
+        device = str(choose_hardware(own_device(settings.device)).device)
         # Version 1 took any pictures for what it was told, and its models must go on doing so.
         if ready and (self.for_training or settings.preprocess.version > 1):
             firsts = [[entry.scan for entry in one.chosen.entries] for one in ready]

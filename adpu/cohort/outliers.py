@@ -14,8 +14,9 @@ _LEAST_RELATIVE_DIFFERENCE = {
     "coverage": 0.03,
     "contrast": 0.2,
     "alignment": 0.1,
+    "confidence": 0.1,
 }
-_ONLY_LOW_IS_BAD = ("alignment",)
+_ONLY_LOW_IS_BAD = ("alignment", "confidence")
 
 
 @dataclass(frozen=True)

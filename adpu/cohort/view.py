@@ -38,8 +38,9 @@ def with_view(
             )
         elif shown and shown != view:
             findings.stop(
-                f"The pictures look {shown}, but the view is {view}. Leave out --view and any "
-                "axial settings, or use a run that was trained on such pictures."
+                f"The pictures look {shown}, but {view} ones are expected. To train on them, leave "
+                "out --view and any axial settings. A run scores only its own view, and only "
+                "coronal pictures can be measured."
             )
         view = shown or "axial" if view == "auto" else view
     return settings.preprocess.model_copy(update={"view": view})

@@ -66,11 +66,11 @@ def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
     return Hardware(chosen, _has_bf16(chosen) if precision == "auto" else precision == "bf16")
 
 
-def device_for(asked: str) -> str:
-    """The device that this process works on: under torchrun, the GPU of its rank."""
-    if "LOCAL_RANK" in os.environ and asked != "cpu" and gpus.usable_gpus()[0]:
-        asked = f"cuda:{os.environ['LOCAL_RANK']}"
-    return str(choose_hardware(asked).device)
+def own_device(asked: str) -> str:
+    """The device asked for or, among several processes, the GPU of this one's rank."""
+    if int(os.environ.get("WORLD_SIZE", "1")) > 1 and asked != "cpu" and gpus.usable_gpus()[0]:
+        return f"cuda:{os.environ['LOCAL_RANK']}"
+    return asked
 
 
 def _make_repeatable() -> None:
@@ -104,10 +104,7 @@ _FULL = re.compile("out of memory|_STATUS_(ALLOC_FAILED|NOT_INITIALIZED)|busy or
 @contextmanager
 def running_on(settings: CrossFitSettings) -> Iterator[Hardware]:
     joins = int(os.environ.get("WORLD_SIZE", "1")) > 1 and not distributed.is_initialized()
-    device = settings.device
-    if joins and device != "cpu" and gpus.usable_gpus()[0]:
-        device = f"cuda:{os.environ['LOCAL_RANK']}"
-    hardware = choose_hardware(device, settings.precision)
+    hardware = choose_hardware(own_device(settings.device), settings.precision)
     try:
         if hardware.device.type == "cuda":
             torch.cuda.set_device(hardware.device)  # or GPU 0 would be used too

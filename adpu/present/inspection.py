@@ -26,6 +26,7 @@ _MEASURES = {
     "coverage": "coverage",
     "contrast": "intensity contrast",
     "alignment": "alignment",
+    "confidence": "confidence",
 }
 
 

@@ -106,6 +106,14 @@ def _preprocessing(settings: Settings, kind: str) -> str:
         "in intensity, and each medial temporal lobe (40×48 mm) was smoothed (3 mm FWHM) and "
         "shown to the network."
     )
+    if chosen.view == "coronal" and chosen.version > 1:
+        cut = "the pictures" if kind == "pictures" else "10 coronal slices along the hippocampus"
+        return (
+            "Scans were segmented by adpu's U-Nets, which were trained on real and synthetic "
+            "images of the IXI data set, and failed segmentations were excluded. In "
+            f"{cut}, each medial temporal lobe (40×48 mm) was shown to the network as a map of "
+            "its structures, in place of its intensities."
+        )
     if kind == "pictures" and chosen.view == "coronal":
         return f"From each participant's pictures, {coronal}"
     if kind == "pictures":
@@ -183,6 +191,8 @@ def _score(settings: Settings, summary: Summary) -> str:
         return text
     coronal = settings.preprocess.view == "coronal"
     measure = "medial temporal tissue loss" if coronal else "the share of fluid in the brain"
+    if coronal and settings.preprocess.version > 1:
+        measure = "hippocampal size for head size times hippocampal occupancy"
     return (
         f"{text} This was averaged with {measure}, standardised likewise, whose weight was at "
         "most 24/(24 + n) with n diagnosed training participants."

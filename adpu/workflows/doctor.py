@@ -94,10 +94,17 @@ def _decoders() -> str:
     return "JPEG lossless, JPEG-LS, JPEG 2000 and RLE"
 
 
-def _template() -> str:
+def _segmenter() -> str:
+    from adpu.anatomy.measures import measure
+    from adpu.anatomy.segmentation import segment_head
     from adpu.preprocess.template import load_template
+    from adpu.scans.scan import Volume
 
-    return f"MNI152, {'×'.join(map(str, load_template().brain.shape))} voxels"
+    template = load_template()
+    found = measure(segment_head(Volume(template.t1, template.affine)))
+    if not 0.7 < found["medial_temporal"] < 1.3:
+        raise UserError("It measures the template wrongly. Install adpu again.")
+    return f"the MNI152 template's hippocampi measure {found['hippocampus_ml']:.1f} ml"
 
 
 def _cache() -> str:

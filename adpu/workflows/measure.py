@@ -12,20 +12,33 @@ from adpu.anatomy.label_map import label_map
 from adpu.anatomy.segmentation import Segmentation
 from adpu.cohort.build import build_cohort
 from adpu.cohort.measured import TO_CHECK, measures_of, scans_to_check
-from adpu.cohort.settings import CohortSettings, Sources
+from adpu.cohort.settings import Sources
 from adpu.console import announce, say
 from adpu.present.outlines import Card, outline_pages, outline_picture
 from adpu.runs import files
+from adpu.runs.disks import claimed, try_disk
+from adpu.runs.records import write_default_key
 from adpu.scans.scan import Scan, Volume
 from adpu.scans.settings import OTHER_CONTRASTS
+from adpu.settings import Settings
 from adpu.workflows.explain import file_stems
 
 _MAPS = "segmentations"
 
 
-def measure(sources: Sources, out: Path, settings: CohortSettings) -> pd.DataFrame:
+def measure(sources: Sources, out: Path, settings: Settings) -> pd.DataFrame:
     """Fill the new folder `out`, and return what its `measures.csv` holds."""
-    files.require_unused(out)
+    announce((), try_disk(out))
+    # Any structural scan can be measured, whether or not it may be scored.
+    chosen = {"scans": {"admit": OTHER_CONTRASTS}, "preprocess": {"view": "coronal", "version": 2}}
+    with claimed(out):
+        table, doubts = _measure(sources, out, settings.changed(chosen))
+    say(f"Visits measured: {len(table):,}. See {out / 'measures.csv'}.")
+    say(f"Scans to look at: {doubts:,}. They come first in {out / 'outlines.html'}.")
+    return table
+
+
+def _measure(sources: Sources, out: Path, settings: Settings) -> tuple[pd.DataFrame, int]:
     pictures: dict[str, bytes] = {}  # by the name of a visit's first scan
 
     def keep(scans: Sequence[Scan], scan: Volume, found: Segmentation, is_sound: bool) -> None:
@@ -34,12 +47,6 @@ def measure(sources: Sources, out: Path, settings: CohortSettings) -> pd.DataFra
             files.make_private_folder(out / _MAPS)
             files.write_bytes(out / _MAPS / f".{scans[0].name}", _as_nifti(scan, found))
 
-    settings = settings.model_copy(
-        update={
-            "scans": settings.scans.model_copy(update={"admit": OTHER_CONTRASTS}),
-            "preprocess": settings.preprocess.model_copy(update={"view": "coronal"}),
-        }
-    )
     cohort = build_cohort(sources, settings, "predict", keep)
     announce(cohort.notes, cohort.warnings)
     visits, to_check = cohort.visits, scans_to_check(cohort, needs_age=False)
@@ -60,10 +67,9 @@ def measure(sources: Sources, out: Path, settings: CohortSettings) -> pd.DataFra
         files.write_text(out / name, text)
     files.write_csv(out / "cohort.csv", cohort.table.drop(columns=["diagnosed", "stage", "side"]))
     files.write_csv(out / TO_CHECK, to_check)
+    write_default_key(out, cohort, sources)
     files.write_csv(out / "measures.csv", table)
-    say(f"Visits measured: {len(table):,}. See {out / 'measures.csv'}.")
-    say(f"Scans to look at: {len(to_check):,}. They come first in {out / 'outlines.html'}.")
-    return table
+    return table, len(to_check)
 
 
 def _as_nifti(scan: Volume, found: Segmentation) -> bytes:
