@@ -45,6 +45,7 @@ nav:
       - how-to/labels.md
       - how-to/codes.md
       - how-to/inspect.md
+      - how-to/measure.md
       - how-to/operating-point.md
       - how-to/prevalence.md
       - how-to/later-diagnosis.md
@@ -68,6 +69,7 @@ nav:
       - reference/run-folder.md
   - Validation:
       - validation/results.md
+      - validation/segmenter.md
       - validation/coverage.md
       - validation/prevalence.md
       - validation/maps.md

@@ -54,7 +54,7 @@ def build_network(name: str) -> DynUNet:
         filters=filters,
         norm_name="batch",
         act_name=("relu", {"inplace": True}),
-    ).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    ).to(memory_format=torch.channels_last)
 
 
 def standardise(slices: Tensor) -> Tensor:

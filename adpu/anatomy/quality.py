@@ -18,12 +18,12 @@ Weighting = Literal["T1", "T2", "FLAIR"]
 
 _LEAST_CONFIDENCE = 0.7
 _PLAUSIBLE_HIPPOCAMPUS = (0.25, 1.8)  # times the usual one, on either side
-_PLAUSIBLE_SKULL_ML = (700, 2700)
+_PLAUSIBLE_SKULL_ML = (700.0, 2700.0)
 _LARGEST_LESION_SHARE = 0.01  # of the inside of the skull
 _LARGEST_LESION_SHARE_OF_A_SLICE = 0.04
-_LEAST_COVERAGE, _WHOLE_COVERAGE = 0.6, 0.985
+_LEAST_COVERAGE, _WHOLE_COVERAGE = 0.6, 0.975
 # An ellipsoid that every brain fills: its centre and half its axes, in the template.
-_CORE_CENTRE_MM, _CORE_RADII_MM = (0, -19, 17), (62, 80, 54)
+_CORE_CENTRE_MM, _CORE_RADII_MM = (0, -19, 17), (59, 77, 51)
 _WIDE_VENTRICLES = 5.0  # times the usual ones
 
 

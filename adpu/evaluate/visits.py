@@ -98,7 +98,7 @@ class Visits:
         slopes = (weights * scores).groupby(self.owner).sum()
         slopes = slopes.where(own.max() - own.min() >= _SHORTEST_FOLLOW_UP_DAYS).to_numpy()
         counts = [len(sample.stack.slices) for sample in self.samples]
-        reach = 1.96 * np.interp(counts, *zip(*_RESCAN_SD.items(), strict=True))
+        reach = 1.96 * np.interp(counts, list(_RESCAN_SD), list(_RESCAN_SD.values()))
         errors = (to_score(standard + reach) - to_score(standard - reach)) / 2
         margins = np.sqrt(((weights * errors) ** 2).groupby(self.owner).sum().to_numpy())
         margins = margins if self.sees_tissue else np.nan  # the error of pixels was not measured

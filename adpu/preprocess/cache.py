@@ -35,22 +35,19 @@ def load_stack(key: str) -> Stack | None:
     if "shape" not in facts:
         return None
     slices, tissue = np.split(pixels.view(_PIXEL), [np.prod(facts["shape"])])
-    matrices = {name: np.array(facts[name]) for name in _MATRICES if facts.get(name)}
-    return Stack(
-        slices=slices.reshape(facts["shape"]),
-        tissue=tissue.reshape(facts["tissue_shape"]) if len(tissue) else None,
-        cache_key=key,
-        **matrices,
-        **{name: tuple(facts[name]) for name in _TUPLES if facts.get(name)},
-        **{name: facts[name] for name in _PLAIN if name in facts},
-    )
+    fields = {name: facts[name] for name in _PLAIN if name in facts}
+    fields |= {name: tuple(facts[name]) for name in _TUPLES if facts.get(name)}
+    fields |= {name: np.array(facts[name]) for name in _MATRICES if facts.get(name)}
+    if len(tissue):
+        fields["tissue"] = tissue.reshape(facts["tissue_shape"])
+    return Stack(slices.reshape(facts["shape"]), cache_key=key, **fields)
 
 
 def store_stack(key: str, stack: Stack) -> Stack:
     """Write the entry whole or not at all, and give the stack back mapped from it."""
     facts = {name: getattr(stack, name) for name in _PLAIN + _TUPLES}
     facts |= {name: np.array(getattr(stack, name)).tolist() for name in _MATRICES}
-    facts |= {"shape": stack.slices.shape, "tissue_shape": np.shape(stack.tissue)}
+    facts |= {"shape": stack.slices.shape, "tissue_shape": getattr(stack.tissue, "shape", ())}
     images = (one for one in (stack.slices, stack.tissue) if one is not None)
     _write(key, facts, b"".join(image.astype(_PIXEL).tobytes() for image in images))
     stored = load_stack(key)

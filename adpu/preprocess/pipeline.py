@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 import joblib
 import torch
-from monai.transforms import Compose, Orientationd
+from monai.transforms import Compose, MapTransform, Orientationd
 from threadpoolctl import threadpool_limits
 
 from adpu.anatomy.segmentation import Segmentation
@@ -46,6 +46,7 @@ def build_pipeline(
     scan_settings: ScanSettings, settings: PreprocessSettings, device: str = "cpu"
 ) -> Compose:
     bias_field = transforms.EstimateBiasFieldd(settings)
+    middle: list[MapTransform]
     if settings.version == 1:
         middle = [steps.AlignToTemplated(settings), bias_field, steps.MaskBraind(settings)]
     else:

@@ -115,7 +115,7 @@ def orientation_notes(pose: np.ndarray) -> tuple[str, ...]:
 
 
 def head_notes(found: Segmentation, quality: Quality) -> tuple[str, ...]:
-    shift_mm = np.linalg.norm(found.pose[:3] @ [*CENTRE_MM, 1] - CENTRE_MM)
+    shift_mm = float(np.linalg.norm(found.pose[:3] @ [*CENTRE_MM, 1] - CENTRE_MM))
     applies = {
         notes.ALREADY_ALIGNED: max(shift_mm, _tilt_degrees(found.pose)) < _ALIGNED_WITHIN,
         notes.ALREADY_STRIPPED: not has_scalp(found),

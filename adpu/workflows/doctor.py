@@ -22,7 +22,7 @@ def doctor(device: str | None, weights: str | None, out: Path, gpu: bool = False
         "device": lambda: _device(device),
         "weights": lambda: _weights(weights),
         "decoders": _decoders,
-        "template": _template,
+        "segmenter": _segmenter,
         "cache folder": _cache,
         "output folder": lambda: _writable(out, "Work in a folder of your own, or give --out."),
     }
