@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from leave_one_out import leave_one_out_prior
 from monai.data import MetaTensor
 
 from adpu.cohort.splits import SplitMember, assign_folds
@@ -64,7 +63,7 @@ def synthetic_pool(scratch: Path, effect: float):
     return features, np.array([person.severity for person in healthy + diseased])
 
 
-def cross_fit(features, diagnosed, seed, leave_one_out=False, **changes):
+def cross_fit(features, diagnosed, seed, **changes):
     """Held-out standardised scores, and each fold's prior used in training."""
     people, slices, width = features.shape
     bags = Bags.singletons(torch.from_numpy(features.reshape(-1, width)))
@@ -78,11 +77,6 @@ def cross_fit(features, diagnosed, seed, leave_one_out=False, **changes):
         head = StandardisedHead(width, SETTINGS.network.head_gain * (512 / width) ** 0.5)
         head.standardise_on(torch.from_numpy(features[training].mean(axis=1)))
         data = TrainingSet(bags.subset(training), diagnosed[training])
-        if leave_one_out:
-            prior = leave_one_out_prior(features[training].mean(axis=1), data)
-            learner = learner.model_copy(
-                update={"prior_estimator": "fixed", "initial_prior": prior}
-            )
         trainer = Trainer(head, data, learner, Randomness(seed, fold), CPU)
         trainer.fit()
         logits = bag_logits(trainer.teacher.network, bags, CPU)

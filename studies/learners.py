@@ -33,7 +33,6 @@ LEARNERS = {
     "adpu": {},
     **{f"the suites' {name}": RECIPE.model_dump(include=part) for name, part in PARTS.items()},
     "all three": RECIPE.model_dump(include=set().union(*PARTS.values())),
-    "a leave-one-out prior": {"leave_one_out": True},
     "unlabelled means healthy": NAIVE | {"consistency_weight": 0, "sharpening_weight": 0},
 }
 

@@ -79,7 +79,9 @@ class _Steps:
         self.as_of = datetime.date.fromisoformat(settings.as_of) if dated else None
         self.findings = Findings(strict=purpose != "inspect")
         key = sources.pseudonym_key or sources.default_key
-        self.names = assembly.Names(key and Pseudonyms.read(key), bool(sources.pseudonym_key))
+        self.names = assembly.Names(
+            Pseudonyms.read(key) if key else None, bool(sources.pseudonym_key)
+        )
         self.excluded: dict[str, str] = {}  # scan name to reason
 
     def read_tables(self) -> list[LabelTable]:
