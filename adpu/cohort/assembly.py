@@ -7,13 +7,13 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
+from adpu.cohort.diagnoses import Labeller, Labels
 from adpu.cohort.findings import MISMATCHES, Findings, Mention
 from adpu.cohort.follow_up import follow_up
 from adpu.cohort.identity.folders import side_of
 from adpu.cohort.identity.ids import Pseudonyms, id_key, natural_key
 from adpu.cohort.identity.matching import Person
 from adpu.cohort.identity.visits import days_between, shown_sessions
-from adpu.cohort.labels.diagnoses import Labeller, Labels
 from adpu.cohort.participants import Participant
 from adpu.cohort.sample import Sample
 from adpu.cohort.selection import Candidate

@@ -8,25 +8,25 @@ from typing import Literal
 import numpy as np
 
 from adpu.cohort import assembly, checks, eligibility, selection
+from adpu.cohort.diagnoses import Labeller
 from adpu.cohort.findings import Findings
 from adpu.cohort.identity import duplicates
 from adpu.cohort.identity.folders import Folders, Side, side_of
 from adpu.cohort.identity.ids import Pseudonyms, natural_key
 from adpu.cohort.identity.matching import Person, Roster, gather
 from adpu.cohort.identity.slice_grouping import Inference, infer_people, people_to_use
-from adpu.cohort.labels.codes import Codebook
-from adpu.cohort.labels.diagnoses import Labeller
-from adpu.cohort.labels.reading import read_labels, tables_inside
-from adpu.cohort.labels.rows import LabelRow, LabelTable
-from adpu.cohort.labels.stage_roles import resolve_scale
 from adpu.cohort.participants import Cohort, Participant
 from adpu.cohort.selection import Candidate
 from adpu.cohort.settings import CohortSettings, Sources
+from adpu.cohort.stage_roles import resolve_scale
 from adpu.cohort.storage import storage_warnings
 from adpu.console import progress
 from adpu.errors import UserError
 from adpu.preprocess.notes import GRAVE
 from adpu.preprocess.stack import Stack
+from adpu.records.codes import Codebook
+from adpu.records.reading import read_labels, tables_inside
+from adpu.records.rows import LabelRow, LabelTable
 from adpu.scans.discovery import find_scans
 from adpu.scans.scan import Inventory
 

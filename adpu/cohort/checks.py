@@ -6,16 +6,16 @@ from collections.abc import Iterable, Sequence
 
 from adpu.cohort import eligibility
 from adpu.cohort.assembly import Names
+from adpu.cohort.diagnoses import Labeller, Labels
 from adpu.cohort.findings import Findings, Mention
 from adpu.cohort.identity.ids import could_identify, id_key
 from adpu.cohort.identity.matching import Person
 from adpu.cohort.identity.visits import Visit
-from adpu.cohort.labels import codes
-from adpu.cohort.labels.diagnoses import Labeller, Labels
-from adpu.cohort.labels.rows import LabelRow, LabelTable
-from adpu.cohort.labels.stage_roles import stages_found
 from adpu.cohort.participants import Diagnosed, Participant
 from adpu.cohort.settings import CohortSettings, LabelSettings
+from adpu.cohort.stage_roles import stages_found
+from adpu.records import codes
+from adpu.records.rows import LabelRow, LabelTable
 
 _MOST_IDS_IN_A_MESSAGE = 10
 _MOST_REASONS_LISTED = 8

@@ -4,12 +4,12 @@ import datetime
 from collections import Counter
 from collections.abc import Sequence
 
+from adpu.cohort.diagnoses import Labeller
 from adpu.cohort.findings import Findings
 from adpu.cohort.identity.matching import Entry, Person
-from adpu.cohort.labels import codes
-from adpu.cohort.labels.diagnoses import Labeller
 from adpu.cohort.selection import Candidate
 from adpu.cohort.settings import CohortSettings
+from adpu.records import codes
 
 REASONS = _LATER, _UNDATED, _CODE, _YOUNG, _OLD, _NO_AGE = (
     "scanned after --as-of",

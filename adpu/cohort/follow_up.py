@@ -3,9 +3,9 @@
 import datetime
 from collections.abc import Sequence
 
-from adpu.cohort.labels.diagnoses import Labeller
-from adpu.cohort.labels.rows import LabelRow
+from adpu.cohort.diagnoses import Labeller
 from adpu.cohort.participants import FollowUp
+from adpu.records.rows import LabelRow
 
 
 def follow_up(

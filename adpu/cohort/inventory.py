@@ -9,10 +9,10 @@ import pandas as pd
 
 from adpu.cohort.checks import count_by_kind
 from adpu.cohort.identity.duplicates import groups_under_two_names
-from adpu.cohort.labels.codes import MEANINGS
-from adpu.cohort.labels.rows import CodeUse
 from adpu.cohort.outliers import Deviation
 from adpu.cohort.participants import Cohort
+from adpu.records.codes import MEANINGS
+from adpu.records.rows import CodeUse
 
 FORMAT_VERSION = 1
 

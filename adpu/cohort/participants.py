@@ -8,9 +8,11 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from adpu.cohort.labels.rows import CodeUse
 from adpu.cohort.sample import Sample
 from adpu.cohort.settings import LabelSettings
+from adpu.records.codes import OtherDiagnosis
+from adpu.records.rows import CodeUse
+from adpu.records.stages import Stage
 
 
 class Diagnosed(enum.Enum):
@@ -18,23 +20,6 @@ class Diagnosed(enum.Enum):
 
     YES = "yes"
     UNKNOWN = "unknown"
-
-
-@dataclass(frozen=True)
-class Stage:
-    """A reference rating such as CDR, for evaluation only. `rank` orders stages by severity."""
-
-    name: str
-    healthy: bool
-    rank: float = 0.0
-
-
-class OtherDiagnosis(enum.Enum):
-    """A group of diagnosis codes, for evaluation only."""
-
-    MCI = "MCI"
-    OTHER_DEMENTIA = "other dementia"
-    OTHER_BRAIN_DISEASE = "other brain disease"
 
 
 @dataclass(frozen=True)

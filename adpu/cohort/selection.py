@@ -8,7 +8,7 @@ from adpu.cohort.findings import Findings
 from adpu.cohort.identity.folders import Side, side_of
 from adpu.cohort.identity.matching import Entry, Person, Roster
 from adpu.cohort.identity.visits import Visit, visits_of
-from adpu.cohort.labels.rows import LabelTable
+from adpu.records.rows import LabelTable
 from adpu.scans.scan import Scan
 
 SIDES: tuple[Side | None, ...] = ("train", "test")

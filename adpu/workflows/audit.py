@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 
 from adpu.cohort.identity.ids import Register
-from adpu.cohort.labels.tables import read_table
 from adpu.console import announce, say, warn
 from adpu.errors import UserError
 from adpu.evaluate.audit import charts_needed, expected_margin
@@ -14,6 +13,7 @@ from adpu.evaluate.estimates import Audit
 from adpu.present.format import probability_note
 from adpu.present.tables import Table
 from adpu.present.terminal import audit_lines, table_lines
+from adpu.records.tables import read_table
 from adpu.runs import verdicts
 from adpu.runs.files import make_private_folder, write_csv
 from adpu.runs.folder import RunFolder, require_private_part, settings_of, summary_of

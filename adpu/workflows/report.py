@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from adpu.cohort.identity.ids import Pseudonyms
-from adpu.cohort.labels.measurements import read_measurements
+from adpu.cohort.measurements import read_measurements
 from adpu.console import announce, say, warn
 from adpu.errors import UserError
 from adpu.evaluate.added_value import compare_with_columns

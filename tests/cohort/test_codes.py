@@ -6,11 +6,11 @@ import re
 import pytest
 from pydantic import ValidationError
 
-from adpu.cohort.labels.codes import Codebook
 from adpu.cohort.participants import FollowUp, OtherDiagnosis
 from adpu.cohort.settings import CohortSettings
 from adpu.cohort.splits import split_cohort
 from adpu.errors import UserError
+from adpu.records.codes import Codebook
 from tests.cohort.builders import diagnosed, people, scan, stages, workbook
 
 

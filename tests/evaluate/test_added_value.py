@@ -6,7 +6,7 @@ from scipy.special import expit
 from scipy.stats import chi2
 from sklearn.metrics import roc_auc_score
 
-from adpu.cohort.labels.measurements import read_measurements
+from adpu.cohort.measurements import read_measurements
 from adpu.errors import UserError
 from adpu.evaluate.added_value import compare_with_columns
 

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Literal
 
-from adpu.cohort.labels.rows import LabelRow
-from adpu.cohort.labels.stages import is_recognised, stage_key
+from adpu.records.rows import LabelRow
+from adpu.records.stages import is_recognised, stage_key
 from adpu.scans.scan import Scan
 
 Side = Literal["train", "test"]

@@ -10,10 +10,10 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from adpu.errors import UserError
+from adpu.records.oasis import OASIS_ID
 
 MIN_KEY_BYTES = 16
 
-_OASIS = re.compile(r"oas(?:is)?([1-4])_?(\d{4})(?:_(mr\d+))?")
 _ADNI = re.compile(r"(?:adni)?(\d{3})_?s_?(\d{4,5})")
 _PLAIN = re.compile(r"(?!oas|adni)([a-z]*)0*([0-9]+)", re.IGNORECASE | re.ASCII)
 NUMBERED_PERSON = re.compile(r"(?:subj(?:ect)?|participant|pat(?:ient)?|person|case)-(\d+)")
@@ -31,7 +31,7 @@ def id_key(identifier: str) -> str:
     if plain := _PLAIN.fullmatch(identifier):  # a hospital's millions, without the rules below
         return f"{plain[1].lower()}-{plain[2]}" if plain[1] else plain[2]
     text = _spelling(identifier)
-    if known := _OASIS.fullmatch(text):
+    if known := OASIS_ID.fullmatch(text):
         text = f"oas{known[1]}-{known[2]}"
     elif known := _ADNI.fullmatch(text):
         text = f"{known[1]}s{known[2]}"
@@ -45,14 +45,6 @@ def _spelling(identifier: str) -> str:
     text = unicodedata.normalize("NFKC", identifier).strip().casefold()
     text = re.sub(r"^sub[-_]|(?<=^oas\d_\d{4})_mr\d+$", "", text)
     return re.sub(r"^(\d+)[.,]0{1,2}$", r"\1", text)  # a number that went through a float
-
-
-def split_visit(identifier: str) -> tuple[str, str | None]:
-    """OASIS writes the visit into the ID: `OAS1_0001_MR2` is `OAS1_0001` at `MR2`."""
-    match = _OASIS.fullmatch(identifier.casefold())
-    if match and match[3]:
-        return identifier[: match.start(3) - 1], identifier[match.start(3) :]
-    return identifier, None
 
 
 def natural_key(text: str) -> tuple[tuple[int, str], ...]:
@@ -107,7 +99,7 @@ class Register:
         for identifier in identifiers:
             text, key = _spelling(identifier), id_key(identifier)
             adni = _ADNI.fullmatch(text)
-            self._spellings[key].add(key if adni or _OASIS.fullmatch(text) else text)
+            self._spellings[key].add(key if adni or OASIS_ID.fullmatch(text) else text)
             if adni:
                 self._by_number[id_key(adni[2])].add(key)
             elif numbered := NUMBERED_PERSON.fullmatch(key):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from adpu.cohort.findings import Findings
 from adpu.cohort.identity.folders import Folders
-from adpu.cohort.identity.ids import Register, id_key, looks_like_code, split_visit
+from adpu.cohort.identity.ids import Register, id_key, looks_like_code
 from adpu.cohort.identity.paths import (
     AmbiguousPath,
     PathIndex,
@@ -16,10 +16,11 @@ from adpu.cohort.identity.paths import (
     ids_in_paths,
     stem,
 )
-from adpu.cohort.identity.sessions import session_key, stated_days
-from adpu.cohort.labels.rows import LabelRow, LabelTable
-from adpu.cohort.labels.tables import column_key
+from adpu.cohort.identity.sessions import session_key
 from adpu.errors import UserError
+from adpu.records.oasis import split_visit, stated_days
+from adpu.records.rows import LabelRow, LabelTable
+from adpu.records.tables import column_key
 from adpu.scans.scan import Scan
 
 

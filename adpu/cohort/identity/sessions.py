@@ -4,8 +4,7 @@ import re
 from typing import Any
 
 from adpu.cohort.identity.ids import natural_key
-
-DAYS_IN_A_YEAR = 365.25
+from adpu.records.parsing import DAYS_IN_A_YEAR
 
 _BASELINE = ("bl", "baseline", "sc", "scmri", "screening", "init", "initial", "pre")
 _EVENTS = "op|operative|surgery|treatment|therapy|test|intervention"
@@ -27,12 +26,6 @@ def session_key(session: str) -> tuple[int, Any]:
     if months := re.fullmatch(r"(?:m|month)0*(\d{1,3})", text):
         return 0, int(months[1])
     return 1, natural_key(re.sub(r"^(mr|v|visit|session|ses|tp)(?=\d)", "", text))
-
-
-def stated_days(session: str) -> float | None:
-    """Days from entry, as OASIS-3 writes them: `d0129`."""
-    match = re.search(r"(?:^|[-_])d(\d{4})$", session.casefold())
-    return float(match[1]) if match else None
 
 
 def planned_days(session: str) -> float | None:

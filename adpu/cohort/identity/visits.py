@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from adpu.cohort.identity.ids import natural_key
 from adpu.cohort.identity.matching import Entry
 from adpu.cohort.identity.sessions import is_safe_to_show, planned_days, session_key
-from adpu.cohort.labels.rows import LabelRow
+from adpu.records.rows import LabelRow
 from adpu.scans.scan import FIRST_MRI_YEAR
 
 _Item = TypeVar("_Item")

@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from adpu.cohort.identity.sessions import DAYS_IN_A_YEAR
-from adpu.cohort.labels import codes
-from adpu.cohort.labels.cells import read_column
-from adpu.cohort.labels.columns import CONCEPT_ID, Found
-from adpu.cohort.labels.rows import CodeUse, LabelRow
-from adpu.cohort.labels.tables import Table, column_key
+from adpu.records import codes
+from adpu.records.cells import read_column
+from adpu.records.columns import CONCEPT_ID, Found
+from adpu.records.parsing import DAYS_IN_A_YEAR
+from adpu.records.rows import CodeUse, LabelRow
+from adpu.records.tables import Table, column_key
 
 Values = dict[str, list[Any]]  # field to a value for each row
 

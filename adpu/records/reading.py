@@ -8,17 +8,16 @@ from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from adpu.cohort.identity.ids import split_visit
-from adpu.cohort.identity.sessions import stated_days
-from adpu.cohort.labels import cells, columns, histories, legends, parsing
-from adpu.cohort.labels.codes import DIAGNOSED, Codebook
-from adpu.cohort.labels.columns import Found
-from adpu.cohort.labels.lists import read_bare_list
-from adpu.cohort.labels.rows import CodeUse, LabelTable
-from adpu.cohort.labels.stages import DEMENTIA_WORD
-from adpu.cohort.labels.tables import Row, Table, column_key, read_sheets, several_sheets
-from adpu.cohort.settings import LabelSettings
 from adpu.errors import UserError
+from adpu.records import cells, columns, histories, legends, parsing
+from adpu.records.codes import DIAGNOSED, Codebook
+from adpu.records.columns import Found
+from adpu.records.lists import read_bare_list
+from adpu.records.oasis import split_visit, stated_days
+from adpu.records.rows import CodeUse, LabelTable
+from adpu.records.settings import LabelSettings
+from adpu.records.stages import DEMENTIA_WORD
+from adpu.records.tables import Row, Table, column_key, read_sheets, several_sheets
 
 _TABLES_FOUND_UNASKED = ("labels.csv", "labels.tsv", "labels.xlsx", "participants.tsv")
 _EXPECTED = {"age": "one number of years", "sex": "F or M"}

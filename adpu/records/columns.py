@@ -4,13 +4,13 @@ import itertools
 import re
 from collections.abc import Callable
 
-from adpu.cohort.labels import parsing
-from adpu.cohort.labels.codes import holds_icd_code, is_doubted
-from adpu.cohort.labels.legends import legend_of
-from adpu.cohort.labels.stages import CDR_VALUES, DEMENTIA_WORD, is_recognised
-from adpu.cohort.labels.tables import Table, column_key
-from adpu.cohort.settings import LabelSettings
 from adpu.errors import UserError
+from adpu.records import parsing
+from adpu.records.codes import holds_icd_code, is_doubted
+from adpu.records.legends import legend_of
+from adpu.records.settings import LabelSettings
+from adpu.records.stages import CDR_VALUES, DEMENTIA_WORD, is_recognised
+from adpu.records.tables import Table, column_key
 
 Found = dict[str, list[int]]  # field to its columns
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adpu.cohort.labels import tables
-from adpu.cohort.labels.tables import read_table
 from adpu.errors import UserError
+from adpu.records import tables
+from adpu.records.tables import read_table
 from adpu.runs.files import csv_text
 from tests.cohort.builders import workbook, write
 

@@ -8,12 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from adpu.cohort.identity.ids import Register, split_visit
+from adpu.cohort.identity.ids import Register
 from adpu.cohort.identity.sessions import session_key
-from adpu.cohort.labels import parsing
-from adpu.cohort.labels.columns import USUAL_NAMES
-from adpu.cohort.labels.tables import Table, column_key, read_table
 from adpu.errors import UserError
+from adpu.records import parsing
+from adpu.records.columns import USUAL_NAMES
+from adpu.records.oasis import split_visit
+from adpu.records.tables import Table, column_key, read_table
 
 MOST_COLUMNS = 500
 _NOT_RECORDED = (-1, -4, -9, -99, -999)  # as ADNI and NACC write it

@@ -8,6 +8,7 @@ from typing import Literal
 import dateutil.parser
 from dateutil.relativedelta import relativedelta
 
+DAYS_IN_A_YEAR = 365.25
 DateOrder = Literal["dmy", "mdy"]
 
 _MISSING = frozenset(

@@ -4,18 +4,18 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from adpu.cohort.diagnoses import fields_in_tables
 from adpu.cohort.findings import Findings
-from adpu.cohort.labels.diagnoses import fields_in_tables
-from adpu.cohort.labels.rows import LabelRow, LabelTable
-from adpu.cohort.labels.stages import (
+from adpu.cohort.settings import LabelSettings
+from adpu.errors import UserError
+from adpu.records.rows import LabelRow, LabelTable
+from adpu.records.stages import (
     DEMENTIA_WORD,
     OTHER_DISEASE,
     StageScale,
     is_free_text,
     is_recognised,
 )
-from adpu.cohort.settings import LabelSettings
-from adpu.errors import UserError
 
 _NO_VERDICT = re.compile(
     r"\?|\b(pend|await|query|tb[acd]\b|to be|unclear|uncertain|unsure|undeterm|indeterm|defer|"

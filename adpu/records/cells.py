@@ -5,11 +5,11 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from adpu.cohort.labels import columns, legends, parsing
-from adpu.cohort.labels.stages import CDR_VALUES, is_recognised, stage_key
-from adpu.cohort.labels.tables import Table, column_key
-from adpu.cohort.settings import LabelSettings
 from adpu.errors import UserError
+from adpu.records import columns, legends, parsing
+from adpu.records.settings import LabelSettings
+from adpu.records.stages import CDR_VALUES, is_recognised, stage_key
+from adpu.records.tables import Table, column_key
 
 Parser = Callable[[str], Any]
 

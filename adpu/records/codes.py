@@ -1,10 +1,19 @@
 """What a diagnosis code means: ICD-9, ICD-10 and ICD-11, or any that the user names."""
 
+import enum
 import re
 from collections.abc import Sequence
 
-from adpu.cohort.labels.stages import DEMENTIA_WORD
-from adpu.cohort.participants import OtherDiagnosis
+from adpu.records.stages import DEMENTIA_WORD
+
+
+class OtherDiagnosis(enum.Enum):
+    """A group of diagnosis codes, for evaluation only."""
+
+    MCI = "MCI"
+    OTHER_DEMENTIA = "other dementia"
+    OTHER_BRAIN_DISEASE = "other brain disease"
+
 
 DIAGNOSED, EXCLUDED, IN_DOUBT, UNRELATED = "diagnosed", "left out", "in doubt", "unrelated"
 MEANINGS = (DIAGNOSED, EXCLUDED, IN_DOUBT, *(group.value for group in OtherDiagnosis), UNRELATED)

@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import charset_normalizer
 
-from adpu.cohort.labels.workbooks import read_workbook
 from adpu.errors import UserError
+from adpu.records.workbooks import read_workbook
 
 MAX_BYTES = 400 * 2**20
 MAX_CELLS = 50_000_000

@@ -7,8 +7,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from adpu.cohort.labels.parsing import number
-from adpu.cohort.participants import Stage
+from adpu.records.parsing import number
 
 CDR_VALUES = (0.0, 0.5, 1.0, 2.0, 3.0)
 MILD_DEMENTIA = 1.0  # this rank and above count as diagnosed by default
@@ -63,6 +62,15 @@ def stage_key(name: str) -> str:
 
 def is_recognised(name: str) -> bool:
     return stage_key(name) in _MEANING_OF
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A reference rating such as CDR, for evaluation only. `rank` orders stages by severity."""
+
+    name: str
+    healthy: bool
+    rank: float = 0.0
 
 
 @dataclass(frozen=True)

@@ -4,16 +4,16 @@ import json
 import re
 from collections.abc import Mapping
 
-from adpu.cohort.labels import parsing
-from adpu.cohort.labels.stages import (
+from adpu.errors import UserError
+from adpu.records import parsing
+from adpu.records.stages import (
     DEMENTIA_WORD,
     OTHER_DISEASE,
     StageScale,
     is_recognised,
     stage_key,
 )
-from adpu.cohort.labels.tables import Table, column_key
-from adpu.errors import UserError
+from adpu.records.tables import Table, column_key
 
 _WORDS = r"[^\W\d][^\d=,;/|()\[\]]*"
 _FORMS = (

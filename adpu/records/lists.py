@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from adpu.cohort.identity.ids import split_visit
-from adpu.cohort.labels import cells, parsing
-from adpu.cohort.labels.columns import Found
-from adpu.cohort.labels.rows import LabelRow, LabelTable
-from adpu.cohort.labels.tables import Row, Table
 from adpu.errors import UserError
+from adpu.records import cells, parsing
+from adpu.records.columns import Found
+from adpu.records.oasis import split_visit
+from adpu.records.rows import LabelRow, LabelTable
+from adpu.records.tables import Row, Table
 
 _SCAN_FILE = re.compile(r".*\.(nii|nii\.gz|mgz|mgh|img|hdr|dcm|png|jpe?g|tiff?|bmp|gif)", re.I)
 _NOT_OF_CASES = re.compile(

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from adpu.cohort.labels.reading import read_labels
 from adpu.cohort.settings import LabelSettings
 from adpu.errors import UserError
+from adpu.records.reading import read_labels
 from tests.cohort.builders import write
 
 

@@ -12,12 +12,12 @@ from adpu.cohort.identity.ids import id_key
 from adpu.cohort.identity.matching import Person
 from adpu.cohort.identity.sessions import DAYS_IN_A_YEAR, session_key
 from adpu.cohort.identity.visits import Visit, days_between, first_visit, rows_for_visit
-from adpu.cohort.labels import codes
-from adpu.cohort.labels.rows import LabelRow, LabelTable
-from adpu.cohort.labels.stages import StageScale, stage_key
 from adpu.cohort.participants import Diagnosed, OtherDiagnosis, Stage
 from adpu.cohort.sample import Covariates
 from adpu.cohort.settings import LabelSettings
+from adpu.records import codes
+from adpu.records.rows import LabelRow, LabelTable
+from adpu.records.stages import StageScale, stage_key
 
 _FOLDERS = 0  # the source of the rows that folders amount to
 _Read = Callable[[LabelRow], Any]

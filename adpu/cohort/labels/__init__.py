@@ -1,1 +1,0 @@
-"""Reading label tables, and what their rows say of a person."""

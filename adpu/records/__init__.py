@@ -1,0 +1,1 @@
+"""From tables, codes and dates to checked facts about people."""
