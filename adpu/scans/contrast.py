@@ -4,6 +4,8 @@ import re
 import unicodedata
 from collections.abc import Callable
 
+MAYBE_AGENT = "may have a contrast agent: its name, protocol, study or an earlier series says so"
+
 _AGENT = (
     r"gad(?:o[a-z]*|avist)?|gd|gdtpa|km|mdc|[ck]ontrast[a-z]*|ivcon|inj(?:ect[a-z]*)?|artirem|"
     r"clariscan|cyclolux|dota(?:rem|graf)|elucirem|eovist|magnevist|(?:multi|pro) ?hance|omniscan|"
@@ -16,6 +18,7 @@ _WITHOUT = (
 _DENIED = re.compile(
     rf"\b(?:{_WITHOUT}) ?(?:(?:iv|i v|de[l]?|do|d|{_AGENT}) )*(?:{_AGENT}|ce?|con)\b(?! ?\+)|"
     rf"\b(?:{_AGENT}|ce) (?:free|frei|pre|no|none)\b(?! ?(?:op|fs|fat))|\bkontrasts[iı]z\b|"
+    rf"\b(?:{_WITHOUT}) (?:cm|enh)\b|"
     r"\b(?:high|low|phase) contrast|非造影|造影前|增强前|(?:pre|non?)con\b"
 )
 _GIVEN = re.compile(
@@ -24,6 +27,9 @@ _GIVEN = re.compile(
     r"造影|增强|조영"
 )
 _BOTH = re.compile(r"\b(?:w|with|mit|avec|con|com) ?(?:and|und|et|[ye])? ?(?:" + _WITHOUT + r")\b")
+# Contrast medium, enhanced and con contraste, which could be centimetres or anything else.
+_SHORT = r"cm|enh(?:anced?)?|c c"
+_NOT_SHORT = re.compile(rf"\b(?:{_WITHOUT}|un) ?(?:{_SHORT})\b|(?<!\bt )\b\d+ cm\b|\bs c\b")
 _PLAIN = re.compile(r"\b(?:pre|nativ[eo]?|plain|unenhanced)\b")
 _NO_VALUE = re.compile(
     rf"(?:{_WITHOUT}|none|n|n a|na|nil|null|nein|false|off|unknown|anonym\w*|removed)?"
@@ -53,6 +59,17 @@ def named_with_agent(name: str, *, names_t1: bool) -> bool:
 def named_without_agent(name: str) -> bool:
     words = _spaced(name)
     return bool(_DENIED.search(words) or _PLAIN.search(words))
+
+
+def may_have_agent(name: str, study: str) -> bool:
+    """Whether a scan's name hints at an agent, or its study had one that it doesn't deny."""
+
+    def hints(text: str) -> bool:
+        return bool(re.search(rf"\b(?:{_SHORT})\b", _NOT_SHORT.sub(";", _spaced(text))))
+
+    if named_without_agent(name) or re.search(r"\bs c\b|\bunenh\b", _spaced(name)):
+        return False
+    return hints(name) or hints(study) or named_with_agent(study, names_t1=True)
 
 
 def is_agent(text: str) -> bool:

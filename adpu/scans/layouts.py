@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from adpu.scans.choice import Candidate
-from adpu.scans.contrast import is_agent
+from adpu.scans.contrast import MAYBE_AGENT, is_agent
 from adpu.scans.names import (
     NOT_KNOWN,
     NOT_MAGNITUDE,
@@ -43,6 +43,9 @@ _OASIS_ID = re.compile(r"(OAS[12]_\d{4})(?:_(MR\d+))?(?!\d)")
 # In order of preference, each with the way that OASIS-1 lays out its axes.
 _OASIS_KINDS = (("mpr-", "ASL"), ("sbj_111", "ASL"), ("t88_gfc", "LAS"), ("t88_masked", "LAS"))
 _OASIS_COPY = "a processed OASIS copy: the least processed kind in the download is used"
+_EVENED = re.compile(r"_Eq_1(?=\.nii)")  # dcm2niix's copy of a series with gaps between its slices
+_UNEVEN = "uneven slices: dcm2niix wrote an _Eq_1 copy of it, so slices may be missing"
+_INTERPOLATED = "dcm2niix filled gaps between its slices (_Eq_1), so some may be missing"
 _FREESURFER_INPUT = "orig.mgz"
 
 
@@ -72,7 +75,7 @@ def participant_in_path(path: Path) -> str | None:
         if adni := _ADNI_ID.search(part):
             return adni[0]
         if part == path.name:
-            name = _BIDS_NAME.match(part)
+            name = _BIDS_NAME.match(_EVENED.sub("", part))
             # In sub-AD_P01.nii the last part is not a kind of scan, so it may be part of the ID.
             if name and _is_kind_of_scan(name["suffix"] or "T1w"):
                 return name["subject"]
@@ -89,6 +92,9 @@ def place_files(scans: Sequence[Scan]) -> list[Candidate]:
     freesurfer = {path.parent for path in volumes if path.name == _FREESURFER_INPUT}
     oasis_1 = [path for path in volumes if (participant_in_path(path) or "").startswith("OAS1")]
     oasis_kind = min(map(_oasis_kind, oasis_1), default=0)
+    evened = {
+        path.with_name(_EVENED.sub("", path.name)) for path in volumes if _EVENED.search(path.name)
+    }
     sidecars = Sidecars()
     candidates = []
     for scan in scans:
@@ -98,13 +104,17 @@ def place_files(scans: Sequence[Scan]) -> list[Candidate]:
         candidate = Candidate(scan, names=(path.name,))
         if scan.kind == "volume":
             scan, described = sidecars.describe(scan)
+            if path in evened:
+                scan = replace(scan, exclusion=scan.exclusion or _UNEVEN)
+            elif _EVENED.search(path.name):
+                scan = replace(scan, notes=(*scan.notes, _INTERPOLATED))
             # In ses-post and the like, the word is about the visit.
             name = re.sub(rf"ses-{_LABEL}", "", path.name)
             objections = (*objections_to_name(name), *objections_to(described))
             if not (described.title or named_t1(name)):
                 objections += (*objections_to_folder(path.parent.name),)
             titled = replace(described, name=f"{described.title} {name}")
-            rank = rank_of(titled, scan.acquisition)
+            rank = rank_of(titled, scan.acquisition, MAYBE_AGENT in scan.notes)
             scan = replace(scan, notes=scan.notes + notes_on(titled), preference=rank)
             candidate = Candidate(scan, (path.name,), objections)
             if folder := next((p for p in path.parents[:2] if p in freesurfer), None):
@@ -156,13 +166,14 @@ def _bids(candidate: Candidate, described: Description) -> Candidate:
     else:
         objections += objections_to(described)
     titled = replace(described, name=f"{described.title} {labels}")
+    quality = rank_of(titled, scan.acquisition, MAYBE_AGENT in scan.notes)
     echo, run = (int(n) if (n := entities.get(key, "")).isdigit() else 0 for key in ("echo", "run"))
     return replace(
         candidate,
         objections=tuple(objections),
         # Same-named files in different folders are left for the cohort to judge by their labels.
         visit=(path.parent, scan.participant, scan.session),
-        rank=("space" in entities, *rank_of(titled, scan.acquisition), echo, -run),
+        rank=("space" in entities, *quality, echo, -run),
         rule=f"native space, {RULE}",
     )
 

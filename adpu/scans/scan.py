@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 
 FIRST_MRI_YEAR = 1980
+SEXES: dict[str, Literal["F", "M"]] = {"F": "F", "M": "M"}
 
 
 @dataclass(frozen=True)
@@ -25,18 +26,24 @@ class Acquisition:
     file_format: str | None = None  # such as DICOM, lossy DICOM, NIfTI or JPEG
     bit_depth: int | None = None  # stored per voxel, or per channel of a colour picture
     field_strength: float | None = None  # nominal, in tesla
+    birth_date: datetime.date | None = field(default=None, repr=False)  # to compare with tables
+    date_is_modified: bool = False  # by the header's own account
 
     @property
     def date_is_shifted(self) -> bool:
-        """BIDS hides true dates by moving a person's to 1925 or before, keeping the intervals."""
-        return self.date is not None and self.date.year < FIRST_MRI_YEAR
+        """Anonymisers move a person's dates and keep the intervals; BIDS, to 1925 or before."""
+        return self.date is not None and (self.date_is_modified or self.date.year < FIRST_MRI_YEAR)
+
+    @property
+    def true_date(self) -> datetime.date | None:
+        return None if self.date_is_shifted else self.date
 
 
 @dataclass(frozen=True)
 class Scan:
     """One DICOM series, one volume file or one picture.
 
-    `files`, `relative_path` and `acquisition.date` can identify a patient, so they reach no
+    `files`, `relative_path` and the acquisition's dates can identify a patient, so they reach no
     output but the run's private index. `name` is an opaque, stable stand-in for them.
     """
 

@@ -1,8 +1,9 @@
-"""What is recorded beside a volume file: JSON sidecars, and BIDS's tables of dates."""
+"""What is recorded beside a volume file: JSON sidecars, and BIDS's tables of dates and ages."""
 
 import csv
 import datetime
 import functools
+import itertools
 import json
 import math
 import os
@@ -13,14 +14,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from adpu.scans.contrast import agent_recorded
-from adpu.scans.scan import Scan
+from adpu.records import parsing
+from adpu.scans.contrast import MAYBE_AGENT, agent_recorded, may_have_agent
+from adpu.scans.scan import SEXES, Scan
 from adpu.scans.sequences import Sequence, nominal_tesla, scanner_label
 from adpu.scans.suitability import Description, angiogram_recorded
 
 _UNREADABLE_SIDECAR = "a JSON sidecar can't be read, so a contrast agent would go unnoticed"
 _UNREADABLE_DATE = "no date: acq_time can't be read as YYYY-MM-DD from a tab-separated table"
 _SHIFTED_DATE = "its date is shifted, so it orders visits but can't be compared with real dates"
+_OTHER_STEP = "no side of its voxels is the slice thickness in its sidecar, so sizes may be wrong"
 _LONGEST_SECONDS = {"RepetitionTime": 30, "EchoTime": 0.5, "InversionTime": 10}
 
 
@@ -29,10 +32,10 @@ class Sidecars:
 
     def __init__(self) -> None:
         self._listed = functools.cache(_list_sidecars)
-        self._dates = functools.cache(_read_dates)
+        self._rows = functools.cache(_read_rows)
 
     def describe(self, scan: Scan) -> tuple[Scan, Description]:
-        """The scan with its scanner, protocol and date, and what else its sidecars say."""
+        """The scan with its scanner, protocol, date and age, and what else its sidecars say."""
         facts: dict[str, Any] = {}
         notes = list(scan.notes)
         for sidecar in self._applying_to(scan.files[0]):
@@ -48,17 +51,25 @@ class Sidecars:
             scanner=scanner_label(maker, model, tesla),
             protocol=description.sequence.label(),
             field_strength=tesla,
+            sex=SEXES.get(_text(facts, "PatientSex")),
         )
         try:
-            acquisition = replace(acquisition, date=self._date(scan, facts))
+            listed = self._listed_facts(scan)
+            age = listed.get("age_at_scan") or listed.get("age") or _text(facts, "PatientAge")
+            acquisition = replace(acquisition, age=parsing.age(age))
+            if stated := listed.get("acq_time") or _text(facts, "AcquisitionDateTime"):
+                acquisition = replace(acquisition, date=datetime.date.fromisoformat(stated[:10]))
         except (OSError, ValueError, KeyError, csv.Error):
             notes.append(_UNREADABLE_DATE)
         notes += [_SHIFTED_DATE] * acquisition.date_is_shifted
+        notes += [_OTHER_STEP] * _step_disagrees(facts, acquisition.spacing_mm or ())
+        title = f"{description.title} {scan.files[0].name}"
+        notes += [MAYBE_AGENT] * may_have_agent(title, _text(facts, "StudyDescription"))
         return replace(scan, acquisition=acquisition, notes=tuple(notes)), description
 
     def _applying_to(self, file: Path) -> list[Path]:
         """By BIDS's inheritance: from the top of the dataset down, the file's own last."""
-        own = file.with_name(re.sub(r"(?i)\.\w+(\.gz)?$", ".json", file.name))
+        own = file.with_name(re.sub(r"(?i)(_Eq_1)?\.\w+(\.gz)?$", ".json", file.name))
         subject, suffix, entities = _parts(own.name)
         depth = next((n + 2 for n, p in enumerate(file.parents[:3]) if p.name == subject), 1)
         inherited = [
@@ -70,16 +81,24 @@ class Sidecars:
         ]
         return inherited + [own] * os.path.lexists(own)
 
-    def _date(self, scan: Scan, facts: dict[str, Any]) -> datetime.date | None:
+    def _listed_facts(self, scan: Scan) -> dict[str, str]:
+        """The cells of its rows in BIDS's tables of sessions and of scans."""
         file, stem = scan.files[0], "_".join(filter(None, (scan.participant, scan.session)))
-        stated = None
-        if stem.startswith("sub-") and len(file.parents) >= 3:
-            scans = file.parents[1] / f"{stem}_scans.tsv"
-            sessions = file.parents[2] / f"{scan.participant}_sessions.tsv"
-            stated = self._dates(scans, "filename").get(_row_key(file.name))
-            stated = stated or self._dates(sessions, "session_id").get(_row_key(scan.session or ""))
-        stated = stated or _text(facts, "AcquisitionDateTime")
-        return datetime.date.fromisoformat(stated[:10]) if stated else None
+        if not stem.startswith("sub-") or len(file.parents) < 3:
+            return {}
+        scans = self._rows(file.parents[1] / f"{stem}_scans.tsv", "filename")
+        sessions = self._rows(file.parents[2] / f"{scan.participant}_sessions.tsv", "session_id")
+        return sessions.get(_row_key(scan.session or ""), {}) | scans.get(_row_key(file.name), {})
+
+
+def _step_disagrees(facts: dict[str, Any], spacing_mm: tuple[float, ...]) -> bool:
+    """Scanners store slices at their thickness or spacing, or interpolate them to half of it."""
+    stated = [
+        mm for key in ("SliceThickness", "SpacingBetweenSlices") if (mm := _number(facts, key))
+    ]
+    steps = [*stated, *(mm / 2 for mm in stated), sum(stated)]
+    pairs = itertools.product(steps, spacing_mm)
+    return bool(stated and spacing_mm) and not any(math.isclose(*p, rel_tol=0.03) for p in pairs)
 
 
 def _parts(name: str) -> tuple[str, str, set[str]]:
@@ -100,15 +119,17 @@ def _row_key(cell: str) -> str:
     return re.split(r"[/\\]", cell.strip())[-1].partition(".")[0].removeprefix("ses-").casefold()
 
 
-def _read_dates(table: Path, key: str) -> dict[str, str]:
+def _read_rows(table: Path, key: str) -> dict[str, dict[str, str]]:
     if not os.path.lexists(table):
         return {}
     lines = table.read_text("utf-8-sig", "replace").splitlines()
     heading, *rows = (row for row in csv.reader(lines, "excel-tab") if "".join(row).strip())
     columns = [cell.strip().lower() for cell in heading]
     named = [dict(zip(columns, map(str.strip, row), strict=False)) for row in rows]
-    dates = {_row_key(row[key]): row.get("acq_time", "") for row in named}
-    return {name: date for name, date in dates.items() if date.lower() not in ("n/a", "na")}
+    return {
+        _row_key(row[key]): {name: cell for name, cell in row.items() if not parsing.is_blank(cell)}
+        for row in named
+    }
 
 
 def _text(facts: dict[str, Any], key: str) -> str:

@@ -1,5 +1,6 @@
 """NIfTI, MGZ and Analyze files."""
 
+import gzip
 import math
 import os
 from pathlib import Path
@@ -21,6 +22,7 @@ SUFFIXES = (".nii", ".nii.gz", ".mgz", ".mgh", ".hdr", ".hdr.gz")
 NO_ORIENTATION = (
     "no stored orientation: state where the three voxel axes point with --analyze-orientation"
 )
+_GZIP_START = b"\x1f\x8b"
 _FORMATS = {nibabel.Nifti1Pair: "NIfTI", nibabel.MGHImage: "MGH", nibabel.AnalyzeImage: "Analyze"}
 _MILLIMETRES_PER_UNIT = {1: 1000.0, 3: 0.001}  # NIfTI's codes for metres and microns
 _DIRECTIONS = {
@@ -56,6 +58,11 @@ def load_volume(path: Path, settings: ScanSettings) -> Volume:
 def _open(path: Path, settings: ScanSettings) -> tuple[Any, np.ndarray, tuple[str, ...]]:
     if path.stat().st_size == 0:
         raise UnusableScan("empty file")
+    with path.open("rb") as file:
+        zipped = file.read(2) == _GZIP_START
+    if zipped != (path.suffix.lower() in (".gz", ".mgz")) and _is_nifti(path, zipped):
+        remedy = "is compressed, so add .gz to" if zipped else "isn't compressed, so take .gz off"
+        raise UnusableScan(f"misnamed: it {remedy} its name (rename it)")
     if path.suffix.lower() in (".mgz", ".mgh"):
         # nibabel would unpack the whole file to reach its footer, and make up a missing geometry.
         with ImageOpener(str(path)) as file:
@@ -70,7 +77,7 @@ def _open(path: Path, settings: ScanSettings) -> tuple[Any, np.ndarray, tuple[st
         _check_voxels(image, settings)
         stored, sizes = _nifti_geometry(path, image)
     if stored is not None:
-        affine, notes = np.array(stored, dtype=float), _disagreement(image.header)
+        affine, notes = np.array(stored, dtype=float), _doubts(image.header)
     elif settings.analyze_orientation:
         affine = _stated_affine(settings.analyze_orientation, np.abs(sizes), image.shape[:3])
         notes = (f"{STATED_ORIENTATION} {settings.analyze_orientation}, as stated",)
@@ -79,6 +86,14 @@ def _open(path: Path, settings: ScanSettings) -> tuple[Any, np.ndarray, tuple[st
     if not np.isfinite(affine).all() or abs(np.linalg.det(affine)) < 1e-9:
         raise UnusableScan("no geometry: the voxel size or orientation is zero or not a number")
     return image, affine, notes
+
+
+def _is_nifti(path: Path, zipped: bool) -> bool:
+    with gzip.open(path) if zipped else path.open("rb") as file:
+        start = file.read(nibabel.Nifti2Header.sizeof_hdr)
+    return any(
+        kind.may_contain_header(start) for kind in (nibabel.Nifti1Header, nibabel.Nifti2Header)
+    )
 
 
 def _single_file(kind: Any, path: Path) -> Any:
@@ -118,14 +133,24 @@ def _nifti_geometry(path: Path, image: Any) -> tuple[np.ndarray | None, np.ndarr
     return None, sizes * unit
 
 
-def _disagreement(header: Any) -> tuple[str, ...]:
-    if not (
-        isinstance(header, nibabel.Nifti1Header) and header["sform_code"] and header["qform_code"]
-    ):
+def _doubts(header: Any) -> tuple[str, ...]:
+    """Where a NIfTI header contradicts itself, or looks as if a program had lost its geometry."""
+    if not (isinstance(header, nibabel.Nifti1Header) and header["sform_code"]):
         return ()
-    if np.linalg.det(header.get_sform()) * header["pixdim"][0] >= 0:
-        return ()
-    return ("the header's two orientations disagree on left and right; the sform is used",)
+    sform = header.get_sform()
+    sizes = np.linalg.norm(sform[:3, :3], axis=0)
+    doubts = {
+        "the header's two orientations disagree on left and right; the sform is used": (
+            header["qform_code"] and np.linalg.det(sform) * header["pixdim"][0] < 0
+        ),
+        "the header's two voxel sizes disagree, so sizes may be wrong; the sform is used": (
+            not np.allclose(sizes, header["pixdim"][1:4], rtol=0.02)
+        ),
+        "the header has 1 mm voxels and no position, as if reset, so sizes may be wrong": (
+            np.array_equal(sform, np.eye(4))
+        ),
+    }
+    return tuple(doubt for doubt, applies in doubts.items() if applies)
 
 
 def _stated_affine(letters: str, sizes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

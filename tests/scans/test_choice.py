@@ -159,7 +159,7 @@ def test_the_acceptable_losers_of_a_visit_are_ranked_as_fallbacks(tmp_path):
     for number, name in enumerate(["mprage", "mprage", "mprage", "scout"]):
         tags = {"StudyInstanceUID": "1.2.4", "SeriesNumber": number, "SeriesDescription": name}
         save(tmp_path / str(number), series(**tags))
-    save(tmp_path / "other visit", series())
+    save(tmp_path / "other visit", series(StudyDate="20210315"))
     *rivals, scout, other = scans_in(tmp_path)
     assert [(s.fallback_rank, bool(s.exclusion)) for s in rivals] == [(2, 1), (1, 1), (0, 0)]
     assert len({scan.visit_key for scan in rivals}) == 1

@@ -37,6 +37,7 @@ def test_a_layout_stands_in_for_a_blank_id(tmp_path):
             None,
         ),
         ({"PatientAge": "070Y"}, {"PatientAge": "075Y", "StudyDate": "20250101"}, "00123"),
+        ({"PatientAge": "090Y"}, {"PatientAge": "090Y", "StudyDate": "20250102"}, "00123"),
         ({"PatientName": "ROE^ANN"}, {"PatientName": "Roe^Ann^B"}, "00123"),
         ({"PatientName": "00123_v1"}, {"PatientName": "00123_v2"}, "00123"),
         ({"PatientName": "Roe^Ann", "PatientSex": "F"}, {"PatientName": "Anonymous"}, "00123"),
@@ -48,7 +49,7 @@ def test_a_layout_stands_in_for_a_blank_id(tmp_path):
     ],
 )
 def test_an_id_counts_only_if_it_is_one_person(tmp_path, one, other, participant):
-    save(tmp_path, series(**one) + series(**other))
+    save(tmp_path, series(**one) + series(**{"StudyDate": "20200415"} | other))
     scans = scans_in(tmp_path)
     assert [(scan.participant, scan.exclusion) for scan in scans] == [(participant, None)] * 2
 

@@ -56,8 +56,10 @@ class Series:
     study_uid: str
     number: float
     date: str
+    dates_are: str  # UNMODIFIED, MODIFIED or REMOVED, if an anonymiser says
     modality: str
     names: tuple[str, ...]  # free text
+    study_name: str  # free text too
     body_part: str
     agent: bool
     angiogram: bool
@@ -210,8 +212,10 @@ def _series(dataset: Dataset, tags: Tags) -> Series:
         study_uid=tags.text("StudyInstanceUID"),
         number=tags.number("SeriesNumber") or 0,
         date=tags.text("StudyDate") or tags.text("SeriesDate"),
+        dates_are=tags.text("LongitudinalTemporalInformationModified").upper(),
         modality=tags.text("Modality").upper() or ("MR" if "MR Image" in kind.name else ""),
         names=(tags.text("SeriesDescription"), tags.text("ProtocolName")),
+        study_name=tags.text("StudyDescription"),
         body_part=tags.text("BodyPartExamined"),
         agent=agent_recorded(tags.text) or _agent_in_sequence(dataset),
         angiogram=angiogram_recorded(tags.text),

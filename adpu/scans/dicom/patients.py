@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from adpu.records.parsing import CAPPED_AGE
 from adpu.scans.dicom.header import Patient, Series
 from adpu.scans.scan import FIRST_MRI_YEAR, opaque_digest
 
@@ -18,6 +19,7 @@ _PLACEHOLDER = re.compile(
 _IDS_UNDER_A_STUDY_NAME = 3  # a name on this many IDs is a project's, not a person's
 _UNITS_PER_YEAR = {"Y": 1, "": 1, "M": 12, "W": 52.18, "D": 365.25}
 _OLDEST_YEARS = 115
+_DUMMY_DATES = {datetime.date(year, 1, 1) for year in (1980, 1990, 1999, 2000, 2001)}
 
 NO_ID = "PatientID is blank or a placeholder, so the person is not known"
 SHARED_ID = "PatientID is shared by different patients, so the person is not known"
@@ -59,16 +61,20 @@ def identify(records: Iterable[tuple[Patient, Series]]) -> dict[str, Identity]:
 
 
 def scan_date(series: Series) -> datetime.date | None:
+    """None for an anonymiser's dummy."""
     date = _date(series.date)
-    return date if date and date.year >= FIRST_MRI_YEAR else None
+    if not date or date.year < FIRST_MRI_YEAR or series.dates_are == "REMOVED":
+        return None
+    return None if date.year == datetime.MAXYEAR or date in _DUMMY_DATES else date
 
 
 def age_at_scan(patient: Patient, series: Series) -> float | None:
     """Whole years if from the birth date, which an exact age would give away."""
     stated = re.fullmatch(r"(\d+) ?([YMWD]?)", patient.age)
     age = round(int(stated[1]) / _UNITS_PER_YEAR[stated[2]], 1) if stated else 0
-    born, scanned = _birth_date(patient), scan_date(series)
-    if not age and born and scanned:
+    born, scanned = birth_date(patient), scan_date(series)
+    # A birth date may have been left as it was when the other dates were moved.
+    if not age and born and scanned and series.dates_are != "MODIFIED":
         age = scanned.year - born.year - ((scanned.month, scanned.day) < (born.month, born.day))
     return float(age) if 0 < age <= _OLDEST_YEARS else None
 
@@ -80,7 +86,7 @@ def _date(text: str) -> datetime.date | None:
         return None
 
 
-def _birth_date(patient: Patient) -> datetime.date | None:
+def birth_date(patient: Patient) -> datetime.date | None:
     date = _date(patient.birth_date)
     return date if date and date.year > 1901 else None  # anonymisers write 1900 or 1901
 
@@ -96,13 +102,14 @@ def _name_parts(name: str) -> tuple[str, ...]:
 
 def _are_different_people(records: list[tuple[Patient, Series]]) -> bool:
     patients = {patient for patient, _ in records}
-    births = {born for patient in patients if (born := _birth_date(patient))}
+    births = {born for patient in patients if (born := birth_date(patient))}
     if len(births) > 1 or {"F", "M"} <= {patient.sex for patient in patients}:
         return True
     birth_years = [
         scanned.year - age
         for patient, series in records
         if (scanned := scan_date(series)) and (age := age_at_scan(patient, series))
+        if age < CAPPED_AGE
     ]
     if birth_years and max(birth_years) - min(birth_years) > 2:
         return True
@@ -129,7 +136,7 @@ def _holds_name(id_: str, name: str) -> bool:
 
 
 def _holds_birth_date(id_: str, patient: Patient) -> bool:
-    born = _birth_date(patient)
+    born = birth_date(patient)
     digits = re.sub(r"\D", "", id_)
     return born is not None and any(
         born.strftime(layout) in digits for layout in ("%y%m%d", "%d%m%y", "%d%m%Y", "%m%d%Y")

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 from pydicom.uid import JPEGBaseline8Bit, JPEGLSNearLossless
@@ -12,20 +11,18 @@ from pydicom.uid import JPEGBaseline8Bit, JPEGLSNearLossless
 from adpu.errors import UnusableScan
 from adpu.scans import sequences, suitability
 from adpu.scans.choice import Candidate
-from adpu.scans.contrast import named_without_agent
+from adpu.scans.contrast import MAYBE_AGENT, may_have_agent, named_without_agent
 from adpu.scans.dicom.header import Header, Patient, Series
-from adpu.scans.dicom.patients import Identity, age_at_scan, identify, scan_date
+from adpu.scans.dicom.patients import Identity, age_at_scan, birth_date, identify, scan_date
 from adpu.scans.dicom.stack import build_stack, is_derived, is_localiser
 from adpu.scans.layouts import participant_in_path
 from adpu.scans.limits import spacing_notes
 from adpu.scans.names import NOT_KNOWN, NOT_T1, WITH_AGENT, kind_of, named_t1, objections_to_folder
-from adpu.scans.scan import Acquisition, Scan, opaque_digest, opaque_name
+from adpu.scans.scan import SEXES, Acquisition, Scan, opaque_digest, opaque_name
 from adpu.scans.settings import ScanSettings
 from adpu.scans.suitability import Description
 
-_SEXES: dict[str, Literal["F", "M"]] = {"F": "F", "M": "M"}
 _OTHER_MODALITIES = {"CT", "PT", "NM", "US", "CR", "DX", "XA", "MG", "SEG", "OT"}
-_MAYBE_AGENT = "may have a contrast agent: its protocol, or an earlier series of the visit, has one"
 
 
 @dataclass(frozen=True)
@@ -59,9 +56,10 @@ class Summary:
     @property
     def acquisition(self) -> Acquisition:
         patient, series, known = self.patient, self.series, self.assessment
+        modified = series.dates_are in ("MODIFIED", "REMOVED")
         return Acquisition(
             age=age_at_scan(patient, series),
-            sex=_SEXES.get(patient.sex),
+            sex=SEXES.get(patient.sex),
             scanner=sequences.scanner_label(series.maker, series.model, series.tesla),
             protocol=known.sequence.label(),
             date=scan_date(series),
@@ -70,6 +68,8 @@ class Summary:
             file_format="lossy DICOM" if known.lossy else "DICOM",
             bit_depth=series.bit_depth,
             field_strength=series.tesla,
+            birth_date=None if modified else birth_date(patient),
+            date_is_modified=modified,
         )
 
 
@@ -165,17 +165,21 @@ def place_series(
     with_agent: dict[Hashable, list[float]] = defaultdict(list)
     for candidate, (one, _) in zip(candidates, found, strict=True):
         if candidate.visit and WITH_AGENT in map(kind_of, candidate.objections):
-            with_agent[candidate.visit].append(one.series.number)
+            with_agent[candidate.visit, one.series.study_uid].append(one.series.number)
     for place, (one, _) in enumerate(found):
         candidate, described = candidates[place], one.description
         # An agent stays in the blood for the rest of the visit, whatever later series are called.
-        later = any(number < one.series.number for number in with_agent[candidate.visit])
+        given = with_agent[candidate.visit, one.series.study_uid]
+        later = any(number < one.series.number for number in given)
         doubted = not candidate.objections and (
             (later and not named_without_agent(described.title))
             or suitability.protocol_names_agent(described)
+            or may_have_agent(described.title, one.series.study_name)
         )
-        scan = replace(candidate.scan, notes=candidate.scan.notes + (_MAYBE_AGENT,) * doubted)
-        rank = (*suitability.rank_of(described, one.acquisition, doubted), -one.series.number)
+        scan = replace(candidate.scan, notes=candidate.scan.notes + (MAYBE_AGENT,) * doubted)
+        # A repeat is usually better, but where an agent was given, it is the scan after it.
+        turn = one.series.number if doubted else -one.series.number
+        rank = (*suitability.rank_of(described, one.acquisition, doubted), turn)
         candidates[place] = replace(candidate, scan=scan, rank=rank)
     caveats = sorted({identity.caveat for identity in identities.values() if identity.caveat})
     counts = {text: sum(text in c.scan.notes for c in candidates) for text in caveats}
@@ -197,8 +201,9 @@ def _candidate(root: Path, one: Summary, files: Sequence[Path], identity: Identi
         exclusion=one.assessment.fault,
         notes=(*filter(None, [identity.caveat]), *one.assessment.notes),
     )
-    # With the date, since an anonymiser may give all of a person's visits one study UID.
-    visit = (study, date, identity.participant or one.patient)
+    # One day's visit may be two studies, and an anonymiser may give many visits one study UID.
+    by_day = date and identity.participant and (date.month, date.day) != (1, 1)
+    visit = (None if by_day else study, date, identity.participant or one.patient)
     known = study or (date and identity.participant)
     objections = one.assessment.objections
     if not one.description.title:  # exports keep in a folder's name what anonymisers blank
