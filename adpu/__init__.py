@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any
 from adpu.errors import TrainingError, UserError
 
 if TYPE_CHECKING:
-    from adpu.api import Run, load_run, preprocessing, train
+    from adpu.api import Run, inspect, load_run, preprocessing, train
 
 # Read when torch is imported. Idle threads otherwise spin, which on a shared machine takes the
 # cores from those that have work.
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 __version__ = "0.1.0"
-__all__ = ["Run", "TrainingError", "UserError", "load_run", "preprocessing", "train"]
+__all__ = ["Run", "TrainingError", "UserError", "inspect", "load_run", "preprocessing", "train"]
 
 
 def __getattr__(name: str) -> Any:

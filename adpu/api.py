@@ -21,6 +21,7 @@ from adpu.runs.folder import RunFolder, own_parts_of, settings_of, summary_of
 from adpu.runs.own_parts import OwnParts
 from adpu.settings import Config, read_settings
 from adpu.workflows import audit, evaluate, explain, export, flag, predict, report
+from adpu.workflows import inspect as inspecting
 from adpu.workflows import train as training
 
 PathLike = str | os.PathLike[str]
@@ -42,6 +43,7 @@ class Run(RunFolder):
         out: PathLike,
         *,
         labels: Labels = (),
+        mapping: PathLike | None = None,
         report: bool = False,
         recentre: bool = False,
         device: str | None = None,
@@ -53,6 +55,7 @@ class Run(RunFolder):
             mri_dir: The folder of new scans, or one scan's file.
             out: A new folder for the results, which `load_run` opens.
             labels: Tables or DataFrames that say whose the scans are, and their ages.
+            mapping: How to read them: the `mapping.toml` from `adpu.inspect`, answered.
             report: Write a printable page for each person, under `people`.
             recentre: Re-centre the scores on these people, using no label.
             device: "auto", "cpu", "cuda" or "cuda:N".
@@ -61,7 +64,7 @@ class Run(RunFolder):
         Examples:
             >>> run.predict("new-scans", out="scores").head()
         """
-        with _sources(mri_dir, labels, pseudonym_key) as sources:
+        with _sources(mri_dir, labels, pseudonym_key, mapping) as sources:
             return predict.predict(self, sources, Path(out), {"device": device}, recentre, report)
 
     def evaluate(
@@ -70,6 +73,7 @@ class Run(RunFolder):
         out: PathLike,
         *,
         labels: Labels = (),
+        mapping: PathLike | None = None,
         positive: str | Sequence[str] = (),
         healthy: str | Sequence[str] = (),
         ids_unrelated: bool = False,
@@ -83,6 +87,7 @@ class Run(RunFolder):
             mri_dir: The other cohort's scans.
             out: A new folder for the results.
             labels: Its tables of diagnoses or stages.
+            mapping: As for `predict`.
             positive: The stages that count as diagnosed.
             healthy: The stages that are the reference negatives.
             ids_unrelated: The same ID in both cohorts is not the same person.
@@ -94,7 +99,7 @@ class Run(RunFolder):
             >>> run.evaluate("other-scans", out="validation", labels="other.csv")["metrics"]
         """
         changes = {"device": device, "labels": _stages(positive, healthy)}
-        with _sources(mri_dir, labels, pseudonym_key) as sources:
+        with _sources(mri_dir, labels, pseudonym_key, mapping) as sources:
             return evaluate.evaluate(self, sources, Path(out), changes, ids_unrelated, recentre)
 
     def flag(self, *, flag_top: int | None = None, recall: float | None = None) -> "Run":
@@ -244,11 +249,14 @@ def train(
     mri_dir: PathLike | None = None,
     *,
     labels: Labels = (),
+    mapping: PathLike | None = None,
     out: PathLike | None = None,
     positive: str | Sequence[str] = (),
     healthy: str | Sequence[str] = (),
     codes: str | Sequence[str] = (),
     exclude_codes: str | Sequence[str] = (),
+    min_codes: int | None = None,
+    other_dementia_overrules: bool | None = None,
     min_age: float | None = None,
     max_age: float | None = None,
     as_of: str | datetime.date | None = None,
@@ -275,11 +283,14 @@ def train(
     Args:
         mri_dir: The folder of scans: DICOM, NIfTI or pictures.
         labels: CSV, TSV or xlsx tables, or DataFrames, that say who is diagnosed.
+        mapping: How to read them: the `mapping.toml` from `adpu.inspect`, answered.
         out: A new folder for the run.
         positive: The stages that count as diagnosed.
         healthy: The stages that are the reference negatives.
         codes: The diagnosis codes that count, or their starts; Alzheimer's by default.
         exclude_codes: Leave out people with any of these codes.
+        min_codes: A case needs such codes on this many different days.
+        other_dementia_overrules: Someone whose last code is for another dementia is no case.
         min_age: Leave out people who are younger at their index scan.
         max_age: And those who are older.
         as_of: Train on what was known on this date, and test against what came after.
@@ -305,6 +316,8 @@ def train(
     changes = {
         "codes": codes or None,
         "exclude_codes": exclude_codes or None,
+        "min_codes": min_codes,
+        "other_dementia_overrules": other_dementia_overrules,
         "min_age": min_age,
         "max_age": max_age,
         "as_of": as_of,
@@ -321,11 +334,56 @@ def train(
         "learner": {"epochs": epochs},
     }
     own = OwnParts(network, transform)
-    with _sources(mri_dir or "", labels, pseudonym_key) as sources:
+    with _sources(mri_dir or "", labels, pseudonym_key, mapping) as sources:
         given = None if mri_dir is None else sources
         return Run(
             training.train(given, _path(out), _config(config), changes, resume, own=own), own
         )
+
+
+def inspect(
+    mri_dir: PathLike,
+    *,
+    out: PathLike,
+    labels: Labels = (),
+    mapping: PathLike | None = None,
+    positive: str | Sequence[str] = (),
+    healthy: str | Sequence[str] = (),
+    codes: str | Sequence[str] = (),
+    as_of: str | datetime.date | None = None,
+    view: str | None = None,
+    config: PathLike | Mapping[str, Any] | None = None,
+    pseudonym_key: PathLike | None = None,
+) -> dict[str, Any]:
+    """Show what training would take in and leave out, as `adpu inspect` does.
+
+    Returns what its `summary.json` holds, such as `questions`, `groups` and `people_left_out`.
+
+    Args:
+        mri_dir: The folder of scans.
+        out: A new folder, for `inspection.html` and `mapping.toml` among others.
+        labels: As for `train`, like all that follow.
+        mapping: An earlier inspection's `mapping.toml`, with your answers.
+        positive: The stages that count as diagnosed.
+        healthy: The stages that are the reference negatives.
+        codes: The diagnosis codes that count.
+        as_of: Use only what was known on this date.
+        view: "coronal" or "axial".
+        config: Any other settings, as a TOML file or a dictionary.
+        pseudonym_key: A secret file, under which IDs become pseudonyms.
+
+    Examples:
+        >>> adpu.inspect("scans", labels="codes.csv", out="check")["questions"]
+    """
+    changes = {
+        "codes": codes or None,
+        "as_of": as_of,
+        "labels": _stages(positive, healthy),
+        "preprocess": {"view": view},
+    }
+    settings = read_settings(_config(config)).changed(changes)
+    with _sources(mri_dir, labels, pseudonym_key, mapping) as sources:
+        return inspecting.inspect(sources, Path(out), settings)
 
 
 def _config(config: PathLike | Mapping[str, Any] | None) -> Config:
@@ -337,9 +395,11 @@ def _path(path: PathLike | None) -> Path | None:
 
 
 @contextmanager
-def _sources(mri_dir: PathLike, labels: Labels | None, key: PathLike | None) -> Iterator[Sources]:
+def _sources(
+    mri_dir: PathLike, labels: Labels | None, key: PathLike | None, mapping: PathLike | None = None
+) -> Iterator[Sources]:
     with _as_files(labels) as tables:
-        yield Sources(Path(mri_dir), tables, _path(key))
+        yield Sources(Path(mri_dir), tables, _path(key), _path(mapping))
 
 
 @contextmanager

@@ -34,6 +34,12 @@ _COHORT_OPTIONS = {
     "healthy": Annotated[_Names, _text("A reference negative stage. Repeatable.", "STAGE")],
     "code": Annotated[_Names, _text("A code that diagnoses, in place of Alzheimer's.", "CODE")],
     "exclude_code": Annotated[_Names, _text("Leave out people with this code.", "CODE")],
+    "min_codes": Annotated[int | None, _text("A case needs codes on this many days.", "N")],
+    "other_dementia_overrules": Annotated[
+        bool | None,
+        Option("--other-dementia-overrules", help="No case if another dementia is coded last."),
+    ],
+    "mapping": Annotated[Path | None, _text("The mapping.toml from inspect, answered.", "FILE")],
     "min_age": Annotated[float | None, _text("Leave out younger people.", "YEARS")],
     "max_age": Annotated[float | None, _text("Leave out older people.", "YEARS")],
     "id_column": Annotated[str | None, _text("The table's column of participant IDs.")],
@@ -73,6 +79,7 @@ _TOP_LEVEL = (
     *("split", "folds", "repeats", "prior", "prior_from", "diagnosed_at_random"),
     *("hide_diagnosed", "shuffle_labels", "seed", "device", "flag_top", "recall"),
     *("codes", "exclude_codes", "min_age", "max_age", "as_of"),
+    *("min_codes", "other_dementia_overrules"),
 )
 _SETTING_OF = {"label_window_days": "window_days", "code": "codes", "exclude_code": "exclude_codes"}
 
@@ -88,7 +95,8 @@ def changes_from(arguments: Mapping[str, Any]) -> dict[str, Any]:
 def sources_from(mri_dir: Path, cohort: Mapping[str, Any]) -> "Sources":
     from adpu.cohort.settings import Sources
 
-    return Sources(mri_dir, tuple(cohort["labels"] or ()), cohort["pseudonym_key"])
+    tables = tuple(cohort["labels"] or ())
+    return Sources(mri_dir, tables, cohort["pseudonym_key"], cohort["mapping"])
 
 
 def reads_a_cohort(command: Callable[..., None]) -> Callable[..., None]:

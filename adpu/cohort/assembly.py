@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
+from adpu.cohort.demographics import Demographics
 from adpu.cohort.diagnoses import Labeller, Labels
 from adpu.cohort.findings import MISMATCHES, Findings, Mention
 from adpu.cohort.follow_up import follow_up
@@ -62,19 +63,21 @@ def participant_of(
     labels: Labels,
     stacks: Mapping[tuple[str, ...], Stack],
     labeller: Labeller,
+    demographics: Demographics,
 ) -> Participant:
     person, visits = candidate.person, candidate.visits
-    facts = zip(visits, labeller.covariates(person, visits), shown_sessions(visits), strict=True)
+    covariates = demographics.covariates(person, visits)
+    facts = zip(visits, covariates, shown_sessions(visits), strict=True)
     samples = tuple(
         Sample(
             name,
             tuple(entry.scan for entry in visit.entries),
             stacks[visit.scan_names],
-            covariates,
+            own,
             session,
             days_between(visits[0], visit),
         )
-        for visit, covariates, session in facts
+        for visit, own, session in facts
     )
     return Participant(
         id=name,
@@ -88,6 +91,7 @@ def participant_of(
         unblinded=labels.unblinded,
         other_diagnoses=labels.other_diagnoses,
         follow_up=follow_up(labeller.all_rows(person), candidate.chosen.date, labeller),
+        diagnosed_later=labels.diagnosed_later,
     )
 
 

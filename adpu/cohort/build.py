@@ -1,13 +1,16 @@
 """From a folder of scans and its labels to people with samples: the start of every command."""
 
 import datetime
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 
-from adpu.cohort import assembly, checks, eligibility, selection
+from adpu.cohort import assembly, checks, conflicts, eligibility, selection
+from adpu.cohort.case_definition import apply_case_definition
+from adpu.cohort.demographics import Demographics
 from adpu.cohort.diagnoses import Labeller
 from adpu.cohort.findings import Findings
 from adpu.cohort.identity import duplicates
@@ -15,7 +18,7 @@ from adpu.cohort.identity.folders import Folders, Side, side_of
 from adpu.cohort.identity.ids import Pseudonyms, natural_key
 from adpu.cohort.identity.matching import Person, Roster, gather
 from adpu.cohort.identity.slice_grouping import Inference, infer_people, people_to_use
-from adpu.cohort.participants import Cohort, Participant
+from adpu.cohort.participants import Cohort, Diagnosed, Participant
 from adpu.cohort.selection import Candidate
 from adpu.cohort.settings import CohortSettings, Sources
 from adpu.cohort.stage_roles import resolve_scale
@@ -25,6 +28,7 @@ from adpu.errors import UserError
 from adpu.preprocess.notes import GRAVE
 from adpu.preprocess.stack import Stack
 from adpu.records.codes import Codebook
+from adpu.records.mapping import FILE_NAME, MappingFile
 from adpu.records.reading import read_labels, tables_inside
 from adpu.records.rows import LabelRow, LabelTable
 from adpu.scans.discovery import find_scans
@@ -40,9 +44,10 @@ def build_cohort(sources: Sources, settings: CohortSettings, purpose: Purpose = 
     tables = steps.read_tables()
     inventory = steps.find_scans()
     roster, labeller = steps.match(inventory, tables)
+    roster = steps.reconcile(roster, labeller)
     selected = steps.select(roster, tables, labeller)
     ready, stacks = steps.preprocess(selected.candidates, labeller)
-    participants = steps.label(ready, stacks, roster, labeller)
+    participants = steps.set_aside(steps.label(ready, stacks, roster, labeller), selected.people)
     steps.check(participants, selected.people, labeller)
     return steps.assemble(participants, inventory, roster, selected, labeller)
 
@@ -54,6 +59,7 @@ def fill_cache(
     steps = _Steps(sources, settings, "inspect")
     tables = steps.read_tables()
     roster, labeller = steps.match(steps.find_scans(), tables)
+    roster = steps.reconcile(roster, labeller)
     own = steps.select(roster, tables, labeller).candidates[part - 1 :: parts]
     return len(steps.preprocess(own, labeller)[0]), len(own)
 
@@ -80,11 +86,15 @@ class _Steps:
         key = sources.pseudonym_key
         self.names = assembly.Names(Pseudonyms(key) if key else None)
         self.excluded: dict[str, str] = {}  # scan name to reason
+        self.mapping = MappingFile(sources.mapping)
+        self.diagnosed_later: list[Participant] = []
+        self.diagnosed_by: dict[str, list[str]] = defaultdict(list)
+        self.demographics: Demographics
 
     def read_tables(self) -> list[LabelTable]:
         given, settings, notes = self.sources.labels, self.settings.labels, self.findings.notes
         codebook = Codebook(self.settings.codes, self.settings.exclude_codes)
-        tables = read_labels(given, settings, codebook, self.as_of)
+        tables = read_labels(given, settings, codebook, self.as_of, self.mapping)
         # Verdicts cover only some people, so they add to the folder's own labels.
         only_verdicts = all("verdict" in table.columns for table in tables)
         if only_verdicts and (inside := tables_inside(self.sources.mri_dir)):
@@ -96,7 +106,11 @@ class _Steps:
                 )
             else:
                 notes.append(f"Labels come from {found}.")
-                tables = read_labels([*inside, *given], settings, codebook, self.as_of)
+                self.mapping = MappingFile(self.sources.mapping)
+                paths = [*inside, *given]
+                tables = read_labels(paths, settings, codebook, self.as_of, self.mapping)
+        if self.findings.strict:
+            self.mapping.require_answers()
         checks.describe_tables(tables, settings, self.findings)
         if self.purpose != "predict":
             checks.describe_codes(tables, self.settings, self.findings)
@@ -127,12 +141,49 @@ class _Steps:
         late = tuple(row for row in roster.unmatched if row.source in verdicts)
         return replace(roster, unmatched=late), labeller
 
+    def reconcile(self, roster: Roster, labeller: Labeller) -> Roster:
+        """Apply the case definition, and leave out those whose records can't be relied on."""
+        findings, people = self.findings, []
+        dated, disputed = conflicts.settle_scan_dates(roster.people, self.mapping)
+        found: dict[str, set[str]] = defaultdict(set, scan_date_disagrees=disputed)
+        for person in dated:
+            person, shortfall = apply_case_definition(person, self.settings, labeller.is_known)
+            people.append(person)
+            if shortfall:
+                found[shortfall].add(person.key)
+            if any(row.left_out for row in labeller.known_rows(person)):
+                found["row_not_understood"].add(person.key)
+        roster = replace(roster, people=tuple(people))
+        if self.as_of:
+            self.excluded |= eligibility.exclude_unknown_then(roster.entries, self.as_of, findings)
+            then = [one for one in people if selection.choose(one, None, self.excluded)]
+            found["row_not_understood"] |= eligibility.require_dated_labels(
+                then, labeller, findings
+            )
+        unusable = self.excluded | {e.scan.name: "" for e in roster.entries if e.scan.exclusion}
+        usable = [one for person in people if (one := selection.choose(person, None, unusable))]
+        self.demographics = Demographics(labeller)
+        found |= self.demographics.compare([(c.person, c.visits) for c in usable], self.mapping)
+        for person in (one.person for one in usable):
+            for kind in (kind for kind, keys in found.items() if person.key in keys):
+                findings.mention(kind, self.names.of(person) or person.entries[0].scan.name)
+                if kind in eligibility.UNRELIABLE:
+                    self._leave_out(person, eligibility.UNRELIABLE[kind], unusable)
+        if findings.strict:
+            self.mapping.require_answers()
+        elif asked := self.mapping.questions():
+            findings.stop(
+                f"Open questions: {len(asked):,}. Answer them in {FILE_NAME}, and give it to "
+                "--mapping. Until then, the rows that they concern may be missing or misread."
+            )
+        return roster
+
+    def _leave_out(self, person: Person, reason: str, but: Collection[str]) -> None:
+        self.excluded |= {e.scan.name: reason for e in person.entries if e.scan.name not in but}
+
     def select(self, roster: Roster, tables: list[LabelTable], labeller: Labeller) -> _Selected:
         entries, excluded, findings = roster.entries, self.excluded, self.findings
-        if self.as_of:
-            excluded |= eligibility.exclude_unknown_then(entries, self.as_of, findings)
-            eligibility.require_dated_labels(roster.people, labeller, findings)
-            entries = [entry for entry in entries if entry.scan.name not in excluded]
+        entries = [entry for entry in entries if entry.scan.name not in excluded]
         excluded |= selection.exclude_left_blank(roster, tables)
         excluded |= selection.exclude_other_kind(entries, findings)
         singly_allowed = self.given_split or self.purpose == "predict"
@@ -164,7 +215,7 @@ class _Steps:
             return None
         one = replace(one, index=labeller.index_of(person, one.visits))
         if self.purpose != "predict" and (
-            reason := eligibility.why_ineligible(one, labeller, self.settings)
+            reason := eligibility.why_ineligible(one, labeller, self.demographics, self.settings)
         ):
             own = (e.scan for e in person.entries if side in (None, side_of(e.scan)))
             self.excluded |= {scan.name: self.excluded.get(scan.name, reason) for scan in own}
@@ -208,9 +259,16 @@ class _Steps:
             labels = labeller.label(
                 replace(one.person, rows=(*one.person.rows, *verdicts)), one.chosen
             )
-            participants.append(assembly.participant_of(name, one, labels, stacks, labeller))
+            participants.append(
+                assembly.participant_of(name, one, labels, stacks, labeller, self.demographics)
+            )
+            rows = labeller.known_rows(one.person)
+            if labels.diagnosed is Diagnosed.YES:
+                source = min((row.source for row in rows if labeller.diagnosis(row)), default=None)
+                by = f"label table {source}" if source else "folders" if source == 0 else "verdicts"
+                self.diagnosed_by[by].append(name)
             ageless = participants[-1].sample.covariates.age is None
-            if ageless and any(row.birth_date for row in one.person.rows):
+            if ageless and any(row.birth_date or row.age for row in rows):
                 self.findings.mention("age_not_known", name)
             for kind in labels.mismatches:
                 self.findings.mention(kind, name)
@@ -221,6 +279,21 @@ class _Steps:
         return sorted(
             participants, key=lambda one: (natural_key(one.id), one.id, one.side == "test")
         )
+
+    def set_aside(
+        self, participants: Sequence[Participant], people: Sequence[Person]
+    ) -> list[Participant]:
+        """Everyone but those diagnosed long after their scan. `predict` marks them instead."""
+        if self.purpose == "predict":
+            known = Diagnosed.YES
+            return [replace(p, diagnosed=known) if p.diagnosed_later else p for p in participants]
+        self.diagnosed_later = [one for one in participants if one.diagnosed_later]
+        kept = [one for one in participants if not one.diagnosed_later]
+        names = {one.id for one in self.diagnosed_later} - {one.id for one in kept}
+        for person in people:
+            if self.names.of(person) in names:
+                self._leave_out(person, eligibility.DIAGNOSED_LATER, self.excluded)
+        return kept
 
     def check(
         self, participants: Sequence[Participant], people: Sequence[Person], labeller: Labeller
@@ -298,6 +371,9 @@ class _Steps:
             stray_files=inventory.stray_files,
             left_out=left_out,
             codes=tuple(use for table in labeller.tables for use in table.codes),
+            diagnosed_later=tuple(self.diagnosed_later),
+            diagnosed_by={by: tuple(sorted(set(ids))) for by, ids in self.diagnosed_by.items()},
+            mapping=self.mapping,
         )
 
     def _report_unmatched(self, rows: Sequence[LabelRow], labeller: Labeller) -> None:

@@ -61,13 +61,15 @@ def describe_codes(
         if given and not any(use.meaning == meaning for use in uses):
             why = "no code in the tables starts so" if coded else "no table has diagnosis codes"
             findings.warnings.append(f"{flag} has no effect, since {why}.")
+    if not coded and (settings.min_codes > 1 or settings.other_dementia_overrules):
+        findings.warnings.append("The case definition has no effect, since no table has codes.")
     if coded:
         which = ", ".join(settings.codes) or "those of Alzheimer's disease"
         findings.notes.append(f"The codes that diagnose are {which}. adpu inspect lists all seen.")
     if doubted := sum(use.rows for use in uses if use.meaning == codes.IN_DOUBT):
         findings.warnings.append(
-            "Codes marked as suspected, ruled out, a relative's or a procedure's, which don't "
-            f"count: {doubted:,}."
+            "Codes that are suspected, ruled out, a relative's or not yet understood, and so "
+            f"don't count: {doubted:,}."
         )
     if any(table.last_date for table in tables):
         findings.notes.append(

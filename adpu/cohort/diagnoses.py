@@ -1,19 +1,15 @@
-"""From rows and folders to one person's diagnosis, stage and covariates."""
+"""From rows and folders to one person's diagnosis and stage."""
 
 import datetime
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from dateutil.relativedelta import relativedelta
-
-from adpu.cohort.identity.ids import id_key
 from adpu.cohort.identity.matching import Person
-from adpu.cohort.identity.sessions import DAYS_IN_A_YEAR, session_key
-from adpu.cohort.identity.visits import Visit, days_between, first_visit, rows_for_visit
+from adpu.cohort.identity.sessions import is_safe_to_show, session_key
+from adpu.cohort.identity.visits import Visit, days_after, first_visit, rows_for_visit
 from adpu.cohort.participants import Diagnosed, OtherDiagnosis, Stage
-from adpu.cohort.sample import Covariates
 from adpu.cohort.settings import LabelSettings
 from adpu.records import codes
 from adpu.records.rows import LabelRow, LabelTable
@@ -31,6 +27,7 @@ class Labels:
     other_diagnoses: frozenset[OtherDiagnosis]
     mismatches: frozenset[str]
     unblinded: bool
+    diagnosed_later: bool  # only long after this visit
 
 
 class Labeller:
@@ -60,9 +57,6 @@ class Labeller:
         self._says_diagnosed = {
             source for source, table in enumerate(tables, 1) if "diagnosed" in table.columns
         }
-        sites = Counter(r.site for t in tables for r in t.rows if r.site and self.is_known(r))
-        by_use = sorted(sites, key=lambda site: (sites[site], site))
-        self._sites = {id_key(site): site for site in by_use}  # the commonest spelling
 
     def resolved_settings(self) -> LabelSettings:
         """The settings with what was decided for the user filled in."""
@@ -76,7 +70,8 @@ class Labeller:
         return given.model_copy(update=decided)
 
     def is_known(self, row: LabelRow) -> bool:
-        return not (self.as_of and row.date and row.date > self.as_of)
+        date = row.recorded or row.date
+        return not (self.as_of and date and date > self.as_of)
 
     def diagnosis(self, row: LabelRow) -> bool | None:
         """Whether one row, by itself, makes someone diagnosed."""
@@ -99,7 +94,7 @@ class Labeller:
         """Later ones too. A row that names a scan is dated only if the scan is a later one."""
         rows = list(person.rows)
         for entry in person.entries:
-            date = entry.scan.acquisition.date
+            date = entry.scan.acquisition.true_date
             later = date if self.as_of and date and date > self.as_of else None
             for row in map(self._unless_overruled, entry.rows):
                 rows.append(replace(row, date=later) if later and not row.date else row)
@@ -111,7 +106,8 @@ class Labeller:
     def index_of(self, person: Person, visits: Sequence[Visit]) -> int:
         """The first visit, or for someone with a date of diagnosis, the first at which it holds."""
         if len(visits) > 1 and any(
-            r.lasting and self.diagnosis(r) for r in self.known_rows(person)
+            (r.lasting or (r.diagnosed and r.date)) and self.diagnosis(r)
+            for r in self.known_rows(person)
         ):
             said = (self.label(person, visit).diagnosed is Diagnosed.YES for visit in visits)
             return next((number for number, diagnosed in enumerate(said) if diagnosed), 0)
@@ -119,13 +115,18 @@ class Labeller:
 
     def label(self, person: Person, visit: Visit) -> Labels:
         mismatches: set[str] = set()
-        values, rows = self._reader(person, visit, mismatches), self.known_rows(person)
+        values, rows = self.reader(person, visit, mismatches), self.known_rows(person)
         diagnoses = values(self.diagnosis)
+        stages = set().union(*values(self._stage_key))
+        if {True, False} not in diagnoses and any(
+            self._was_diagnosed_before(row, visit, bool(stages)) for row in rows
+        ):
+            diagnoses.append({True})
+            mismatches.discard("no_label_for_visit")
         beyond_doubt = {True} in diagnoses
         if self._settings.verdicts_as_diagnosed:
             beyond_doubt |= {True} in values(lambda row: row.verdict if row.blinded else None)
             diagnoses += values(lambda row: row.verdict)
-        stages = set().union(*values(self._stage_key))
         confirmations = values(lambda row: row.confirmed_healthy)
         diagnosed, confirmed = {True} in diagnoses, {True} in confirmations
         if any(len(said) > 1 for said in (*diagnoses, *confirmations, stages)):
@@ -145,6 +146,13 @@ class Labeller:
         meanings = {row.code for row in rows}
         if codes.DIAGNOSED in meanings:  # F02.8 and the like go with it, and name no second disease
             meanings.discard(OtherDiagnosis.OTHER_DEMENTIA.value)
+        if not diagnosed and any(row.in_doubt or row.code == codes.IN_DOUBT for row in rows):
+            mismatches.add("diagnosis_in_doubt")
+        later = not diagnosed and any(
+            self._is_diagnosed_after(r, visit, bool(stages)) for r in rows
+        )
+        if later:
+            mismatches = mismatches - {"no_label_for_visit"} | {"scanned_before_diagnosis"}
         return Labels(
             Diagnosed.YES if diagnosed else Diagnosed.UNKNOWN,
             stage,
@@ -152,44 +160,24 @@ class Labeller:
             frozenset(group for group in OtherDiagnosis if group.value in meanings),
             frozenset(mismatches),
             unblinded=diagnosed and not beyond_doubt,
+            diagnosed_later=later,
         )
 
-    def covariates(self, person: Person, visits: Sequence[Visit]) -> list[Covariates]:
-        rows = self.known_rows(person)
-        first, *later = (self._covariates(person, visit, rows) for visit in visits)
-        found = [first]
-        for visit, own in zip(visits[1:], later, strict=True):
-            # An age that a table repeats at every visit is the first visit's.
-            if first.age is not None and own.age in (None, first.age):
-                header, days = visit.entries[0].scan.acquisition.age, days_between(visits[0], visit)
-                if header not in (None, first.age):
-                    own = replace(own, age=header)
-                elif days is not None:
-                    own = replace(own, age=round(first.age + days / DAYS_IN_A_YEAR, 2))
-            found.append(own)
-        return found
+    def _was_diagnosed_before(self, row: LabelRow, visit: Visit, staged: bool) -> bool:
+        """A later no means only unknown, so a yes lasts. A stage lasts until there is another."""
+        if not (row.diagnosed or (self.diagnosis(row) and row.stage and not staged)):
+            return False
+        if (gap := days_after(row, visit.true_date, visit.days)) is not None:
+            return gap < 0
+        sessions = row.session or "", visit.session or ""
+        ordered = all(sessions) and all(map(is_safe_to_show, sessions))
+        return ordered and session_key(sessions[0]) < session_key(sessions[1])
 
-    def _covariates(self, person: Person, visit: Visit, rows: Sequence[LabelRow]) -> Covariates:
-        values, header = self._reader(person, visit, set()), visit.entries[0].scan.acquisition
-
-        def now(read: _Read) -> Any:
-            return next((min(said) for said in values(read) if len(said) == 1), None)
-
-        def always(read: _Read) -> Any:
-            said = set(map(read, rows)) - {None}
-            return said.pop() if len(said) == 1 else now(read)
-
-        date, born = None if header.date_is_shifted else visit.date, always(lambda r: r.birth_date)
-        # Whole years, since an exact age would give the birth date away.
-        years = float(relativedelta(date, born).years) if date and born else 0
-        return Covariates(
-            age=years if years > 0 else now(lambda row: row.age) or header.age,
-            sex=always(lambda row: row.sex) or header.sex,
-            site=always(lambda row: row.site and self._sites[id_key(row.site)]),
-            scanner=header.scanner,
-            protocol=header.protocol,
-            year=date.year if date else None,
-        )
+    def _is_diagnosed_after(self, row: LabelRow, visit: Visit, staged: bool) -> bool:
+        """A study's later rating is not such a diagnosis: it is how studies follow everyone."""
+        rating = not (row.lasting or row.diagnosed) and (staged or "CDR" in (row.stage or ""))
+        gap = days_after(row, visit.true_date, visit.days) or 0
+        return bool(self.diagnosis(row)) and not rating and gap > self._settings.window_days
 
     def _stage_key(self, row: LabelRow) -> str | None:
         return key if row.stage and (key := stage_key(row.stage)) in self.scale.names else None
@@ -199,7 +187,7 @@ class Labeller:
         said = row.source == _FOLDERS and any(getattr(row, f) is not None for f in overruled)
         return replace(row, **overruled) if said else row
 
-    def _reader(
+    def reader(
         self, person: Person, visit: Visit, report: set[str]
     ) -> Callable[[_Read], list[set[Any]]]:
         """A function that gives what each source says of this visit."""
@@ -213,7 +201,7 @@ class Labeller:
                 elif row.lasting and row.date:  # a diagnosis is the person's, not the scan's
                     others[row.source].append(replace(row, path=None))
                 else:  # it is about the visit of the scan that it names
-                    date, session = entry.scan.acquisition.date, entry.scan.session
+                    date, session = entry.scan.acquisition.true_date, entry.scan.session
                     others[row.source].append(replace(row, date=row.date or date, session=session))
         for row in person.rows:
             others[row.source].append(row)
@@ -241,8 +229,8 @@ class Labeller:
             matched = first_visit(rows)
             if len(matched) < len(rows) and len(set(map(read, rows))) > 1:
                 report.add("visit_assumed")
-        elif not matched:
-            report.add("scanned_before_diagnosis" if diagnoses else "no_label_for_visit")
+        elif not matched and not diagnoses:
+            report.add("no_label_for_visit")
         return set(map(read, matched))
 
     def _folder_disagrees(self, visit: Visit, diagnosed: bool, stage: Stage | None) -> bool:

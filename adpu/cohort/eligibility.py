@@ -4,14 +4,25 @@ import datetime
 from collections import Counter
 from collections.abc import Sequence
 
+from adpu.cohort.demographics import Demographics
 from adpu.cohort.diagnoses import Labeller
 from adpu.cohort.findings import Findings
 from adpu.cohort.identity.matching import Entry, Person
 from adpu.cohort.selection import Candidate
 from adpu.cohort.settings import CohortSettings
 from adpu.records import codes
+from adpu.records.mapped_table import are_few
 
-REASONS = _LATER, _UNDATED, _CODE, _YOUNG, _OLD, _NO_AGE = (
+# By kind of mismatch: why nothing that the records say of someone can be relied on.
+UNRELIABLE = {
+    "row_not_understood": "a row about them is not understood",
+    "scan_date_disagrees": "the sources disagree on a scan's date",
+    "sex_disagrees": "the sources disagree on their sex",
+    "age_disagrees": "the sources disagree on their age or birth date",
+    "implausible_dates": "a scan or diagnosis is dated outside their lifetime",
+}
+DIAGNOSED_LATER = "diagnosed long after the scan"
+_RULES = _LATER, _UNDATED, _CODE, _YOUNG, _OLD, _NO_AGE = (
     "scanned after --as-of",
     "no scan date to compare with --as-of",
     "has a code given to --exclude-code",
@@ -19,6 +30,7 @@ REASONS = _LATER, _UNDATED, _CODE, _YOUNG, _OLD, _NO_AGE = (
     "older than --max-age",
     "no age to compare with --min-age or --max-age",
 )
+REASONS = (*_RULES, *UNRELIABLE.values(), DIAGNOSED_LATER)
 
 
 def exclude_unknown_then(
@@ -38,28 +50,41 @@ def exclude_unknown_then(
     return reasons
 
 
-def require_dated_labels(people: Sequence[Person], labeller: Labeller, findings: Findings) -> None:
-    """A label with no date may have been learned later, and so bring the future into training."""
+def require_dated_labels(
+    people: Sequence[Person], labeller: Labeller, findings: Findings
+) -> set[str]:
+    """A label with no date may have been learned later, and so bring the future into training.
+
+    Returns the keys of those who have one, if they are few enough to leave out instead.
+    """
     undated = [
-        row
+        (person.key, row)
         for person in people
         for row in labeller.known_rows(person)
-        if row.date is None and labeller.steers_training(row)
+        if row.known_on is None and labeller.steers_training(row)
     ]
-    if undated:
-        where = f"in {undated[0].place}" if undated[0].source else "a folder"
-        findings.stop(
-            f"--as-of needs the date of each diagnosis and exclusion, and {len(undated):,} have "
-            f"none; the first is {where}. Give their dates in a column called diagnosis_date."
-        )
+    keys = {key for key, _ in undated}
+    labelled = sum(any(map(labeller.steers_training, labeller.known_rows(p))) for p in people)
+    if are_few(len(keys), len(people), labelled):
+        return keys
+    first = undated[0][1]
+    findings.stop(
+        f"--as-of needs the date on which each diagnosis and exclusion was made, and "
+        f"{len(undated):,} have none{', or only that of onset' * first.by_onset}; the first is "
+        f"{f'in {first.place}' if first.source else 'a folder'}. Give their dates in a column "
+        "called diagnosis_date."
+    )
+    return set()
 
 
-def why_ineligible(one: Candidate, labeller: Labeller, settings: CohortSettings) -> str | None:
+def why_ineligible(
+    one: Candidate, labeller: Labeller, demographics: Demographics, settings: CohortSettings
+) -> str | None:
     if any(row.code == codes.EXCLUDED for row in labeller.known_rows(one.person)):
         return _CODE
     if not settings.min_age and settings.max_age is None:
         return None
-    age = labeller.covariates(one.person, one.visits)[one.index].age
+    age = demographics.covariates(one.person, one.visits)[one.index].age
     if age is None:
         return _NO_AGE
     if age < (settings.min_age or 0):

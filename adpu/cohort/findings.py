@@ -23,12 +23,26 @@ MISMATCHES = {
     "stage_not_understood": "People with a stage that adpu doesn't know, such as 'pending', which "
     "counts as not recorded",
     "scanned_before_diagnosis": "People whose every scan is more than --label-window-days before "
-    "their first diagnosis, so that they count as unknown",
+    "their first diagnosis, who are neither trained on nor on the worklist",
     "scan_has_no_date": "Diagnosed people whose scan has no date, so that a diagnosis of any date "
     "counts; a scan_date column would date it",
     "scan_date_unmatched": "People with a scan_date that can't be matched to one scan, for want "
     "of a session or a path",
-    "age_not_known": "People with a birth date but no age, for want of a scan date",
+    "age_not_known": "People with no age at their scan, for want of a scan date or a birth date",
+    "age_of_another_time": "People whose age in the table is not their age at the scan; that from "
+    "the birth date or the header is used",
+    "diagnosis_in_doubt": "Undiagnosed people with a diagnosis that is suspected, ruled out or not "
+    "yet understood",
+    "too_few_codes": "People with codes on fewer days than --min-codes, who count as unknown",
+    "overruled": "People whose last code is for another dementia, who count as unknown",
+    "another_dementia_later": "Diagnosed people whose last code is for another dementia; "
+    "--other-dementia-overrules would make them unknown",
+    "sex_disagrees": "People left out because the tables and scans disagree on their sex",
+    "age_disagrees": "People left out because the tables and scans disagree on their age or birth",
+    "scan_date_disagrees": "People left out because a table and a header disagree on a scan's date",
+    "implausible_dates": "People left out for a scan or diagnosis outside their lifetime",
+    "row_not_understood": "People left out for a row that can't be read, or a diagnosis dated in "
+    "the future",
 }
 
 

@@ -13,9 +13,11 @@ def follow_up(
 ) -> FollowUp | None:
     """`rows` are all of a person's, later ones included. None if they weren't at risk."""
     as_of = labeller.as_of
-    if as_of is None or scanned is None:
+    if as_of is None or scanned is None or any(row.left_out for row in rows):
         return None
-    diagnosed = min((r.date for r in rows if r.date and labeller.diagnosis(r)), default=None)
+    # Whoever had the diagnosis by then was not at risk, however late it was recorded.
+    dates = (r.known_on or r.date if r.by_onset else r.date for r in rows if labeller.diagnosis(r))
+    diagnosed = min(filter(None, dates), default=None)
     died = min((row.death_date for row in rows if row.death_date), default=None)
     if diagnosed:
         end = min(diagnosed, died or diagnosed)  # a bill can be dated after the death

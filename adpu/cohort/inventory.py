@@ -1,16 +1,19 @@
 """What `adpu inspect` records of a cohort."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from adpu.cohort import eligibility
 from adpu.cohort.checks import count_by_kind
 from adpu.cohort.identity.duplicates import groups_under_two_names
 from adpu.cohort.outliers import Deviation
-from adpu.cohort.participants import Cohort
+from adpu.cohort.participants import Cohort, Participant
 from adpu.records.codes import MEANINGS
 from adpu.records.rows import CodeUse
 
@@ -55,6 +58,12 @@ def take_inventory(
             for own in [[one for one in people if one.stage == stage]]
         },
         "left_out": cohort.left_out,
+        "questions": [
+            asdict(one) | {"choices": list(one.choices)} for one in cohort.mapping.questions()
+        ],
+        "groups": _groups(people, cohort.diagnosed_later),
+        "diagnosed_by": {source: list(ids) for source, ids in cohort.diagnosed_by.items()},
+        "people_left_out": _people_left_out(cohort),
         "codes": _codes(cohort.codes),
         "mismatches": {kind: list(ids) for kind, ids in cohort.mismatches.items()},
         "suspected_duplicates": [list(ids) for ids in duplicates.values()],
@@ -67,6 +76,41 @@ def take_inventory(
         "warnings": list(cohort.warnings),
         "notes": list(cohort.notes),
     }
+
+
+def _groups(people: Sequence[Participant], later: Sequence[Participant]) -> dict[str, Any]:
+    groups = {
+        "diagnosed": [one for one in people if one.is_diagnosed],
+        "unlabelled": [one for one in people if not (one.is_diagnosed or one.confirmed_healthy)],
+        "confirmed healthy": [one for one in people if one.confirmed_healthy],
+        eligibility.DIAGNOSED_LATER: later,
+    }
+    return {name: _describe(own) for name, own in groups.items() if own}
+
+
+def _describe(people: Sequence[Participant]) -> dict[str, Any]:
+    """Of their index scans."""
+    facts = [one.sample.covariates for one in people]
+    ages = [one.age for one in facts if one.age is not None]
+    spread = np.percentile(ages, [0, 25, 50, 75, 100]).round(1).tolist() if ages else [None] * 5
+    names = ("youngest", "lower_quartile", "median", "upper_quartile", "oldest")
+    return {"n": len(people), "age": {"n": len(ages), **dict(zip(names, spread, strict=True))}} | {
+        name: dict(Counter(getattr(one, name) or "not recorded" for one in facts).most_common())
+        for name in ("sex", "site", "scanner", "protocol")
+    }
+
+
+def _people_left_out(cohort: Cohort) -> dict[str, list[str]]:
+    """Everyone who has a scan and isn't in the cohort, under one reason each."""
+    table, found = cohort.table, defaultdict(list)
+    lost = table[~table.participant.isin(["", *(one.id for one in cohort.participants)])]
+    for name, reasons in lost.groupby("participant", sort=False).reason:
+        own = set(reasons)
+        rules = [reason for reason in eligibility.REASONS if reason in own]
+        found[rules[-1] if rules else f"no usable scan: {min(count_by_kind(own))}"].append(
+            str(name)
+        )
+    return dict(found)
 
 
 def _codes(uses: Sequence[CodeUse]) -> dict[str, dict[str, int]]:

@@ -11,6 +11,7 @@ import pandas as pd
 from adpu.cohort.sample import Sample
 from adpu.cohort.settings import LabelSettings
 from adpu.records.codes import OtherDiagnosis
+from adpu.records.mapping import MappingFile
 from adpu.records.rows import CodeUse
 from adpu.records.stages import Stage
 
@@ -48,6 +49,7 @@ class Participant:
     visits: tuple[Sample, ...] = ()  # every usable one in order of time, `sample` included
     other_diagnoses: frozenset[OtherDiagnosis] = frozenset()
     follow_up: FollowUp | None = None  # None if already diagnosed, dead or lost on that date
+    diagnosed_later: bool = False  # but only long after every scan
 
     def __post_init__(self) -> None:
         if not self.visits:
@@ -83,6 +85,10 @@ class Cohort:
     stray_files: int
     left_out: dict[str, int] = field(default_factory=dict)  # ineligible people, by reason
     codes: tuple[CodeUse, ...] = ()  # the diagnosis codes in the tables; never exported
+    # No discovery, and no unlabelled either: they are kept out of `participants`, as a test.
+    diagnosed_later: tuple[Participant, ...] = ()
+    diagnosed_by: dict[str, tuple[str, ...]] = field(default_factory=dict)  # source to IDs
+    mapping: MappingFile = field(default_factory=MappingFile, compare=False)
 
     @property
     def samples(self) -> list[Sample]:

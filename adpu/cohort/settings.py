@@ -18,6 +18,7 @@ class Sources:
     mri_dir: Path
     labels: tuple[Path, ...] = ()
     pseudonym_key: Path | None = None
+    mapping: Path | None = None
 
 
 class CohortSettings(BaseModel):
@@ -30,6 +31,8 @@ class CohortSettings(BaseModel):
 
     codes: tuple[str, ...] = ()  # the starts of the codes that diagnose; Alzheimer's if empty
     exclude_codes: tuple[str, ...] = ()
+    min_codes: int = Field(1, ge=1, le=100)  # on different days
+    other_dementia_overrules: bool = False
     min_age: float | None = Field(None, ge=0, le=120)
     max_age: float | None = Field(None, ge=0, le=120)
     as_of: str = ""  # YYYY-MM-DD; what happened later is kept for evaluation

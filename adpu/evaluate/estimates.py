@@ -190,6 +190,14 @@ class ScoreGroup(Record):
     at_risk: list[int]
 
 
+class DiagnosedAfterScan(Record):
+    """Those diagnosed long after their scan, and so never trained on, against the unlabelled."""
+
+    n: int
+    matched_on: list[Match]
+    auc: Estimate | None
+
+
 class LaterDiagnosis(Record):
     """Among the tested people who were undiagnosed, alive and still followed on the date."""
 

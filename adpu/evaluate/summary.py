@@ -11,6 +11,7 @@ from adpu.evaluate.estimates import (
     ColumnComparison,
     Comparable,
     Confounds,
+    DiagnosedAfterScan,
     Estimate,
     Histogram,
     ImageLevel,
@@ -105,6 +106,7 @@ class Summary(Performance, Description):
     checksums: dict[str, str] = Field(default_factory=dict)  # SHA-256, by path in the folder
     comparisons: dict[str, ColumnComparison] = Field(default_factory=dict)
     flagged: int | None = None  # by `predict`
+    diagnosed_after_scan: DiagnosedAfterScan | None = None
     recentred: bool = False
     frozen: Performance | None = None  # before this site re-centred, or chose its own flags
 

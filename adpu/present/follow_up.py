@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from adpu.cohort.identity.sessions import DAYS_IN_A_YEAR
-from adpu.evaluate.estimates import LaterDiagnosis
+from adpu.evaluate.estimates import DiagnosedAfterScan, LaterDiagnosis
 from adpu.evaluate.hazard import FEWEST_FOR_HAZARD
 from adpu.evaluate.summary import Performance
 from adpu.present.format import alike, interval
@@ -118,6 +118,14 @@ def other_diagnoses_table(found: Performance) -> Table:
     note += "do have the disease, so a flag is not always a false alarm. One person can be in "
     note += "several rows."
     return Table(["Undiagnosed, with a code for", "n", "Flagged"], rows, note)
+
+
+def after_scan_table(found: DiagnosedAfterScan | None) -> Table:
+    rows = [[found.n, interval(found.auc) if found.auc else "too few"]] if found else []
+    among = alike(found.matched_on) if found else ""
+    note = "They were not trained on, and are not on the worklist. The AUC is the chance that one "
+    note += f"of them outscores an unlabelled person{among}. Some of those have the disease too."
+    return Table(["Diagnosed long after their scan", "AUC against the unlabelled"], rows, note)
 
 
 def methods_sentence(later: LaterDiagnosis) -> str:

@@ -55,7 +55,7 @@ def render_page(
         twice = {group: [] for group in groups_under_two_names(participants)}
     for i in [i for i in everyone if participants[i].group in twice][:MOST_THUMBNAILS]:
         twice[participants[i].group].append(i)
-    return page_template("inspection.html", {"grouped": "{:,}".format}).render(
+    return page_template("inspection.html", {"grouped": "{:,}".format, "ages": ages}).render(
         summary=summary,
         most_listed=_MOST_LISTED,
         mismatch_titles=MISMATCHES,
@@ -66,6 +66,12 @@ def render_page(
         usual_count=len(usual),
         oriented=any(one.sample.kind == "volumes" for one in participants),
     )
+
+
+def ages(age: Mapping[str, Any]) -> str:
+    if not age["n"]:
+        return "not recorded"
+    return f"median {age['median']:.0f}, from {age['youngest']:.0f} to {age['oldest']:.0f}"
 
 
 def _spread(positions: Sequence[int], count: int) -> list[int]:

@@ -91,6 +91,13 @@ def _reference(settings: Settings, summary: Summary) -> str:
         )
     else:
         text += " There were no reference negatives."
+    if settings.min_codes > 1:
+        text += f" A case needed codes on at least {settings.min_codes} different days."
+    if settings.other_dementia_overrules:
+        text += " Anyone whose last code was for another dementia was not a case."
+    if summary.diagnosed_after_scan:
+        text += f" Those first diagnosed over {labels.window_days} days after their last scan were "
+        text += "set aside as a test."
     if settings.hide_diagnosed:
         text += f" A random {settings.hide_diagnosed:.0%} of the diagnoses were hidden."
     if settings.shuffle_labels:

@@ -34,6 +34,7 @@ def result_lines(summary: Summary) -> list[str]:
         tables.equal_cost_table(summary),
         tables.worklist_table(summary.cases_found, "stage"),
         follow_up.other_diagnoses_table(summary),
+        follow_up.after_scan_table(summary.diagnosed_after_scan),
         follow_up.later_table(summary.later_diagnosis),
         follow_up.incidence_table(summary.later_diagnosis),
     ):

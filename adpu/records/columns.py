@@ -1,26 +1,26 @@
-"""Which column of a label table holds what."""
+"""The role of each column that a table's headings, the options or the mapping make plain."""
 
 import itertools
 import re
 from collections.abc import Callable
 
-from adpu.errors import UserError
-from adpu.records import parsing
-from adpu.records.codes import holds_icd_code, is_doubted
-from adpu.records.legends import legend_of
+from adpu.records import dates, parsing, wording
+from adpu.records.code_systems import systems_named
+from adpu.records.codes import holds_code
+from adpu.records.legends import has_plain_heading, legend_of
+from adpu.records.mapped_table import MappedTable, Roles
 from adpu.records.settings import LabelSettings
-from adpu.records.stages import CDR_VALUES, DEMENTIA_WORD, is_recognised
+from adpu.records.stages import is_recognised
 from adpu.records.tables import Table, column_key
 
-Found = dict[str, list[int]]  # field to its columns
-
 _CDR = "CDR, CDGLOBAL, CDR_global, global_CDR, CDRTOT, CDRGLOB"
-# For each field, the usual column names, best first.
+# For each role, the usual headings, best first.
 _USUAL = {
-    "participant": "participant, participant_id, subject_id, subject, subj_id, subj, sub, PTID, "
-    "patient_id, patient, patient_number, patient_no, MRN, medical_record_number, hospital_number, "
-    "hospital_no, hospital_id, NHS_number, RID, OASISID, NACCID, person_id, person, case_id, PID, "
-    "ID, participants, subjects, patients, IDs",
+    "participant": "participant, participant_id, subject_id, subject, subject_reference, subj_id, "
+    "subj, sub, PTID, patient_id, patient, patient_reference, patient_number, patient_no, MRN, "
+    "medical_record_number, hospital_number, hospital_no, hospital_id, NHS_number, RID, OASISID, "
+    "NACCID, person_id, person, case_id, PID, pat_id, ID, record_id, participants, subjects, "
+    "patients, IDs",
     "alias": "person_source_value",
     "path": "path, file_path, relative_path, image_path, scan_path, file, filename, image, folder",
     "diagnosed": "diagnosed, is_diagnosed, diagnosed_AD, AD_diagnosed, labelled, labeled",
@@ -40,45 +40,35 @@ _USUAL = {
     "days": "days_to_visit, MR_Delay, days_from_entry",
     "birth_date": "birth_date, date_of_birth, DOB, born, birthday, birth_datetime, birth_year, "
     "year_of_birth, YOB",
-    "age": "age, age_at_scan, age_years, age_at_visit",
-    "sex": "sex, gender, M/F, PTGENDER, gender_concept_id, gender_source_value",
+    "age_at_scan": "age_at_scan, age_at_MRI, scan_age",
+    "age": "age, age_years, age_at_visit, patient_age",
+    "sex": "sex, gender, M/F, PTGENDER, gender_concept_id, gender_source_value, patient_sex",
     "site": "site, site_id, centre, center, hospital",
     "inferred": "inferred",
 }
-USUAL_NAMES = {field: tuple(names.split(", ")) for field, names in _USUAL.items()}
+USUAL_NAMES = {role: tuple(names.split(", ")) for role, names in _USUAL.items()}
 CDR_KEYS = frozenset(map(column_key, _CDR.split(", ")))
 LABELS = frozenset({"diagnosed", "stage", "code"})
-CONCEPT_ID = "conditionconceptid"  # OMOP's own numbers, which are no ICD codes
-
-# Where most of what they hold is yes and no, these say who is diagnosed.
-_YES_OR_NO_NAMES = ("diagnosis", "DX", "label", "AD", "Alzheimer", "Alzheimers", "dementia")
-# Each of ADNI's phases filled in only one of these.
-_ADNI_BY_PHASE = {
-    "participant": ("PTID", "RID"),
-    "stage": ("DIAGNOSIS", "DXCURREN", "DXCHANGE"),
-    "session": ("VISCODE2", "VISCODE"),
-    "date": ("EXAMDATE", "VISDATE"),
-}
-_CODE_HEADING = re.compile(rf"icd|snomed|(diag|dx|condition).*(code|cd|value)|{CONCEPT_ID}")
-_MAYBE_CODE_HEADING = re.compile(r"diag|dx|cim|cie|^conditions?\d*$|^codes?\d*$")
-_ABOUT_A_LABEL = re.compile(
-    r"date|dt$|year|^age|age$|days|proc|pcs|prcdr|version|type|system|status|desc|name|text|title|"
-    r"seq|rank|famil|mother|father|parent|sibling|^fh|^(mom|dad)"
-)
-_QUALIFIES_A_LABEL = re.compile(r"status|certain|sicherh|qualif")
-_QUALIFIES_A_CODE = re.compile(r"desc|^diagnosis$|system|vocab|(^|code|icd|dx|diagnosis)type")
-# Dates whose headings vary too much to list, and are known by these and by their cells.
-_FOLLOW_UP = {
-    "death_date": "death|deceas|died|^dod$",
+# Dates have too many headings to list, and are known by these and by their cells.
+_DATE_HEADINGS = {
+    "birth_date": "birth(?!p)|^dob|geburt|naissance|nacimiento|nascita|geboorte",
+    "death_date": "death|deceas|died|^dod$|sterbe",
     "follow_up_end": "follow.*(end|last)|(end|last).*follow|censor|last(seen|contact)|dereg|"
-    "observation.*end|^enddate$",
+    "observation.*end",
+    "recorded_date": "^(date|diagnosis|dx)?(recorded|entered|noted|asserted|created|coded)|dischar",
+    "onset_date": "onset",
+    "scan_date": "^(dateof)?(scan|mri?|imaging)(date|time|$)",
+    "diagnosis_date": "diag|^dx",
 }
-# What brackets may add to a heading without changing its meaning: not `CDR (sum of boxes)`.
-_CHANGED_BY_BRACKETS = re.compile(
-    r"(age|cdr)\s*[(\[](?!(in )?y|\d|glob|score|(at )?(scan|mri|visit|baseline))", re.IGNORECASE
+_DATE_OF_A_CODE = (
+    r"^(date(of)?)?(start|from|admi\w*?|service|event|encounter|episode(start)?|contact|visit)?"
+    r"(date|dt|time)*$|^(datum|fecha|dato)$"
 )
-_CELLS_JUDGED = 2000
-
+DATES = ("date", *_DATE_HEADINGS)
+ROLES = (
+    *dict.fromkeys((*USUAL_NAMES, *DATES)),
+    *("code", "code_system", "description", "status", "note", "ignore"),
+)
 FLAGS = {
     "participant": "--id-column",
     "path": "--path-column",
@@ -86,6 +76,31 @@ FLAGS = {
     "stage": "--stage-column",
     "confirmed_healthy": "--confirmed-healthy-column",
 }
+
+# Where most of what they hold is yes and no, these say who is diagnosed.
+_YES_OR_NO_NAMES = ("diagnosis", "DX", "label", "AD", "Alzheimer", "Alzheimers", "dementia")
+_CHECKBOX = re.compile(r"(?P<field>.+?)(?:___(?P<code>.+)| ?\(choice=(?P<words>.+)\))")  # REDCap's
+# Each of ADNI's phases filled in only one of these.
+_FILLED_IN_TURN = {
+    "participant": ("PTID", "RID"),
+    "stage": ("DIAGNOSIS", "DXCURREN", "DXCHANGE"),
+    "session": ("VISCODE2", "VISCODE"),
+    "date": ("EXAMDATE", "VISDATE"),
+}
+_CODE_HEADING = re.compile(
+    r"icd|snomed|^read(v?2)?(code)?$|ctv3|(diag|dx|condition).*(code|cd|value)|"
+    r"^conditionconceptid$|^codecoding\d*code$"
+)
+_MAYBE_CODE_HEADING = re.compile(r"diag|dx|cim|cie|^conditions?\d*$|^[ck]odes?\d*$")
+ABOUT_A_LABEL = re.compile(
+    r"date|dt$|year|^age|age$|days|proc|pcs|prcdr|version|type|system|status|desc|name|text|title|"
+    r"term|seq|rank|famil|mother|father|parent|sibling|^fh|^(mom|dad)"
+)
+# What brackets may add to a heading without changing its meaning: not `CDR (sum of boxes)`.
+_CHANGED_BY_BRACKETS = re.compile(
+    r"(age|cdr)\s*[(\[](?!(in )?y|\d|glob|score|(at )?(scan|mri|visit|baseline))", re.IGNORECASE
+)
+_CELLS_JUDGED = 2000
 
 
 def named_by_user(settings: LabelSettings) -> dict[str, str]:
@@ -96,7 +111,7 @@ def named_by_user(settings: LabelSettings) -> dict[str, str]:
         "stage": settings.stage_column,
         "confirmed_healthy": settings.confirmed_healthy_column,
     }
-    return {field: name for field, name in names.items() if name}
+    return {role: name for role, name in names.items() if name}
 
 
 def expected_names(settings: LabelSettings) -> list[str]:
@@ -105,194 +120,189 @@ def expected_names(settings: LabelSettings) -> list[str]:
     return [*usual, *codes, *named_by_user(settings).values()]
 
 
-def find_columns(table: Table, settings: LabelSettings, follow_up: bool = False) -> Found:
-    """A column named by the user may be in another of their tables."""
-    named = named_by_user(settings)
-    found = {field: [i] for field, name in named.items() if (i := table.find(name)) is not None}
-    keys = [column_key(column) for column in table.columns]
+def has_header(table: Table, settings: LabelSettings) -> bool:
+    """Whether the first row is surely of headings, so that it can be quoted."""
+    if set(map(column_key, expected_names(settings))) & set(map(column_key, table.columns)):
+        return True
+    first = "".join(column[0] for column in table.body if column)
+    return bool(re.search(r"\d", first)) and not re.search(r"\d{3}|\b\d", " ".join(table.columns))
+
+
+def assign_roles(mapped: MappedTable, settings: LabelSettings) -> None:
+    """The options come first, then the mapping, then the usual headings."""
+    table, roles, named = mapped.table, mapped.roles, named_by_user(settings)
+    roles |= {role: [i] for role, name in named.items() if (i := table.find(name)) is not None}
+    if "diagnosed" in roles and mostly(table, roles["diagnosed"][0], holds_code):
+        roles["code"] = roles.pop("diagnosed")
+    by_option = set(roles)
+    for column in sorted(mapped.unused(), key=lambda i: _rank(table.columns[i])):
+        address = mapped.address("columns", mapped.headings[column])
+        if (role := mapped.mapping.answer(address, ROLES)) and role not in by_option:
+            roles.setdefault(role, []).append(column)
+    if "diagnosed" not in named and (codes := _code_columns(table, mapped.unused())):
+        roles["code"] = sorted([*roles.get("code", ()), *codes])
+    if "code" in roles and "code_system" not in roles:
+        systems = [column for column in mapped.unused() if _names_systems(table, column)]
+        roles |= {"code_system": systems[:1]} if systems else {}
+    for role in USUAL_NAMES:
+        # Every table needs its own ID; a label comes only from the column that the user named.
+        if role not in roles and (role not in named or role in ("participant", "path")):
+            options = _usual_columns(mapped, role, "stage" in named)
+            filled = [column for column in options if filled_cells(table, column)] or options
+            in_turn = role == "birth_date" or (is_adni(table) and role in _FILLED_IN_TURN)
+            names = set(map(column_key, _FILLED_IN_TURN.get(role, USUAL_NAMES[role])))
+            if in_turn and filled and column_key(table.columns[filled[0]]) in names:
+                roles[role] = [i for i in options if column_key(table.columns[i]) in names]
+            elif filled:
+                roles[role] = filled[:1]
+    if "verdict" not in roles:  # the day of a review dates no diagnosis
+        _assign_dates(mapped)
+
+
+def _rank(heading: str) -> int:
+    keys = [column_key(name) for names in USUAL_NAMES.values() for name in names]
+    return keys.index(column_key(heading)) if column_key(heading) in keys else len(keys)
+
+
+def _usual_columns(mapped: MappedTable, role: str, stage_is_named: bool) -> list[int]:
+    table, coded = mapped.table, "code" in mapped.roles
+    keys = [column_key(heading) for heading in table.columns]
 
     def free(names: tuple[str, ...]) -> list[int]:
         present = (table.find(name) for name in names if column_key(name) in keys)
-        return [i for i in present if i in unused(table, found)]
+        return [i for i in present if i in mapped.unused()]
 
-    if "diagnosed" in found and _mostly(table, found["diagnosed"][0], holds_icd_code):
-        found["code"] = found.pop("diagnosed")
-    elif "diagnosed" not in named and (codes := _code_columns(table, unused(table, found))):
-        found["code"] = codes
-    for field, names in USUAL_NAMES.items():
-        # Every table needs its own ID; a label comes only from the column that the user named.
-        if field in found or (field in named and field not in ("participant", "path")):
+    options = [
+        i for i in free(USUAL_NAMES[role]) if not _CHANGED_BY_BRACKETS.match(table.columns[i])
+    ]
+    if role == "diagnosed":
+        if boxes := [i for i in mapped.unused() if _ticks_alzheimers(table, i)]:
+            return boxes
+        other_stage = stage_is_named or bool(CDR_KEYS.union(["stage"]) & set(keys))
+        options += [i for i in free(_YES_OR_NO_NAMES) if _is_yes_or_no(table, i, other_stage)]
+        return [i for i in options if has_plain_heading(table, i)]
+    if role == "stage":
+        yes_or_no = set(map(column_key, _YES_OR_NO_NAMES))
+        options = [i for i in options if not (keys[i] in yes_or_no and _is_yes_or_no(table, i))]
+        # Beside a code, `diagnosis` is its description.
+        return [i for i in options if not coded or keys[i] in (*CDR_KEYS, "stage")]
+    if role == "days" and "etiv" in keys:
+        return options + free(("Delay",))  # OASIS-1's
+    if role == "date" and not (mapped.roles.keys() & LABELS or is_adni(table)):
+        return [i for i in options if keys[i] != "examdate"]
+    if role == "scan_date" and not (mapped.roles.keys() & LABELS or is_adni(table)):
+        return options + free(("exam_date", "examination_date"))  # in a radiology sheet
+    return [] if role == "session" and coded else options
+
+
+def _assign_dates(mapped: MappedTable) -> None:
+    table, roles = mapped.table, mapped.roles
+    headings = dict(_DATE_HEADINGS)
+    if "code" in roles:
+        headings["date"] = _DATE_OF_A_CODE
+    else:  # beside a code, it is the end of the condition
+        headings["follow_up_end"] += "|^enddate$"
+    for role, pattern in headings.items():
+        if role in ("recorded_date", "onset_date", "diagnosis_date") and not roles.keys() & LABELS:
             continue
-        options = [i for i in free(names) if not _CHANGED_BY_BRACKETS.match(table.columns[i])]
-        if field == "diagnosed":
-            other_stage = "stage" in named or bool(CDR_KEYS.union(["stage"]) & set(keys))
-            options += [i for i in free(_YES_OR_NO_NAMES) if _is_yes_or_no(table, i, other_stage)]
-        elif field == "stage":
-            options = [i for i in options if not _is_yes_or_no_name(table, i)]
-            if "code" in found:  # beside a code, `diagnosis` is its description
-                options = [i for i in options if keys[i] in (*CDR_KEYS, "stage")]
-        elif field == "days" and "etiv" in keys:
-            options += free(("Delay",))  # OASIS-1's
-        if options:
-            found[field] = [next((i for i in options if _filled(table, i)), options[0])]
-    if is_adni(table):
-        for field, names in _ADNI_BY_PHASE.items():
-            if field in found.keys() - named and keys[found[field][0]] in map(column_key, names):
-                found[field] += free(names)
-    for field, pattern in _FOLLOW_UP.items():
-        # Beside a code, `end date` is the condition's.
         own = [
-            i for i in _dates(table, found, pattern) if keys[i] != "enddate" or "code" not in found
+            column
+            for column in mapped.unused()
+            if re.search(pattern, column_key(table.columns[column])) and holds_dates(table, column)
         ]
-        found |= {field: own[:1]} if own else {}
-    if "code" in found:
-        _date_codes(table, found)
-    elif "date" in found:
-        found.pop("diagnosis_date", None)
-    elif "diagnosis_date" not in found and found.keys() & LABELS:
-        own = _dates(table, found, "diag|dx")
-        found |= {"diagnosis_date": own} if len(own) == 1 else {}
-    if own := _qualifiers(table, found):
-        found["status"] = own
-    # What isn't needed is not read, so that a stray cell there stops nothing.
-    idle = [*_FOLLOW_UP] * (not follow_up)
-    idle += ["birth_date"] * ("age" in found and "diagnosis_date" not in found)
-    return {field: own for field, own in found.items() if field not in idle}
+        # Of several dates of recording the last counts. Other rivals are for the user to settle.
+        if own and role not in roles and (len(own) == 1 or role == "recorded_date"):
+            roles[role] = own
 
 
-def _dates(table: Table, found: Found, pattern: str) -> list[int]:
-    """The unused columns of dates whose headings have this pattern."""
-    headings = {i: column_key(table.columns[i]) for i in unused(table, found)}
-    return [
-        i
-        for i, key in headings.items()
-        if re.search(pattern, key)
-        and _mostly(table, i, bool if re.search("date|datum|dt$", key) else parsing.looks_like_date)
-    ]
-
-
-def _qualifiers(table: Table, found: Found) -> list[int]:
-    """The columns that could take back a row's diagnosis, as with `ruled out`."""
-    patterns = [_QUALIFIES_A_LABEL] * bool(found.keys() & LABELS)
-    patterns += [_QUALIFIES_A_CODE] * ("code" in found)
-    return [
-        i
-        for i in unused(table, found)
-        if any(pattern.search(column_key(table.columns[i])) for pattern in patterns)
-        and any(map(is_doubted, set(table.column(i))))
-    ]
-
-
-def unused(table: Table, found: Found) -> list[int]:
-    return sorted(set(range(len(table.columns))).difference(*found.values()))
-
-
-def unused_labels(table: Table, found: Found) -> list[int]:
-    """The columns that look as if they said who has the disease, but are not read."""
-
-    def looks_like_label(column: int) -> bool:
-        heading = table.columns[column].replace("_", " ")
-        key = column_key(heading)
-        if re.search("famil|mother|father|parent|sibling|^fh", key):
-            return False
-        if DEMENTIA_WORD.search(heading) or re.search("diagnos|^dx|cdr(?!s)", key):
-            return _mostly(table, column, _could_be_label) and not _ABOUT_A_LABEL.search(
-                re.sub("status|type", "", key)
-            )
-        return _mostly(table, column, is_recognised) and any(
-            map(DEMENTIA_WORD.search, _filled(table, column))
-        )
-
-    return [column for column in unused(table, found) if looks_like_label(column)]
-
-
-def _could_be_label(text: str) -> bool:
-    in_words = is_recognised(text) or DEMENTIA_WORD.search(text) or parsing.is_yes_or_no(text)
-    return bool(in_words) or parsing.number(text) in CDR_VALUES
-
-
-def _could_be_code(text: str) -> bool:
-    return holds_icd_code(text) or bool(re.fullmatch(r"\d{8,18}", text))  # SNOMED's
+def holds_dates(table: Table, column: int) -> bool:
+    """Under a heading that says so, any long number is one: spreadsheets count the days."""
+    said = re.search("(?<!up)date|datum|dt$", column_key(table.columns[column]))
+    return mostly(
+        table,
+        column,
+        lambda text: dates.looks_like_date(text) or (said and re.search(r"\d{4}", text)),
+    )
 
 
 def _code_columns(table: Table, columns: list[int]) -> list[int]:
     def holds_codes(column: int) -> bool:
-        key = column_key(table.columns[column])
-        if _ABOUT_A_LABEL.search(key):
+        heading = table.columns[column]
+        key = column_key(heading)
+        if ABOUT_A_LABEL.search(key) or wording.is_doubted(heading.replace("_", " ")):
             return False
         if _CODE_HEADING.search(key):
-            return _mostly(table, column, lambda text: bool(re.search(r"\w\w\w", text)), 0)
-        return bool(_MAYBE_CODE_HEADING.search(key)) and _mostly(table, column, _could_be_code)
+            return any(re.search(r"\w\w\w", text) for text in filled_cells(table, column))
+        return bool(_MAYBE_CODE_HEADING.search(key)) and mostly(table, column, holds_code)
 
     found = list(filter(holds_codes, columns))
     # In a study's own table, a bare `code` such as P01 is more likely the person's or the site's.
-    keys = set(map(column_key, table.columns))
-    has_label = keys & {*CDR_KEYS, "stage", "diagnosed", "group"}
+    has_label = set(map(column_key, table.columns)) & {*CDR_KEYS, "stage", "diagnosed", "group"}
     if has_label and [column_key(table.columns[i]) for i in found] == ["code"]:
-        return found if any(re.match("G30|F00|331", t) for t in _filled(table, found[0])) else []
+        cells = filled_cells(table, found[0])
+        return found if any(re.match("G30|F00|331", text) for text in cells) else []
     return found
 
 
-def _date_codes(table: Table, found: Found) -> None:
-    """In a table of codes, the date is that of the diagnosis, whatever it is called."""
-    found.pop("session", None)
-    headings = {i: column_key(table.columns[i]) for i in unused(table, found)}
-    plain = found.pop("date", None)
-    if "diagnosis_date" in found or not (dates := plain or _dates(table, found, "")):
-        return
-    starts = [i for i in dates if re.search("start|onset|admi|from|service", headings.get(i, ""))]
-    if len(dates) > 1 and len(starts) != 1:
-        raise UserError(
-            f"{table.name} has several columns that could date its codes "
-            f"({', '.join(table.columns[i] for i in dates)}). If one dates them all, call it "
-            "diagnosis_date; otherwise give each diagnosis a row of its own."
-        )
-    found["diagnosis_date"] = starts or dates
+def _names_systems(table: Table, column: int) -> bool:
+    """Whether a column says, row by row, which system a code is of."""
+    key = column_key(table.columns[column])
+    return bool(
+        re.search("system|vocab|version|(^|code|icd|dx|diagnosis)type", key)
+        and not re.search("status|categor|severity|site", key)
+        and mostly(table, column, systems_named, share=0)
+    )
 
 
-def require_key_column(table: Table, found: Found) -> None:
-    if "participant" not in found and "path" not in found:
-        raise UserError(
-            f"{table.name} has no column for the participant or the path. "
-            f"{_header_of(table)}Name one with --id-column or --path-column."
-        )
-
-
-def _header_of(table: Table) -> str:
-    """The first row is quoted only if it is surely a header: otherwise it may hold a name."""
-    keys = set(map(column_key, expected_names(LabelSettings())))
-    if not keys & {column_key(column) for column in table.columns}:
-        return f"Line {table.header.line} was taken for its header. "
-    return f"Its columns are: {', '.join(filter(None, table.columns[:30]))}. "
-
-
-def _filled(table: Table, column: int) -> list[str]:
+def filled_cells(table: Table, column: int) -> list[str]:
+    """The first few thousand."""
     texts = filter(None, table.column(column))
     return list(itertools.islice(itertools.filterfalse(parsing.is_missing, texts), _CELLS_JUDGED))
 
 
-def _mostly(table: Table, column: int, test: Callable[[str], bool], share: float = 0.5) -> bool:
-    texts = _filled(table, column)
-    return any(fits := list(map(test, texts))) and sum(fits) >= share * len(texts)
+def mostly(table: Table, column: int, test: Callable[[str], object], share: float = 0.5) -> bool:
+    texts = filled_cells(table, column)
+    fits = sum(bool(test(text)) for text in texts)
+    return fits > 0 and fits >= share * len(texts)
 
 
-def _is_yes_or_no(table: Table, column: int, other_stage: bool) -> bool:
-    """A stray cell doesn't change what a column is: it stops the command when it is read."""
-    numbers = set(map(parsing.number, _filled(table, column)))
+def _is_yes_or_no(table: Table, column: int, other_stage: bool = False) -> bool:
+    """A stray cell doesn't change what a column is: it becomes a question when it is read."""
+    numbers = set(map(parsing.number, filled_cells(table, column)))
     if None not in numbers and is_adni(table):
         return False  # there, 1 means cognitively normal
     if None not in numbers and numbers - {0, 1} and not other_stage:
         return False  # numbered stages
     coded = None not in numbers and legend_of(table, column)
-    return bool(coded) or _mostly(table, column, parsing.is_yes_or_no, 0.25)
+    return bool(coded) or mostly(table, column, parsing.is_yes_or_no, 0.25)
 
 
-def _is_yes_or_no_name(table: Table, column: int) -> bool:
-    named = column_key(table.columns[column]) in map(column_key, _YES_OR_NO_NAMES)
-    return named and _is_yes_or_no(table, column, False)
+def _ticks_alzheimers(table: Table, column: int) -> bool:
+    """REDCap gives each choice a column, as in `diagnosis___ad`; a lone box may be numbered."""
+    if not (box := _CHECKBOX.fullmatch(table.columns[column])):
+        return False
+    field, choice = column_key(box["field"]), box["code"] or box["words"]
+    names = set(map(column_key, (*USUAL_NAMES["diagnosed"], *_YES_OR_NO_NAMES)))
+    alone = sum(heading.startswith(box["field"]) for heading in table.columns) == 1
+    if is_recognised(choice) and wording.ALZHEIMER_WORD.search(choice):
+        return field in names
+    return alone and choice in ("1", "Yes") and field in names - {"diagnosis", "dx", "label"}
+
+
+def is_redcap(table: Table) -> bool:
+    """REDCap writes 0 for a box that wasn't on that row's form."""
+    return any(
+        _CHECKBOX.fullmatch(heading)
+        or re.match("redcap|eventname$|repeatinst", column_key(heading))
+        for heading in table.columns
+    )
 
 
 def is_adni(table: Table) -> bool:
     keys = {column_key(column) for column in table.columns}
     marks = {"viscode", "viscode2", "phase", "dxcurren", "dxchange"}
     return bool(keys & {"rid", "ptid"}) and bool(keys & marks)
+
+
+def has_people(roles: Roles) -> bool:
+    return bool(roles.keys() & {"participant", "path"})

@@ -1,23 +1,66 @@
-"""Tables with a row per diagnosis, reduced to when each person first had each kind."""
+"""A table's values as rows: when each label holds from, and when it was recorded."""
 
 import datetime
-import functools
-import itertools
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from adpu.records import codes
-from adpu.records.cells import read_column
-from adpu.records.columns import CONCEPT_ID, Found
 from adpu.records.parsing import DAYS_IN_A_YEAR
-from adpu.records.rows import CodeUse, LabelRow
-from adpu.records.tables import Table, column_key
+from adpu.records.rows import LabelRow
 
 Values = dict[str, list[Any]]  # field to a value for each row
 
+DIAGNOSIS_DATES = ("diagnosis_date", "onset_date", "recorded_date")
 _WHOSE = ("participant", "path")
-_DATED = ("diagnosed", "stage", "confirmed_healthy", "diagnosis_date", "days")
+_TIME = ("date", "recorded", "by_onset", "days")
+_LABELS = ("diagnosed", "stage", "confirmed_healthy")
+_FEWEST_SHIFTED = 10  # dates in the future, before they are taken as moved there on purpose
+_STRAY_SHARE, _STRAY_GAP_DAYS, _FEWEST_TO_JUDGE = 0.005, 366, 20
+
+
+def drop_future_dates(values: Values) -> dict[int, datetime.date]:
+    """Blank the dates of events that can't have happened yet. Returns those of labels, by row."""
+    today = datetime.date.today()
+    dropped: dict[int, datetime.date] = {}
+    for field in values.keys() & {"date", "death_date", "follow_up_end", *DIAGNOSIS_DATES}:
+        distinct = set(values[field]) - {None}
+        future = {date for date in distinct if date > today}
+        if future and len(future) < max(_FEWEST_SHIFTED, len(distinct) / 2):
+            if field in ("date", *DIAGNOSIS_DATES):
+                dropped |= {row: day for row, day in enumerate(values[field]) if day in future}
+            values[field] = [None if date in future else date for date in values[field]]
+    return dropped
+
+
+def times_of_diagnoses(values: Values, count: int) -> Values:
+    """A diagnosis holds from its own date, but was known only by the last of its row's dates."""
+    stated, onset, recorded, visit = (
+        values.get(field) or [None] * count for field in (*DIAGNOSIS_DATES, "date")
+    )
+    times = {
+        "date": [
+            a or b or c or d for a, b, c, d in zip(stated, onset, visit, recorded, strict=True)
+        ]
+    }
+    if len(values.keys() & {*DIAGNOSIS_DATES, "date"}) > 1 or "onset_date" in values:
+        known = zip(stated, recorded, visit, strict=True)
+        times["recorded"] = [max(filter(None, dates), default=None) for dates in known]
+        times["by_onset"] = [bool(b and not a) for a, b in zip(stated, onset, strict=True)]
+    return times | ({"days": values["days"]} if "days" in values else {})
+
+
+def end_of_records(times: Values) -> datetime.date | None:
+    """The last date, leaving aside a few that lie over a year beyond all the others."""
+    ordered = sorted(filter(None, _last_dates(times)))
+    strays = max(1, int(_STRAY_SHARE * len(ordered))) * (len(ordered) >= _FEWEST_TO_JUDGE)
+    for place in range(len(ordered) - strays, len(ordered)):
+        if (ordered[place] - ordered[place - 1]).days > _STRAY_GAP_DAYS:
+            return ordered[place - 1]
+    return ordered[-1] if ordered else None
+
+
+def _last_dates(times: Values) -> list[datetime.date | None]:
+    dates = times.get("date", [])
+    return [a or b for a, b in zip(times.get("recorded", dates), dates, strict=True)]
 
 
 def distinct_rows(source: int, lines: Sequence[int], values: Values) -> list[LabelRow]:
@@ -30,23 +73,57 @@ def distinct_rows(source: int, lines: Sequence[int], values: Values) -> list[Lab
     return rows
 
 
-def history_rows(
-    source: int, lines: Sequence[int], values: Values, as_of: datetime.date | None
+def rows_at(
+    source: int, lines: Sequence[int], rows: Sequence[int], given: Values, **more: list[Any]
 ) -> list[LabelRow]:
-    """A row's other facts, such as the person's sex, hold at any time, if known by `as_of`."""
-    facts = {name: own for name, own in values.items() if name not in _DATED}
-    dates = values.get("diagnosis_date")
-    for name in facts.keys() - {*_WHOSE, "death_date", "follow_up_end"}:
-        if dates and as_of:
-            pairs = zip(dates, facts[name], strict=True)
-            facts[name] = [None if date and date > as_of else value for date, value in pairs]
-    if dates and "age" in facts and "participant" in facts and "birth_date" not in facts:
+    """Whose these rows are and their times, with `more`, which has a value for each of them."""
+    kept = {f: [given[f][row] for row in rows] for f in (*_WHOSE, *_TIME) if f in given}
+    return distinct_rows(source, [lines[row] for row in rows], kept | more)
+
+
+def visit_rows(
+    source: int, lines: Sequence[int], values: Values, times: Values, cases: Sequence[int]
+) -> list[LabelRow]:
+    """A row is about its visit, though a diagnosis in `cases` may have a date of its own."""
+    facts = {field: own for field, own in values.items() if field not in DIAGNOSIS_DATES}
+    if "scan_date" in facts:  # a row with no other date is about that scan
+        pairs = zip(facts.get("date", facts["scan_date"]), facts["scan_date"], strict=True)
+        facts["date"] = [date or scanned for date, scanned in pairs]
+    if not times:
+        return distinct_rows(source, lines, facts)
+    own_date = [row for row in cases if times["date"][row]]
+    labels: Values = {}
+    for field in facts.keys() & {"diagnosed", "stage"}:
+        labels[field], facts[field] = [facts[field][row] for row in own_date], list(facts[field])
+        for row in own_date:
+            facts[field][row] = None
+    if "stage" in labels:  # a stage is no older than the visit that rated it
+        pairs = zip(times["date"], facts["date"], strict=True)
+        times = times | {"date": [max(filter(None, pair), default=None) for pair in pairs]}
+    dated = rows_at(
+        source, lines, own_date, values | times, lasting=[True] * len(own_date), **labels
+    )
+    return distinct_rows(source, lines, facts) + dated
+
+
+def history_rows(
+    source: int, lines: Sequence[int], values: Values, times: Values, as_of: datetime.date | None
+) -> list[LabelRow]:
+    """A row is about a diagnosis. Its other facts, such as the person's sex, hold at any time."""
+    facts = {f: own for f, own in values.items() if f not in (*_LABELS, *_TIME, *DIAGNOSIS_DATES)}
+    dates, known = times["date"], _last_dates(times)
+    # Where only diagnoses have rows, having an age at all would give a later diagnosis away.
+    only_diagnoses = not values.keys() & set(_LABELS) or all(dates)
+    for field in facts.keys() - {*_WHOSE, "death_date", "follow_up_end"}:
+        if as_of and only_diagnoses:
+            pairs = zip(known, facts[field], strict=True)
+            facts[field] = [None if date and date > as_of else value for date, value in pairs]
+    if any(dates) and "age" in facts and "participant" in facts and "birth_date" not in facts:
         _follow_ages(facts, dates)
     rows = distinct_rows(source, lines, facts)
-    if values.keys() & {"diagnosed", "stage", "confirmed_healthy"}:
-        labels = {name: own for name, own in values.items() if name in (*_WHOSE, *_DATED)}
-        labels["date"] = labels.pop("diagnosis_date", [None] * len(lines))
-        rows += distinct_rows(source, lines, labels | {"lasting": [True] * len(lines)})
+    if values.keys() & set(_LABELS):
+        labels = {field: own for field, own in values.items() if field in (*_WHOSE, *_LABELS)}
+        rows += distinct_rows(source, lines, labels | times | {"lasting": [True] * len(lines)})
     return rows
 
 
@@ -60,62 +137,9 @@ def _follow_ages(facts: Values, dates: list[datetime.date | None]) -> None:
     for person, date, age in zip(people, dates, facts.pop("age"), strict=True):
         if date and age and (person not in first or (date, age) < first[person]):
             first[person] = date, age
+    # The first of a month, which is how a rough birth date is told from an exact one.
     born = {
-        person: date - datetime.timedelta((int(age) + 0.5) * DAYS_IN_A_YEAR)
+        person: (date - datetime.timedelta((int(age) + 0.5) * DAYS_IN_A_YEAR)).replace(day=1)
         for person, (date, age) in first.items()
     }
     facts["birth_date"] = list(map(born.get, people))
-
-
-def doubted_lines(table: Table, found: Found) -> set[int]:
-    return {
-        line
-        for column in found.get("status", ())
-        for line in itertools.compress(
-            table.lines, read_column(table, column, "status", codes.is_doubted)
-        )
-    }
-
-
-def coded_rows(
-    table: Table, found: Found, source: int, values: Values, codebook: codes.Codebook
-) -> tuple[list[LabelRow], tuple[CodeUse, ...], int]:
-    """The first row of each meaning for each person, the codes seen, and the cells with none."""
-
-    def given(field: str) -> Iterable[Any]:
-        return values.get(field) or itertools.repeat(None, len(table.lines))
-
-    doubted = doubted_lines(table, found)
-    numbered = [i for i in found["code"] if column_key(table.columns[i]) == CONCEPT_ID]
-    first: dict[tuple, tuple] = {}
-    uses: Counter[tuple[str, str]] = Counter()
-    unread = 0
-    for column in found["code"]:
-        icd = column not in numbered
-        read = functools.partial(codebook.read, icd=icd, alone=not numbered)
-        cells = read_column(table, column, "code", read)
-        counts = Counter(cells)
-        unread += counts[()] * icd
-        for cell, count in counts.items():
-            uses.update(dict.fromkeys(cell or (), count))
-        idle = (codes.UNRELATED, codes.IN_DOUBT)
-        telling = {cell for cell in counts if any(m not in idle for _, m in cell or ())}
-        rows = zip(
-            table.lines, cells, *map(given, (*_WHOSE, "diagnosis_date", "days")), strict=True
-        )
-        for line, cell, participant, path, date, days in itertools.compress(
-            rows, map(telling.__contains__, cells)
-        ):
-            for code, meaning in (pair for pair in cell if pair[1] not in idle):
-                if line in doubted:
-                    uses.update({(code, meaning): -1, (code, codes.IN_DOUBT): 1})
-                    continue
-                key = participant, path, meaning, date is None, days is None
-                first[key] = min(first.get(key, (date, days, line)), (date, days, line))
-    dated = {(who, path, meaning) for who, path, meaning, *absent in first if not all(absent)}
-    firsts = [
-        LabelRow(source, line, who, path=path, date=date, days=days, lasting=True, code=meaning)
-        for (who, path, meaning, *_), (date, days, line) in first.items()
-        if date or days is not None or (who, path, meaning) not in dated
-    ]
-    return firsts, tuple(CodeUse(*use, rows) for use, rows in uses.items() if rows), unread

@@ -83,11 +83,7 @@ def yes_or_no(text: str, legend: Mapping[str, str], about_disease: bool) -> bool
     )
 
 
-def require_plain_heading(table: Table, column: int) -> None:
+def has_plain_heading(table: Table, column: int) -> bool:
     """A yes under `Dementia (family history)` is no diagnosis."""
-    heading = table.columns[column]
-    if not all(map(_PLAIN_BRACKET.fullmatch, re.findall(r"[(\[](.*?)[)\]]", heading))):
-        raise UserError(
-            f"{table.name}: the brackets in '{heading}' may change what a yes means. If it means "
-            "diagnosed, name the column with --diagnosed-column; otherwise rename it."
-        )
+    brackets = re.findall(r"[(\[](.*?)[)\]]", table.columns[column])
+    return bool(legend_of(table, column)) or all(map(_PLAIN_BRACKET.fullmatch, brackets))

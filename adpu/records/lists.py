@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from adpu.errors import UserError
 from adpu.records import cells, parsing
-from adpu.records.columns import Found
+from adpu.records.mapped_table import Roles
 from adpu.records.oasis import split_visit
 from adpu.records.rows import LabelRow, LabelTable
 from adpu.records.tables import Row, Table
@@ -18,7 +18,7 @@ _NOT_OF_CASES = re.compile(
 )
 
 
-def read_bare_list(table: Table, found: Found, source: int) -> LabelTable | None:
+def read_bare_list(table: Table, found: Roles, source: int) -> LabelTable | None:
     """None if the table holds anything else."""
     entries = _entries(table, found)
     if entries is None:
@@ -45,7 +45,7 @@ def read_bare_list(table: Table, found: Found, source: int) -> LabelTable | None
     return LabelTable(table.path, tuple(rows), names | {"diagnosed": ""}, notes=(note,))
 
 
-def _entries(table: Table, found: Found) -> list[tuple[int, str]] | None:
+def _entries(table: Table, found: Roles) -> list[tuple[int, str]] | None:
     if table.path.name.casefold() == "participants.tsv":
         return None  # in BIDS it lists everyone, not the diagnosed
     if not found.keys() <= {"participant", "path"}:

@@ -1,15 +1,9 @@
 """What the text in a cell means. Each parser raises ValueError with the remedy."""
 
-import datetime
 import re
-from collections.abc import Iterable
-from typing import Literal
-
-import dateutil.parser
-from dateutil.relativedelta import relativedelta
 
 DAYS_IN_A_YEAR = 365.25
-DateOrder = Literal["dmy", "mdy"]
+CAPPED_AGE = 89  # to hide who they are, older people are often all given one age
 
 _MISSING = frozenset(
     {"", "n/a", "na", "n.a.", "n.a", "nan", "nat", "null", "none", "#n/a", "<na>", "\\n", "-", "--"}
@@ -17,24 +11,21 @@ _MISSING = frozenset(
     | {"---", "not recorded"}
 )
 _SPREADSHEET_ERROR = re.compile(r"#([A-Z/0]+[!?]|#+)|Err:\d+")
-# What databases write in place of no date.
-_NO_DATE = re.compile(r"(0000|0001|1753|1800|1900)-0[01]-0[01].*|1899-12-3.*|.*\b[29]999\b.*")
 _YES = frozenset(
-    {"yes", "y", "true", "t", "x", "✓", "✔", "positive", "pos", "diagnosed"}
+    {"yes", "y", "true", "t", "x", "✓", "✔", "positive", "pos", "diagnosed", "checked"}
     | {"ja", "oui", "si", "sí", "sì", "sim", "wahr", "vrai", "verdadero", "vero", "waar"}
 )
 _NO = frozenset(
     {"no", "n", "false", "f", "negative", "neg", "undiagnosed", "unlabelled", "unlabeled"}
-    | {"nein", "non", "nee", "não", "falsch", "faux", "falso", "onwaar"}
+    | {"unchecked", "nein", "non", "nee", "não", "falsch", "faux", "falso", "onwaar"}
 )
 _SEXES = dict.fromkeys(("f", "female", "woman", "w"), "F") | dict.fromkeys(
     ("m", "male", "man"), "M"
 )
 _OLDEST_AGE = 120
-_SPREADSHEET_DAY_ZERO = datetime.date(1899, 12, 30)
-_TIME = r"(?:[T ,]+\d{1,2}:\d\d.*)?"
-_YEAR_FIRST = re.compile(r"(\d{4})([-/. ]?)(\d{1,2})\2(\d{1,2})" + _TIME)
-_YEAR_LAST = re.compile(r"(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d\d)" + _TIME)
+_AGE_OR_OLDER = re.compile(
+    r"(?P<before>>=?|≥|over|above)? ?(?P<years>8[5-9]|9\d|100) ?(\+|or older|and over)?"
+)
 
 
 def number(text: str) -> float | None:
@@ -87,76 +78,13 @@ def days(text: str) -> float:
 
 
 def age(text: str) -> float | None:
-    """Years. A range such as 55-60 or 90+ is not an age."""
-    value = number(re.sub(r"\s*(y|yrs?|years?)$", "", text.casefold()))
+    """Years. A range such as 55-60 is not an age, but `90+` is taken as 90, and so is `> 89`."""
+    text = re.sub(r"\s*(y|yrs?|years?)$", "", text.casefold())
+    if capped := _AGE_OR_OLDER.fullmatch(text):
+        return float(capped["years"]) + (capped["before"] in (">", "over", "above"))
+    value = number(text)
     return value if value is not None and 0 < value <= _OLDEST_AGE else None
 
 
 def sex(text: str) -> str | None:
     return _SEXES.get(text.casefold())
-
-
-def date_order(texts: Iterable[str]) -> DateOrder | None:
-    """The order that a column's dates prove, through a day above 12."""
-    pairs = [(int(m[1]), int(m[2])) for text in texts if (m := _YEAR_LAST.fullmatch(text))]
-    day_first, month_first = any(a > 12 for a, _ in pairs), any(b > 12 for _, b in pairs)
-    if day_first == month_first:
-        return None
-    return "dmy" if day_first else "mdy"
-
-
-def looks_like_date(text: str) -> bool:
-    return bool(re.match(r"\d{1,4}([-/.])(\d\d?|[A-Za-z]{3})\1\d", text))
-
-
-def without_time(text: str) -> str:
-    """Most spellings of a date and time put the time last, after one space or T."""
-    start, colon, _ = text.partition(":")
-    day = start[:-3] if start[-3:-2] in ("T", " ") else start[:-2] if start[-2:-1] == " " else ""
-    return day if colon and len(day) >= 6 and day[-1].isdigit() and " " not in day else text
-
-
-def birth_date(text: str, order: DateOrder | None) -> datetime.date | None:
-    if year := re.fullmatch(r"(19\d\d|20\d\d)([.,]0)?", text):
-        return datetime.date(int(year[1]), 7, 1)
-    born = date_if_any(text, order)
-    if born and str(born.year) not in text and born.year > 2000 and not number(text):
-        return born - relativedelta(years=100)  # its year has two digits
-    return born
-
-
-def date_if_any(text: str, order: DateOrder | None) -> datetime.date | None:
-    return None if _NO_DATE.fullmatch(text) else date(text, order)
-
-
-def date(text: str, order: DateOrder | None) -> datetime.date:
-    year_last = _YEAR_LAST.fullmatch(text)
-    if year_last and order is None and int(year_last[1]) != int(year_last[2]):
-        raise ValueError(
-            "The column doesn't show whether the day or the month comes first. "
-            "Say which with --date-order dmy or --date-order mdy."
-        )
-    try:
-        if year_last:
-            day, month = year_last.group(2, 1) if order == "mdy" else year_last.group(1, 2)
-            spelling = "%d %m %Y" if len(year_last[3]) == 4 else "%d %m %y"
-            return datetime.datetime.strptime(f"{day} {month} {year_last[3]}", spelling).date()
-        if re.fullmatch(r"[1-6]\d{4}([.,]\d+)?", text):  # a date cell shown as a number
-            return _SPREADSHEET_DAY_ZERO + datetime.timedelta(days=int(text[:5]))
-        if (match := _YEAR_FIRST.fullmatch(text)) and len(text) >= 8:
-            return datetime.date(int(match[1]), int(match[3]), int(match[4]))
-        return _date_in_words(text)
-    except (ValueError, OverflowError):
-        raise ValueError("Write a whole date, such as 2024-03-31, or check --date-order.") from None
-
-
-def _date_in_words(text: str) -> datetime.date:
-    text = re.sub(r"(?<=[A-Za-z]{3}\d{4}):.*", "", text)  # SAS writes 14MAR2021:09:30:00
-    # dateutil fills what is missing from the default, so two defaults expose a partial date.
-    readings = {
-        dateutil.parser.parse(text, default=default, dayfirst=True, ignoretz=True).date()
-        for default in (datetime.datetime(2000, 1, 1), datetime.datetime(2001, 3, 2))
-    }
-    if len(readings) > 1 or not re.search("[A-Za-z]{3}", text):
-        raise ValueError(text)
-    return readings.pop()

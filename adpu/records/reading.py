@@ -2,32 +2,25 @@
 
 import datetime
 import gc
+import itertools
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from adpu.errors import UserError
-from adpu.records import cells, columns, histories, legends, parsing
+from adpu.records import columns
 from adpu.records.codes import DIAGNOSED, Codebook
-from adpu.records.columns import Found
+from adpu.records.labels import Rules, read_columns
 from adpu.records.lists import read_bare_list
-from adpu.records.oasis import split_visit, stated_days
-from adpu.records.rows import CodeUse, LabelTable
+from adpu.records.mapped_table import MappedTable, headings_of
+from adpu.records.mapping import MappingFile
+from adpu.records.rows import LabelTable
 from adpu.records.settings import LabelSettings
-from adpu.records.stages import DEMENTIA_WORD
 from adpu.records.tables import Row, Table, column_key, read_sheets, several_sheets
 
 _TABLES_FOUND_UNASKED = ("labels.csv", "labels.tsv", "labels.xlsx", "participants.tsv")
-_EXPECTED = {"age": "one number of years", "sex": "F or M"}
-
-
-@dataclass(frozen=True)
-class _Rules:
-    settings: LabelSettings
-    codebook: Codebook
-    as_of: datetime.date | None
 
 
 def tables_inside(folder: Path) -> list[Path]:
@@ -43,19 +36,25 @@ def read_labels(
     settings: LabelSettings,
     codebook: Codebook | None = None,
     as_of: datetime.date | None = None,
+    mapping: MappingFile | None = None,
 ) -> list[LabelTable]:
-    """A table for each file, or for each sheet of a workbook that is about people."""
+    """A table for each file, or for each sheet of a workbook that is about people.
+
+    What is decided and what is asked go into `mapping`. Without one, a question is an error.
+    """
     tables: list[LabelTable] = []
-    rules = _Rules(settings, codebook or Codebook(), as_of)
+    rules, answers = Rules(settings, codebook or Codebook(), as_of), mapping or MappingFile()
     with ExitStack() as stack:
         if gc.isenabled():  # it would search millions of new rows again and again
             gc.disable()
             stack.callback(gc.enable)
         for path in paths:
-            tables += _read_file(path, len(tables) + 1, rules)
+            tables += _read_file(path, len(tables) + 1, rules, answers)
+    if mapping is None:
+        answers.require_answers()
     for name, column in columns.named_by_user(settings).items():
         used = {column_key(one) for table in tables for one in table.columns.values()}
-        if tables and column_key(column) not in used:
+        if tables and all(table.columns for table in tables) and column_key(column) not in used:
             raise UserError(
                 f"There is no column '{column}' in {' or '.join(map(str, paths))}. "
                 f"Check {columns.FLAGS[name]}."
@@ -63,27 +62,38 @@ def read_labels(
     return tables
 
 
-def _read_file(path: Path, source: int, rules: _Rules) -> list[LabelTable]:
+def _read_file(path: Path, source: int, rules: Rules, mapping: MappingFile) -> list[LabelTable]:
     settings = rules.settings
     sheets, skipped = read_sheets(path, columns.expected_names(settings), settings.sheet)
-    found = [(sheet, columns.find_columns(sheet, settings, bool(rules.as_of))) for sheet in sheets]
+    used = [_mapped(sheet, settings, mapping) for sheet in sheets]
     if not (len(sheets) == 1 or settings.sheet):
-        found = [(sheet, own) for sheet, own in found if _is_about_people(sheet, own)]
-        if not found:
+        used = [one for one in used if columns.has_people(one.roles) and one.table.lines]
+        if not used:
             raise several_sheets(sheets)
-    tables = [
-        _read_table(sheet, own, number, rules) for number, (sheet, own) in enumerate(found, source)
-    ]
+    tables = [_read_table(one, number, rules) for number, one in enumerate(used, source)]
     if len(sheets) > 1 and not settings.sheet:
-        _require_one_reading(sheets, [sheet for sheet, _ in found], tables)
+        _require_one_reading(sheets, [one.table for one in used], tables)
     if unread := skipped + len(sheets) - len(tables):
         note = f"is in a workbook with sheets that are hidden, not named or not of IDs: {unread}"
         tables[0] = replace(tables[0], notes=(*tables[0].notes, f"{note}. They are not read"))
     return tables
 
 
-def _is_about_people(sheet: Table, found: Found) -> bool:
-    return bool(found.keys() & {"participant", "path"}) and bool(sheet.lines)
+def _mapped(table: Table, settings: LabelSettings, mapping: MappingFile) -> MappedTable:
+    """A table takes the answers given under its name or, if renamed, for the same columns."""
+    has_header = columns.has_header(table, settings)
+    own = f"{table.path.name}, sheet {table.sheet}" if table.sheet else table.path.name
+    own = own.encode(errors="replace").decode()
+    taken = {address[1] for address in mapping.decisions}
+    names = itertools.chain([own], (f"{own} ({number})" for number in itertools.count(2)))
+    name = next(one for one in names if one not in taken)
+    answered, headings = mapping.columns_by_table(), set(headings_of(table, has_header))
+    alike = [other for other, listed in answered.items() if listed <= headings]
+    if name not in answered and len(alike) == 1 and alike[0] not in taken:
+        name = alike[0]
+    mapped = MappedTable(table, name, mapping, has_header)
+    columns.assign_roles(mapped, settings)
+    return mapped
 
 
 def _require_one_reading(
@@ -121,9 +131,15 @@ def _with_id(rows: Sequence[Row], shapes: set[str]) -> Row | None:
     return next((row for row in rows if shapes & set(map(_shape, row.cells))), None)
 
 
-def _read_table(table: Table, found: Found, source: int, rules: _Rules) -> LabelTable:
+def _read_table(mapped: MappedTable, source: int, rules: Rules) -> LabelTable:
+    table, found = mapped.table, mapped.roles
     table.require_sound()
-    read = read_bare_list(table, found, source) or _read_columns(table, found, source, rules)
+    read = read_bare_list(table, found, source) or read_columns(mapped, source, rules)
+    if mapped.mapping.path and read.columns.get("diagnosed") != "":
+        answered = mapped.mapping.columns_by_table().get(mapped.name)
+        if answered is None or not answered <= set(mapped.headings):
+            warning = "is not in --mapping, or lacks columns that it names. Check both"
+            read = replace(read, warnings=(*read.warnings, warning))
     if "participant" in found and table.above:
         at = found["participant"][0]
         shapes = set(map(_shape, set(table.column(at))))
@@ -133,7 +149,9 @@ def _read_table(table: Table, found: Found, source: int, rules: _Rules) -> Label
                 f"is on line {table.header.line}. Keep one table to a file, with its header first."
             )
     if table.set_aside and (aside := [row for row in read.rows if row.line in table.set_aside]):
-        if line := next((row.line for row in aside if row.diagnosed), None):
+        if line := next(
+            (row.line for row in aside if row.diagnosed or row.code == DIAGNOSED), None
+        ):
             raise UserError(
                 f"{table.name}, line {line}: the row is hidden, as by a filter, or struck through, "
                 "so it isn't clear if this person is diagnosed. Show it plainly, or delete it."
@@ -144,122 +162,3 @@ def _read_table(table: Table, found: Found, source: int, rules: _Rules) -> Label
         note = f"has comments, rules or totals, which are not read: {len(remarks):,}"
         read = replace(read, notes=(*read.notes, f"{note}, from line {remarks[0]}"))
     return read
-
-
-def _read_columns(table: Table, found: Found, source: int, rules: _Rules) -> LabelTable:
-    settings = rules.settings
-    columns.require_key_column(table, found)
-    if not table.lines:
-        raise UserError(f"{table.name} has a header but no rows. Check that it was saved whole.")
-    fields = [field for field in found if field not in ("code", "status")]
-    values = {field: cells.read_field(table, found, field, settings) for field in fields}
-    warnings = _account_for_labels(table, found, settings) + _unread(table, found, values)
-    lines = table.lines
-    codes: tuple[CodeUse, ...] = ()
-    _split_visits(values)
-    if "code" in found or "diagnosis_date" in found:
-        rows = histories.history_rows(source, lines, values, rules.as_of)
-    else:
-        if "scan_date" in values:  # a row with no other date is about that scan
-            pairs = zip(values.get("date", values["scan_date"]), values["scan_date"], strict=True)
-            values["date"] = [date or scanned for date, scanned in pairs]
-        rows = histories.distinct_rows(source, lines, values)
-    if "code" in found:
-        firsts, codes, unread = histories.coded_rows(table, found, source, values, rules.codebook)
-        rows += firsts
-        warnings += [f"has cells with no ICD code, which are ignored: {unread:,}"] * bool(unread)
-    elif "status" in found:
-        _refuse_doubted(table, found, values)
-    if "diagnosis_date" in found:
-        diagnoses = (row for row in rows if row.diagnosed or row.code == DIAGNOSED)
-        if undated := sum(not row.date and row.days is None for row in diagnoses):
-            warnings.append(f"has diagnoses with no date, which count for every scan: {undated:,}")
-    return LabelTable(
-        table.path,
-        tuple(rows),
-        {field: table.columns[own[0]] for field, own in found.items()},
-        legends.legend_of(table, found["stage"][0]) if "stage" in found else {},
-        codes,
-        max(filter(None, values.get("diagnosis_date", ())), default=None),
-        (_sources_of_fields(table, found, settings),),
-        tuple(warnings),
-    )
-
-
-def _refuse_doubted(table: Table, found: Found, values: histories.Values) -> None:
-    doubted = histories.doubted_lines(table, found)
-    for field in sorted(values.keys() & {"diagnosed", "stage"}):
-        for line, value in zip(table.lines, values[field], strict=True):
-            if line in doubted and (value is True or DEMENTIA_WORD.search(value or "")):
-                raise UserError(
-                    f"{table.name}, line {line}: the column "
-                    f"'{table.columns[found['status'][0]]}' casts doubt on this diagnosis. Blank "
-                    "the diagnosis if it doesn't hold, or else rename that column."
-                )
-
-
-def _split_visits(values: histories.Values) -> None:
-    """OASIS writes the visit into the ID or the session, and OASIS-3 its day too."""
-    split = {text: split_visit(text or "") for text in set(values.get("participant", ()))}
-    if any(visit for _, visit in split.values()):
-        ids = values["participant"]
-        pairs = zip(ids, values.get("session", [None] * len(ids)), strict=True)
-        values["session"] = [split[one][1] or session for one, session in pairs]
-        values["participant"] = [one and split[one][0] for one in ids]
-    if sessions := values.get("session"):
-        named = {text: text and (split_visit(text)[1] or text) for text in set(sessions)}
-        implied = {text: stated_days(text or "") for text in named}
-        if "days" in values:  # OASIS-1 gives a delay for rescans alone
-            implied |= {text: 0.0 for text, name in named.items() if name == "MR1"}
-        pairs = zip(values.get("days", [None] * len(sessions)), sessions, strict=True)
-        values["days"] = [implied[session] if days is None else days for days, session in pairs]
-        values["session"] = [named[session] for session in sessions]
-
-
-def _account_for_labels(table: Table, found: Found, settings: LabelSettings) -> list[str]:
-    others = columns.unused_labels(table, found)
-    if not others:
-        return []
-    chosen = columns.LABELS & (found.keys() | columns.named_by_user(settings).keys())
-    if not chosen and "verdict" not in found:
-        raise UserError(
-            f"{table.name}: the column '{table.columns[others[0]]}' looks like a label, but its "
-            "heading doesn't say which kind. Name it with --diagnosed-column or --stage-column, "
-            "or remove it."
-        )
-    return [
-        f"has more that looks like a label and is not read: {_shown(table, others, settings)}. "
-        "--diagnosed-column and --stage-column choose the columns"
-    ]
-
-
-def _unread(table: Table, found: Found, values: histories.Values) -> list[str]:
-    warnings = []
-    for field in sorted(_EXPECTED.keys() & found.keys()):
-        texts = table.column(found[field][0])
-        unread = {text for text, value in zip(texts, values[field], strict=True) if value is None}
-        unread = {text for text in unread if not parsing.is_missing(text)}
-        if count := sum(map(unread.__contains__, texts)):
-            warnings.append(
-                f"has cells for {field} that are not {_EXPECTED[field]}, "
-                f"which count as not recorded: {count:,}"
-            )
-    return warnings
-
-
-def _sources_of_fields(table: Table, found: Found, settings: LabelSettings) -> str:
-    used = (f"{field} from {_shown(table, own, settings)}" for field, own in found.items())
-    others = sum(bool(table.columns[column]) for column in columns.unused(table, found))
-    return f"gives {', '.join(used)}" + f". Other columns, which are not read: {others}" * bool(
-        others
-    )
-
-
-def _shown(table: Table, positions: Sequence[int], settings: LabelSettings) -> str:
-    """A heading that isn't a usual one, or the user's own choice, could hold anything."""
-    usual = set(map(column_key, (*columns.expected_names(settings), "AD", "dementia", "delay")))
-    headings = {i: re.sub(r"\s*[(\[].*", "", table.columns[i]) for i in positions}
-    return " and ".join(
-        f"'{text}'" if column_key(text) in usual else f"column {i + 1}"
-        for i, text in headings.items()
-    )

@@ -16,6 +16,8 @@ class LabelRow:
     path: str | None = field(default=None, repr=False)
     session: str | None = None
     date: datetime.date | None = field(default=None, repr=False)
+    recorded: datetime.date | None = field(default=None, repr=False)  # if a row has several dates
+    by_onset: bool = False  # `date` is when the illness began, and not when anyone knew
     lasting: bool = False  # the label holds from its date on, and not only at that visit
     scan_date: datetime.date | None = field(default=None, repr=False)
     days: float | None = None  # from entry to the study
@@ -23,16 +25,24 @@ class LabelRow:
     diagnosed: bool | None = None
     stage: str | None = None
     code: str | None = None  # what a diagnosis code means; one of `codes.MEANINGS`
+    another_dementia: bool = False  # the code names one, such as vascular dementia
+    in_doubt: bool = False  # it had a yes or a stage, which its status takes back
+    left_out: bool = False  # it isn't understood, so its person is left out
     confirmed_healthy: bool | None = None
     verdict: bool | None = None
     blinded: bool | None = None
     birth_date: datetime.date | None = field(default=None, repr=False)
     death_date: datetime.date | None = field(default=None, repr=False)
     follow_up_end: datetime.date | None = field(default=None, repr=False)
-    age: float | None = None
+    age: float | None = None  # at the row's date, or at any time
+    age_at_scan: float | None = None
     sex: str | None = None
     site: str | None = None
     inferred: bool | None = None
+
+    @property
+    def known_on(self) -> datetime.date | None:
+        return self.recorded or (None if self.by_onset else self.date)
 
     @property
     def place(self) -> str:

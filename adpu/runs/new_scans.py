@@ -13,6 +13,7 @@ import safetensors.numpy
 from adpu.cohort.build import Purpose, build_cohort
 from adpu.cohort.identity.duplicates import match_signatures
 from adpu.cohort.identity.ids import id_key
+from adpu.cohort.participants import Cohort
 from adpu.cohort.settings import LabelSettings, Sources
 from adpu.console import announce, progress
 from adpu.errors import UserError
@@ -70,6 +71,7 @@ class NewScans:
         changes: Mapping[str, Any],
         purpose: Purpose,
         recentre: bool,
+        cohort: Cohort | None = None,
     ) -> None:
         cards = [load_card(run.path, fold) for fold in range(1, summary_of(run).folds + 1)]
         if any(card.preprocessing_version > PREPROCESSING_VERSION for card in cards):
@@ -82,7 +84,7 @@ class NewScans:
         unstated = {"scans": {"analyze_orientation": ""}}  # it was a fact about other files
         settings = trained.model_copy(update=local).changed(unstated).changed(changes)
         self._run, self._sources, self._settings, self._cards = run, sources, settings, cards
-        self.cohort = build_cohort(sources, settings, purpose)
+        self.cohort = cohort or build_cohort(sources, settings, purpose)
         self._split, self._recentre = PREDICTED if purpose == "predict" else EVALUATED, recentre
         self._visits = Visits(self.cohort, settings.preprocess, own.last_step)
         announce(self.cohort.notes)
@@ -169,6 +171,16 @@ class NewScans:
         write_json(out / "summary.json", summary.as_json() | {"checksums": model_checksums(out)})
         announce((), summary.warnings)
         return Scored(people, scans, visits)
+
+    def scored_by_one_fold(self, hardware: Hardware) -> pd.DataFrame:
+        """The folds take turns, so that scores are as noisy as those of a run's held-out people."""
+        logits, distances = self._run_networks(hardware)
+        turn = np.arange(len(distances)) % len(self._cards)
+        by_fold = (
+            self._scored([card], [own], distances, np.inf, turn == n).people.sort_index()[turn == n]
+            for n, (card, own) in enumerate(zip(self._cards, logits, strict=True))
+        )
+        return pd.concat(by_fold).sort_index()
 
     def _run_networks(self, hardware: Hardware) -> tuple[list[np.ndarray], np.ndarray]:
         """Each fold's logit for every item, and each person's mean distance from training."""

@@ -10,6 +10,7 @@ import safetensors.numpy
 from adpu.cohort.participants import Cohort
 from adpu.cohort.sample import Sample
 from adpu.cohort.settings import Sources
+from adpu.records import mapping
 from adpu.runs.files import make_private_folder, write_bytes, write_csv, write_json
 from adpu.runs.folder import SIGNATURES, SOURCE_INDEX, read_json
 
@@ -17,7 +18,10 @@ from adpu.runs.folder import SIGNATURES, SOURCE_INDEX, read_json
 def recorded_sources(run: Path) -> Sources:
     index = read_json(run / SOURCE_INDEX)
     key = index["pseudonym_key"]
-    return Sources(Path(index["mri_dir"]), tuple(map(Path, index["labels"])), key and Path(key))
+    tables, kept = tuple(map(Path, index["labels"])), run / mapping.FILE_NAME
+    return Sources(
+        Path(index["mri_dir"]), tables, key and Path(key), kept if kept.exists() else None
+    )
 
 
 def write_cohort(
@@ -35,6 +39,8 @@ def write_cohort(
     write_csv(out / "cohort.csv", table)
     mismatches = [(kind, name) for kind, names in cohort.mismatches.items() for name in names]
     write_csv(out / "mismatches.csv", pd.DataFrame(mismatches, columns=["kind", "participant"]))
+    if sources.mapping:
+        write_bytes(out / mapping.FILE_NAME, cohort.mapping.given.encode())
 
     make_private_folder((out / SOURCE_INDEX).parent)
     write_bytes(out / SIGNATURES, safetensors.numpy.save({"signatures": cohort.signatures}))

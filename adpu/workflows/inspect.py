@@ -13,12 +13,13 @@ from adpu.cohort.participants import Cohort
 from adpu.cohort.settings import CohortSettings, Sources
 from adpu.cohort.splits import split_cohort
 from adpu.errors import UserError
-from adpu.present.inspection import render_page
+from adpu.present.inspection import ages, render_page
+from adpu.records import mapping
 from adpu.runs import files
 
 PAGE = "inspection.html"
 PRIVATE_INDEX = "private-index.csv"
-_MOST_CODES_TOLD = 10
+_MOST_CODES_TOLD = _MOST_QUESTIONS_TOLD = 10
 
 
 def inspect(sources: Sources, out: Path, settings: CohortSettings) -> dict[str, Any]:
@@ -30,6 +31,7 @@ def inspect(sources: Sources, out: Path, settings: CohortSettings) -> dict[str, 
     files.write_csv(out / "cohort.csv", cohort.table.assign(fold=""))
     files.write_json(out / "summary.json", summary)
     files.write_csv(out / PRIVATE_INDEX, private_index(cohort, sources.mri_dir))
+    files.write_text(out / mapping.FILE_NAME, cohort.mapping.as_toml())
     files.write_text(out / PAGE, render_page(summary, cohort.participants, deviations))
     _tell(summary, out)
     return summary
@@ -60,6 +62,11 @@ def _tell(summary: dict[str, Any], out: Path) -> None:
         f"{'People' if summary['people_known'] else 'Pictures'}: {people['included']:,}, of whom "
         f"{people['diagnosed']:,} diagnosed and {people['unlabelled']:,} unlabelled."
     )
+    for name, group in summary["groups"].items():
+        sexes = ", ".join(f"{sex} {count:,}" for sex, count in group["sex"].items())
+        console.say(f"{name.capitalize()}: {group['n']:,}; age {ages(group['age'])}; sex {sexes}.")
+    for reason, ids in summary["people_left_out"].items():
+        console.say(f"People left out, {reason}: {len(ids):,}.")
     if stages := [f"{name} {stage['n']:,}" for name, stage in summary["stages"].items()]:
         console.say(f"Stages: {', '.join(stages)}.")
     for meaning, codes in summary["codes"].items():
@@ -75,3 +82,8 @@ def _tell(summary: dict[str, Any], out: Path) -> None:
     if people["inferred"] or not summary["people_known"]:
         index += " It is also the table of inferred participants, to check and give to --labels."
     console.say(index)
+    questions = summary["questions"]
+    for one in questions[:_MOST_QUESTIONS_TOLD]:
+        console.warn(f"Question on line {one['line']} of {out / mapping.FILE_NAME}: {one['text']}")
+    if untold := len(questions[_MOST_QUESTIONS_TOLD:]):
+        console.warn(f"That file has {untold:,} more questions.")

@@ -45,6 +45,7 @@ from adpu.runs.start import (
     resolve_settings,
 )
 from adpu.settings import Config, Settings
+from adpu.workflows.diagnosed_later import score_diagnosed_later
 
 
 def train(
@@ -122,6 +123,7 @@ def train(
                 out / "measures.csv", visits.measures_table(repeats[0].cards[0].measure_curves)
             )
             write_json(out / "summary.json", summary.as_json() | facts)  # marks the run finished
+            score_diagnosed_later(RunFolder(out, own), cohort, sources, hardware)
             _finish(out)
         hardware.processes.wait()
     return out

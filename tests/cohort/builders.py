@@ -69,6 +69,14 @@ def people(*ids):
     return [scan(f"{name}.nii", name) for name in ids]
 
 
+def dated(**dates):
+    return [
+        scan(f"{name}-{date}.nii", name, date=date)
+        for name, own in dates.items()
+        for date in own.split()
+    ]
+
+
 def diagnosed(cohort):
     return [one.id for one in cohort.participants if one.is_diagnosed]
 

@@ -23,13 +23,17 @@ def fake_stacks(groups, *_):
 
 @pytest.fixture
 def join(tmp_path, monkeypatch):
-    def run(scans, *tables, purpose="inspect", split="participant", key=None, **labels):
+    def run(
+        scans, *tables, purpose="inspect", split="participant", key=None, mapping=None, **labels
+    ):
         monkeypatch.setattr(build, "find_scans", lambda *_: Inventory(tuple(scans), 0))
         monkeypatch.setattr("adpu.preprocess.pipeline.prepare_stacks", fake_stacks)
         paths = [
             write(tmp_path / f"{i}.csv", table) if isinstance(table, str) else table
             for i, table in enumerate(tables)
         ]
-        return build.build_cohort(Sources(tmp_path, paths, key), settings(split, **labels), purpose)
+        return build.build_cohort(
+            Sources(tmp_path, paths, key, mapping), settings(split, **labels), purpose
+        )
 
     return run

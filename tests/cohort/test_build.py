@@ -93,9 +93,9 @@ def test_contradictions_are_listed_and_count_as_unknown(join):
 
 def test_covariates_come_from_any_table_and_then_from_the_scan(join):
     scans = [scan(f"{i}.nii", i, age=60, sex="M", scanner="X", date="2019-05-01") for i in "12"]
-    cohort = join(scans, "1\n", "subject,age,sex,site\nsub-01,71,female,North\n")
+    cohort = join(scans, "1\n", "subject,age,sex,site\nsub-01,60.5,male,North\n")
     assert [one.sample.covariates for one in cohort.participants] == [
-        Covariates(71, "F", "North", "X", None, 2019),
+        Covariates(60.5, "M", "North", "X", None, 2019),
         Covariates(60, "M", None, "X", None, 2019),
     ]
 

@@ -11,15 +11,7 @@ from adpu.cohort.settings import CohortSettings
 from adpu.cohort.splits import split_cohort
 from adpu.errors import UserError
 from adpu.records.codes import Codebook
-from tests.cohort.builders import diagnosed, people, scan, stages, workbook
-
-
-def dated(**dates):
-    return [
-        scan(f"{name}-{date}.nii", name, date=date)
-        for name, own in dates.items()
-        for date in own.split()
-    ]
+from tests.cohort.builders import dated, diagnosed, people, scan, stages, workbook
 
 
 @pytest.mark.parametrize(
@@ -36,7 +28,7 @@ def dated(**dates):
         *((code, []) for code in ("3310002", "33.10")),
         *((code, ["diagnosed"]) for code in ("G 30.9", "G30 Alzheimer?s, familial")),
         *((code, ["in doubt"]) for code in ("no G30", "G30.9 (excl)", "possible G30")),
-        *((code, ["in doubt"]) for code in ("G30.9?", "r/o G30", "G30.9 V", "FH of G30")),
+        *((code, ["in doubt"]) for code in ("G30.9?", "r/o G30", "FH of G30")),
     ],
 )
 def test_what_a_cell_of_codes_means(cell, meanings):
@@ -62,7 +54,7 @@ def test_what_a_cell_of_codes_means(cell, meanings):
     ],
 )
 def test_ways_of_listing_codes(join, table):
-    cohort = join(dated(**{"1": "2020-01-01", "2": "2020-01-01"}), table, purpose="train")
+    cohort = join(dated(**dict.fromkeys("123", "2020-01-01")), table, purpose="train")
     assert (diagnosed(cohort), set(stages(cohort).values())) == (["1"], {None})
     assert "contradictory_rows" not in cohort.mismatches
 
@@ -73,7 +65,7 @@ def test_the_codes_seen_are_counted_with_their_meaning(join):
         ("G30.9", "diagnosed", 2),
         ("I10", "unrelated", 1),
     ]
-    assert any("no ICD code, which are ignored: 1" in warning for warning in cohort.warnings)
+    assert any("no code, which are ignored: 1" in warning for warning in cohort.warnings)
 
 
 @pytest.mark.parametrize(
@@ -123,7 +115,7 @@ def test_a_diagnosis_holds_from_the_window_on_and_moves_the_index_there(join, ta
     cohort = join(scans, "\n".join([header, *rows]))
     assert diagnosed(cohort) == ["P1", "P3", "P4", "P5"]
     assert cohort.mismatches == {"scanned_before_diagnosis": ("P2",), "scan_has_no_date": ("P5",)}
-    moved = cohort.participants[3]
+    moved = cohort.participants[2]
     assert [visit.days for visit in moved.visits] == [0, 1795, 2192]
     assert (moved.sample, moved.training_visits) == (moved.visits[1], moved.visits[1:])
 

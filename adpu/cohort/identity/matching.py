@@ -1,9 +1,11 @@
 """Whose each scan is, and which label rows are about them."""
 
+import datetime
 import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from adpu.cohort.findings import Findings
 from adpu.cohort.identity.folders import Folders
@@ -33,6 +35,7 @@ class Entry:
     own_parts: tuple[str, ...] = field(repr=False)
     position: float | None = None  # of a picture in its person's stack
     days: float | None = None  # from entry to the study
+    stated_date: datetime.date | None = field(default=None, repr=False)  # by a table
 
 
 @dataclass(frozen=True)
@@ -129,31 +132,45 @@ def _timed(entries: Sequence[Entry], rows: Sequence[LabelRow]) -> tuple[Entry, .
     for row in rows:
         if row.session and (row.scan_date or row.days is not None):
             by_session[session_key(row.session)].append(row)
-    # Dates that name no scan or session go to the sessions in order, if they are as many.
-    sessions = sorted({session_key(entry.scan.session or "") for entry in entries})
-    named = all(entry.scan.session for entry in entries)
-    spare = sorted({r.scan_date for r in rows if r.scan_date and not (r.session and named)})
-    in_order = dict(zip(sessions, spare, strict=True)) if len(sessions) == len(spare) else {}
+    in_order = _dates_in_order(entries, rows)
     timed = []
     for entry in entries:
         scan, key = entry.scan, session_key(entry.scan.session or "")
         about = [*entry.rows, *(by_session.get(key, ()) if scan.session else ())]
         dates = {row.scan_date for row in about if row.scan_date}
-        if not dates and key in in_order:
-            dates = {in_order[key]}
-        if len(dates) == 1 and (not scan.acquisition.date or scan.acquisition.date_is_shifted):
-            scan = replace(scan, acquisition=replace(scan.acquisition, date=dates.pop()))
+        stated = dates.pop() if len(dates) == 1 else None if dates else in_order.get(scan.name)
         days = {stated_days(scan.session or ""), *(row.days for row in about)} - {None}
-        timed.append(replace(entry, scan=scan, days=days.pop() if len(days) == 1 else None))
-    if any(e.scan.acquisition.date and not e.scan.acquisition.date_is_shifted for e in timed):
-        timed = [_undated(e) if e.scan.acquisition.date_is_shifted else e for e in timed]
+        entry = replace(entry, stated_date=stated, days=days.pop() if len(days) == 1 else None)
+        timed.append(dated(entry, stated) if stated and not scan.acquisition.true_date else entry)
+    if any(entry.scan.acquisition.true_date for entry in timed):
+        # Beside a true date, a shifted one could put a century between two visits.
+        timed = [dated(e, None) if e.scan.acquisition.date_is_shifted else e for e in timed]
     return tuple(timed)
 
 
-def _undated(entry: Entry) -> Entry:
-    """Beside a true date, a shifted one would put a century between two visits."""
-    scan = entry.scan
-    return replace(entry, scan=replace(scan, acquisition=replace(scan.acquisition, date=None)))
+def _dates_in_order(entries: Sequence[Entry], rows: Sequence[LabelRow]) -> dict[str, datetime.date]:
+    """By scan name. Dates that name no scan or session go to the visits, if they are as many."""
+    scans = [entry.scan for entry in entries]
+    named = all(scan.session and scan.kind != "dicom" for scan in scans)  # a study has no order
+    spare = sorted({r.scan_date for r in rows if r.scan_date and not (r.session and named)})
+    if set(spare) & {scan.acquisition.true_date for scan in scans} and all(
+        scan.acquisition.true_date for scan in scans
+    ):
+        return {}  # the table knows these scans, and perhaps others
+    visits: list[Any] = [scan.acquisition.date for scan in scans]
+    if not all(visits):
+        visits = [session_key(scan.session or "") for scan in scans]
+        if not named and len(set(visits)) > 1:
+            return {}
+    if len(set(visits)) != len(spare):
+        return {}
+    dates = dict(zip(sorted(set(visits)), spare, strict=True))
+    return {scan.name: dates[visit] for scan, visit in zip(scans, visits, strict=True)}
+
+
+def dated(entry: Entry, date: datetime.date | None) -> Entry:
+    acquisition = replace(entry.scan.acquisition, date=date, date_is_modified=False)
+    return replace(entry, scan=replace(entry.scan, acquisition=acquisition))
 
 
 def _form(identifier: str) -> str:

@@ -15,6 +15,7 @@ _EXTENSION = re.compile(
     r"\.(nii\.gz|nii|mgz|mgh|img|hdr|img\.gz|dcm|png|jpe?g|tiff?|bmp|gif)$", re.I
 )
 _MOST_WORDS_IN_ID = 3
+_MOST_VISITS_ON_AVERAGE = 6
 _MOST_PICTURES_OF_A_PERSON = 512
 
 
@@ -90,7 +91,25 @@ def ids_in_paths(paths: Mapping[str, Parts], table_ids: Collection[str]) -> dict
         if not any(_counts_scans(text, paths[name], depth) for name, text in texts.items())
     ]
     best = max(options, key=merit, default=None)
-    return places[best] if best and merit(best)[0] else {}
+    if not best or not merit(best)[0]:
+        return {}
+    # Among a whole hospital's IDs, the numbers of visits turn up too, and there are more of them.
+    above = [place for place in options if place[0] < best[0] and merit(place)[0]]
+    for place in sorted(above, key=merit, reverse=True):
+        shares = [merit(one)[0] / -merit(one)[1] for one in (place, best)]
+        if 2 * shares[0] >= shares[1] and _holds_visits(places[place], places[best]):
+            return places[place]
+    return places[best]
+
+
+def _holds_visits(outer: Mapping[str, str], inner: Mapping[str, str]) -> bool:
+    """Whether folders are people with a few visits, and not sites or years with many people."""
+    folders = set(outer.values())
+    inside = {(outer.get(name), text) for name, text in inner.items()}
+    years = all(re.fullmatch(r"(19|20)\d\d", text) for text in folders)
+    short = max(map(len, folders)) < min(3, *map(len, inner.values()))
+    few = len(folders) > 1 and len(inside) <= _MOST_VISITS_ON_AVERAGE * len(folders)
+    return few and not years and not short
 
 
 def _counts_scans(text: str, parts: Parts, depth: int) -> bool:

@@ -11,7 +11,6 @@ from adpu.cohort.identity.ids import natural_key
 from adpu.cohort.identity.matching import Entry
 from adpu.cohort.identity.sessions import is_safe_to_show, planned_days, session_key
 from adpu.records.rows import LabelRow
-from adpu.scans.scan import FIRST_MRI_YEAR
 
 _Item = TypeVar("_Item")
 
@@ -28,6 +27,11 @@ class Visit:
         date = next(filter(None, (entry.scan.acquisition.date for entry in entries)), None)
         days = next((entry.days for entry in entries if entry.days is not None), None)
         return cls(tuple(entries), date, days, entries[0].scan.session)
+
+    @property
+    def true_date(self) -> datetime.date | None:
+        """None if it was shifted, and so matches no table's."""
+        return next(filter(None, (e.scan.acquisition.true_date for e in self.entries)), None)
 
     @property
     def scan_names(self) -> tuple[str, ...]:
@@ -117,8 +121,8 @@ def _content_order(entry: Entry) -> bytes:
 
 
 def days_after(row: LabelRow, date: datetime.date | None, days: float | None) -> float | None:
-    """How long after a scan the row is. A date that BIDS has shifted matches no table's."""
-    if row.date and date and date.year >= FIRST_MRI_YEAR:
+    """How long after a scan the row is."""
+    if row.date and date:
         return (row.date - date).days
     return None if row.days is None or days is None else row.days - days
 
@@ -135,7 +139,7 @@ def rows_for_visit(
     timeless = [row for row in rows if not (row.date or row.session or row.days is not None)]
     if not timed:
         return timeless
-    gaps = ((row, days_after(row, visit.date, visit.days)) for row in timed)
+    gaps = ((row, days_after(row, visit.true_date, visit.days)) for row in timed)
     distance = {row: gap for row, gap in gaps if gap is not None}
     near = [row for row, gap in distance.items() if abs(gap) <= window_days]
     near = near or [row for row, gap in distance.items() if gap < 0 and row.lasting]

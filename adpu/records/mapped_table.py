@@ -1,0 +1,99 @@
+"""A table with the roles of its columns, and its own part of the mapping."""
+
+import re
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from adpu.records import wording
+from adpu.records.mapping import LEAVE_OUT, Address, Decision, MappingFile
+from adpu.records.tables import Table
+
+Roles = dict[str, list[int]]  # each role's columns
+
+_FEW_PEOPLE, _FEW_CASES = 0.01, 0.05  # in a hospital's table, 1% could be everyone diagnosed
+_SHARED_BY = 3  # people, before a value of an unknown kind is quoted
+
+
+class MappedTable:
+    """`name` is its section in the mapping. Unless `has_header`, line 1 may hold a person."""
+
+    def __init__(self, table: Table, name: str, mapping: MappingFile, has_header: bool) -> None:
+        self.table, self.name, self.mapping = table, name, mapping
+        self.roles: Roles = {}
+        self.headings = headings_of(table, has_header)
+        self._decisions: list[Decision] = []
+
+    def address(self, *keys: str) -> Address:
+        return "tables", self.name, *keys
+
+    def settle(self, decision: Decision) -> str | None:
+        self._decisions.append(decision)
+        return self.mapping.settle(decision)
+
+    def settle_value(
+        self,
+        column: int,
+        text: str,
+        rows: Sequence[int],
+        choices: Sequence[str],
+        proposal: str | None,
+        problem: str,
+    ) -> str | None:
+        """Decide what one value of a column means. `problem` is said if it stays a question."""
+        heading, line = self.headings[column], self.table.lines[rows[0]]
+        key = text if self.may_quote(column, text, rows) else ""
+        shown = f"'{key}'" if key else "the cell" if text else "a blank"
+        # With a check of the text, so that an answer never passes to another value on that line.
+        key = key or (f"line {line} ({zlib.crc32(text.encode()) % 2**16:04x})" if text else "blank")
+        remark = f"line {line}: can't use {shown} in the column '{heading}'. {problem} "
+        remark = remark * (proposal is None) + f"Rows: {len(rows):,}."
+        address = self.address("values", heading, key)
+        return self.settle(Decision(address, proposal, (*choices, LEAVE_OUT), remark, rows))
+
+    def may_quote(self, column: int, text: str, rows: Sequence[int]) -> bool:
+        """Whether a value is surely no name, date or record number."""
+        if wording.is_plain(text):
+            return True
+        if wording.could_be_personal(text):
+            return False
+        labels = (i for role in ("status", "diagnosed", "code") for i in self.roles.get(role, ()))
+        return (column in labels and " " not in text) or len(self.people(rows)) >= _SHARED_BY
+
+    def rows_by_value(self, column: int, rows: Iterable[int]) -> dict[str, list[int]]:
+        texts, found = self.table.column(column), defaultdict(list)
+        for row in rows:
+            found[texts[row]].append(row)
+        return found
+
+    def people(self, rows: Iterable[int]) -> set[str]:
+        whose = self.table.column((self.roles.get("participant") or self.roles["path"])[0])
+        return set(map(whose.__getitem__, rows))
+
+    def unused(self) -> list[int]:
+        return sorted(set(range(len(self.headings))).difference(*self.roles.values()))
+
+    def rows_left_out(self, cases: Iterable[int]) -> set[int]:
+        """Rows whose people are left out: as answered, or as too few to be worth a question."""
+        asked = [one for one in self._decisions if one.answer is None and one.rows]
+        odd = self.people(row for one in asked for row in one.rows)
+        everyone = self.people(range(len(self.table.lines))) if odd else ()
+        labelled = self.roles.keys() & {"diagnosed", "stage", "code"}
+        if are_few(len(odd), len(everyone), len(self.people(cases) if labelled else everyone)):
+            for one in asked:
+                one.answer, one.provisional = LEAVE_OUT, True
+        return {row for one in self._decisions if one.answer == LEAVE_OUT for row in one.rows}
+
+
+def are_few(odd: int, people: int, cases: int) -> bool:
+    """Whether so few people are odd that they are left out and listed, and stop nothing."""
+    return odd <= min(_FEW_PEOPLE * people, max(1, _FEW_CASES * cases))
+
+
+def headings_of(table: Table, has_header: bool) -> list[str]:
+    """What the mapping calls each column."""
+    texts = [re.sub(r"\s+", " ", text) * has_header for text in table.columns]
+    return [
+        text if text and texts.count(text) == 1 else f"{text} (column {n})".removeprefix(" ")
+        for n, text in enumerate(texts, 1)
+    ]
