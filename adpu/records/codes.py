@@ -1,6 +1,8 @@
 """What a cell of diagnosis codes means."""
 
 import enum
+import functools
+import itertools
 import re
 from collections.abc import Collection, Sequence
 
@@ -73,10 +75,21 @@ class Codebook:
             for meaning, codes in ((DIAGNOSED, diagnosed), (EXCLUDED, excluded))
             for code in codes
         }
-        self._known: dict[tuple[str, str], tuple[str, str]] = {}
+        self._bare_codes = functools.cache(self._read_if_bare)
+        self._look_up = functools.cache(self._kind_and_meaning)
 
     def read(self, cell: str, system: str = ICD) -> Meanings | None:
         """Each code in a cell. None if the cell could matter, and isn't understood whole."""
+        # Lists of codes seldom repeat, but their items do.
+        items = [self._bare_codes(item, system) for item in re.split(r"[;|]|,(?!\d)", cell)]
+        if all(items):
+            return tuple(dict(itertools.chain(*items)).items())
+        return self._read_whole(cell, system)
+
+    def _read_if_bare(self, text: str, system: str) -> Meanings:
+        return () if split_codes(text, system)[1] else self._read_whole(text, system) or ()
+
+    def _read_whole(self, cell: str, system: str) -> Meanings | None:
         parts = [split_codes(part, system) for part in re.split(r"[;|\n]", cell)]
         loose = " ".join(words for codes, words in parts if not codes)
         if not any(codes for codes, _ in parts):
@@ -136,6 +149,8 @@ class Codebook:
         judged = [cell for cell in judged if re.search(r"\d|^X\w{4}$", cell)]
         if code_systems.NO_DIAGNOSES in named or OMOP in named or not judged:
             return (named or _GUESSABLE)[0]
+        if not named and "331" in judged and all(map(str.isdigit, judged)):
+            return None  # as likely the number of a procedure or a tariff
         options = named or _GUESSABLE[: None if any(map(_SURELY_READ.fullmatch, judged)) else -1]
         fits = {system: [_fit(cell, system) for cell in judged] for system in options}
         most = max(map(sum, fits.values()))
@@ -156,10 +171,8 @@ class Codebook:
         telling = self.meanings_in_any_system(text) & {DIAGNOSED, EXCLUDED}
         return bool(telling or _NEAR_MISS.search(text))
 
-    def _look_up(self, code: str, system: str) -> tuple[str, str]:
-        """A code's kind, and its meaning under the user's choice of codes."""
-        if (code, system) in self._known:
-            return self._known[code, system]
+    def _kind_and_meaning(self, code: str, system: str) -> tuple[str, str]:
+        """The meaning, unlike the kind, follows the user's choice of codes."""
         # A spreadsheet drops the zero of 331.0, and 331 alone can't be billed.
         key = "3310" if (code, system) == ("331", ICD) else code.replace(".", "")
         whole = system in (SNOMED, OMOP, LOCAL)
@@ -175,7 +188,6 @@ class Codebook:
             meaning = OtherDiagnosis.OTHER_DEMENTIA.value
         else:
             meaning = kind or UNRELATED
-        self._known[code, system] = kind, meaning
         return kind, meaning
 
 

@@ -42,7 +42,8 @@ _USUAL = {
     "year_of_birth, YOB",
     "age_at_scan": "age_at_scan, age_at_MRI, scan_age",
     "age": "age, age_years, age_at_visit, patient_age",
-    "sex": "sex, gender, M/F, PTGENDER, gender_concept_id, gender_source_value, patient_sex",
+    "sex": "sex, gender, M/F, PTGENDER, gender_concept_id, gender_source_value, patient_sex, "
+    "Geschlecht, sexe, sexo, geslacht",
     "site": "site, site_id, centre, center, hospital",
     "inferred": "inferred",
 }

@@ -41,15 +41,20 @@ class MappedTable:
         problem: str,
     ) -> str | None:
         """Decide what one value of a column means. `problem` is said if it stays a question."""
-        heading, line = self.headings[column], self.table.lines[rows[0]]
-        key = text if self.may_quote(column, text, rows) else ""
-        shown = f"'{key}'" if key else "the cell" if text else "a blank"
-        # With a check of the text, so that an answer never passes to another value on that line.
-        key = key or (f"line {line} ({zlib.crc32(text.encode()) % 2**16:04x})" if text else "blank")
-        remark = f"line {line}: can't use {shown} in the column '{heading}'. {problem} "
-        remark = remark * (proposal is None) + f"Rows: {len(rows):,}."
-        address = self.address("values", heading, key)
+        address = self.address_of_value(column, text, rows)
+        shown = f"'{text}'" if address[-1] == text else "the cell" if text else "a blank"
+        remark = f"Rows: {len(rows):,}."
+        if proposal is None:
+            line, heading = self.table.lines[rows[0]], self.headings[column]
+            remark = f"line {line}: can't use {shown} in the column '{heading}'. {problem} {remark}"
         return self.settle(Decision(address, proposal, (*choices, LEAVE_OUT), remark, rows))
+
+    def address_of_value(self, column: int, text: str, rows: Sequence[int]) -> Address:
+        """A private value goes by its line, and by a check that keeps its answer from another."""
+        key = text or "blank"
+        if text and not self.may_quote(column, text, rows):
+            key = f"line {self.table.lines[rows[0]]} ({zlib.crc32(text.encode()) % 2**16:04x})"
+        return self.address("values", self.headings[column], key)
 
     def may_quote(self, column: int, text: str, rows: Sequence[int]) -> bool:
         """Whether a value is surely no name, date or record number."""

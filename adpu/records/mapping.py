@@ -20,8 +20,8 @@ _SECTIONS = {"columns": 4, "code_systems": 4, "date_formats": 4, "unreadable": 4
 _MOST_QUESTIONS_TOLD = 10
 _WIDTH = 98
 _PREAMBLE = f"""\
-# How adpu reads your tables. Replace each "{OPEN}" with one of the answers listed above it, correct
-# anything else that is wrong, and give this file to --mapping.
+# How adpu reads your tables. Answer each QUESTION by replacing its "{OPEN}", correct anything else
+# that is wrong, and give this file to --mapping.
 # A line that starts with # is decided afresh each time. Remove the # to decide it yourself.
 """
 
@@ -36,6 +36,11 @@ class Decision:
     remark: str = ""
     rows: Sequence[int] = ()  # the table's rows that depend on it, unless all do
     provisional: bool = False  # it holds for today's rows and options, and so isn't kept
+    optional: bool = False  # it matters only if another question is answered one way
+
+    @property
+    def is_open(self) -> bool:
+        return self.answer is None and not self.optional
 
     @property
     def line(self) -> str:
@@ -88,11 +93,11 @@ class MappingFile:
         return [
             Question(_question(one), number, tuple(one.choices))
             for number, (_, one) in enumerate(self._layout(), 1)
-            if one and one.answer is None
+            if one and one.is_open
         ]
 
     def require_answers(self) -> None:
-        asked = [(n, one) for n, (_, one) in enumerate(self._layout(), 1) if one and not one.answer]
+        asked = [(n, one) for n, (_, one) in enumerate(self._layout(), 1) if one and one.is_open]
         if not asked:
             return
         lines = [f"Open questions that could change a label, an age or a date: {len(asked):,}."]
@@ -125,7 +130,7 @@ class MappingFile:
             yield from _comment(f"Answers: {_either(choices)}.")
             for one in decisions:
                 asked = f"QUESTION: {one.remark} Write {_either(one.choices)}."
-                yield from _comment(one.remark if one.answer else asked)
+                yield from _comment(asked if one.is_open else one.remark)
                 yield "# " * bool(one.provisional and one.answer) + one.line, one
 
     def _read(self, path: Path) -> None:

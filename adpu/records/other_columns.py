@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from adpu.records import columns, parsing, wording
+from adpu.records import columns, parsing, statuses, wording
 from adpu.records.codes import DIAGNOSED, Codebook, holds_code
 from adpu.records.mapped_table import MappedTable
 from adpu.records.mapping import Decision
@@ -17,11 +17,11 @@ _MOST_VALUES_SHOWN = 5
 _ABOUT_SOMETHING_ELSE = re.compile(
     r"\b(marital|civil|smok\w*|vital|employment|insurance|report|exam|scan|study|order|"
     r"discharge|visit|encounter|admission|patient|resource) (status|type|class)\b|"
-    r"\b(indication|reason for|system|version|meta|redcap|complete)\b|\btype concept id"
+    r"\b(indication|reason for|system|version|meta|redcap|complete)\b|\b(type|source) concept id"
 )
 _STATUS = re.compile(
     r"status|certain|sicherh|qualif|verif|confirm|confiden|suspect|rule[ds]? ?out|negat|verdacht|"
-    r"\b(diag\w*|dx) ?(type|art)\b"
+    r"\b(diag\w*|dx) ?(type?|art)\b|modifier"
 )
 _DESCRIPTION = re.compile(
     r"desc|display|bezeichnung|libell|\b(text|term|title|rubric)\b|^diagnos\w*( \d+)?$|"
@@ -29,7 +29,8 @@ _DESCRIPTION = re.compile(
 )
 _NOTE = re.compile(r"\b(notes?|comments?|remarks?|bemerkung\w*|kommentar|stop reason)\b")
 _HARMLESS = re.compile(
-    r"\b(id|ids|uu?id|reference|index|row|seq\w*|rank|position|priority|primary|principal|number|nr|"
+    r"\b(index|row|seq\w*|rank|position|priority|primary|principal|poa|on admission|claim|episode|"
+    r"case|record|admission|stay|practice|"
     r"accession|mrn|encounter|\w*name|first|last|initials|address|street|city|zip|post ?code|phone|"
     r"e ?mail|doctor|physician|provider|consultant|clinician|\w*arzt|recorder|asserter|reviewer|"
     r"rater|ward|department|clinic|specialty|hospital|site|country|region|race|ethnic\w*|language|"
@@ -39,9 +40,10 @@ _HARMLESS = re.compile(
     r"scanner|manufacturer|model|field strength|protocol|modality|series|hypertension|diabetes|"
     r"proc\w*|cost|charge|amount|split|fold|slice|session|visit)\b"
 )
+_IDENTIFIER = re.compile(r"\b(ids?|uu?id|reference|key|number|nr)\b")
 _HARMLESS_DATE = re.compile(
     r"\b(end|stop|abatement|resolved|resolution|export\w*|extract\w*|birth|death|meta|period start|"
-    r"start datetime)\b|^year$"
+    r"start datetime)\b"
 )
 # The answers that a question suggests. Any other role is accepted too.
 _LABEL_ROLES = ("diagnosed", "stage", "code", "ignore")
@@ -84,6 +86,8 @@ def settle_columns(
         )
         if role:
             roles.setdefault(role, []).append(column)
+        elif likely == _OTHER_ROLES:
+            statuses.offer_values(mapped, column, cases)
     return spare_labels
 
 
@@ -93,9 +97,10 @@ def _propose(
     """A role, or else what is unclear."""
     table, roles = mapped.table, mapped.roles
     heading, coded = _words(table.columns[column]), "code" in roles
+    is_identifier = _IDENTIFIER.search(heading)
     if columns.is_adni(table) or "verdict" in roles:
         return "ignore", ""  # their columns are documented
-    if columns.holds_dates(table, column) and not re.search(r"\b(id|number|nr|tiv)\b", heading):
+    if columns.holds_dates(table, column) and not (is_identifier or _is_measure(table, column)):
         if _HARMLESS_DATE.search(heading) and not re.search("diag|dx", heading):
             return "ignore", ""
         return None, (
@@ -105,7 +110,7 @@ def _propose(
     texts = {text for text in mapped.rows_by_value(column, cases) if not parsing.is_blank(text)}
     if _ABOUT_SOMETHING_ELSE.search(heading):
         return "ignore", ""
-    if cases and _STATUS.search(heading):
+    if cases and (_STATUS.search(heading) or wording.status_counts(heading) is False):
         return "note" if _repeats_omop_status(mapped, column, cases) else "status", ""
     titles = 2 * sum("alzh" in text.casefold() for text in texts) >= max(len(texts), 1)
     if coded and not _NOTE.search(heading) and (titles or _DESCRIPTION.search(heading)):
@@ -120,6 +125,8 @@ def _propose(
         return "note", ""
     if not texts or _HARMLESS.search(heading):
         return "ignore", ""
+    if is_identifier and len(set(table.column(column))) >= min(_FEW_VALUES, len(table.lines)):
+        return "ignore", ""
     if strict and _has_few_values(mapped, column, cases):
         return (
             None,
@@ -131,6 +138,13 @@ def _propose(
 def _words(heading: str) -> str:
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d)", " ", heading)
     return " ".join(re.findall(r"[^\W_]+", spaced.casefold()))
+
+
+def _is_measure(table: Table, column: int) -> bool:
+    """A volume can look like a year, so short numbers are dates only if the heading says so."""
+    cells = columns.filled_cells(table, column)
+    numbers = all(parsing.number(cell) is not None and len(cell) < 7 for cell in cells)
+    return numbers and not re.search("(?i)date|year|datum|jahr|dt$", table.columns[column])
 
 
 def _repeats_omop_status(mapped: MappedTable, column: int, cases: Sequence[int]) -> bool:
@@ -161,7 +175,7 @@ def _tally(mapped: MappedTable, column: int, cases: Sequence[int]) -> str:
         if not text or mapped.may_quote(column, text, rows)
     ]
     if unshown := len(counted) - len(shown):
-        shown.append(f"values that are not shown here ({unshown:,})")
+        shown.append(f"values that could be private, and are not shown ({unshown:,})")
     return ", ".join(shown)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 
 from adpu.records import parsing, wording
 from adpu.records.mapped_table import MappedTable
+from adpu.records.mapping import LEAVE_OUT, Decision
 from adpu.records.stages import is_recognised
 from adpu.records.tables import column_key
 
@@ -30,6 +31,17 @@ def rows_in_doubt(mapped: MappedTable, column: int, cases: Sequence[int]) -> set
         if mapped.settle_value(column, text, rows, CHOICES, proposal, _PROBLEM) != COUNTS:
             doubted.update(rows)
     return doubted
+
+
+def offer_values(mapped: MappedTable, column: int, cases: Sequence[int]) -> None:
+    """List the values of a column that may be a status, so that one edit can answer all."""
+    for text, rows in mapped.rows_by_value(column, cases).items():
+        address = mapped.address_of_value(column, text, rows)
+        remark = f"Needed only if the column is a status. Rows: {len(rows):,}."
+        choices = (*CHOICES, LEAVE_OUT)
+        mapped.mapping.settle(
+            Decision(address, None if text else COUNTS, choices, remark, optional=True)
+        )
 
 
 def _counts(text: str, heading: str, values: Collection[str]) -> bool | None:

@@ -11,7 +11,8 @@ _DOUBT = (
     r"possibl\w*|provisional|preliminary|tentative|differential|\bdd[x:]|working diag\w*|refuted|"
     r"\bexcl(?:uded|usion)?\b|(?:un|not )(?:confirmed|verified)|unlikely|in.error|erroneous|"
     r"cancel\w*|delete\w*|retract\w*|\bvoid(?:ed)?\b|no evidence|negated|screening|at.risk|"
-    r"(?:\b(?:no|not|kein\w*)\W+(?:\w+\W+){0,2}|\bnon\W?)(?:alzh|dement|demenz|ad\b)|"
+    r"(?:\b(?:no|not|kein\w*)\W+(?:\w+\W+){0,2}|\bnon\W?|without )"
+    r"(?:alzh|dement|demenz|ad\b)|"
     r"family.h\w*|\bfhx?\b|(?:mother|father|sister|brother) (?:has|had|with)|familienanamnese|"
     r"verdacht\w*|\bv\. ?a\.|ausgeschlossen|ausschlu\w+|sospech\w*|sospett\w*|suspeit\w*|"
     r"descartad\w|verdenking|mist[aæ]nk\w*|misstänk\w*"
@@ -42,6 +43,7 @@ _IN_TITLES = re.compile(
     r"maladie|de|la|d|à|début|précoce|tardif|enfermedad|malattia|di|ziekte|van|sygdom|sjukdom|"
     r"sykdom|ved|vid|med|tidlig|tidig|sen|debut|uns"
 )
+_SHORT = r"\w|[-\d.,]{1,3}|#[A-Z/0]+[!?]|(G30|F00)[\d.]{0,3} ?[A-Z]?"
 _PERSONAL = re.compile(
     r"\d[-/.]\d+[-/.]\d|\b\d{4,}\b|@|.{41}|(?i:\b(?:dr|prof|mr|mrs|ms|herr|frau)\b)|"
     r"[^\W\d_a-z]\w*[ ,^.]+[^\W\d_a-z]"  # two capitalised words
@@ -71,7 +73,7 @@ def describes_alzheimers(text: str) -> bool:
 
 def is_plain(text: str) -> bool:
     """Whether a text is too short, or too well known, to say who anyone is."""
-    if re.fullmatch(r"\w|[-\d.,]{1,3}|#[A-Z/0]+[!?]", text) or parsing.is_yes_or_no(text):
+    if re.fullmatch(_SHORT, text) or parsing.is_yes_or_no(text):
         return True
     return not re.search(r"\d{4}\D", text) and (
         status_counts(text) is not None or (text[:1].isalpha() and describes_alzheimers(text))

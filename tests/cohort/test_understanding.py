@@ -48,6 +48,7 @@ UNDERSTOOD = [
     rows("code;kind", "G30.9;Final", "G30.9;differential", "G30.9;Preliminary"),
     rows("code;status", "G30.9;A", "I10;I"),
     rows("code;ruled_out", "G30.9;0", "G30.9;1"),
+    rows("code;deleted", "G30.9;false", "G30.9;true"),
     rows("code;confirmed", "G30.9;yes", "G30.9;no"),
     rows("diag_01", "F009 A", "I10X", "G20X D"),
     rows("code", "F110.", "G30..", "G301."),
@@ -83,6 +84,8 @@ def test_only_the_first_is_diagnosed_and_nothing_is_asked(join, tmp_path, table)
 @pytest.mark.parametrize(
     ("table", "answers"),
     [
+        (rows("code", "331", "470"), ["icd"]),
+        (rows("code;kind_id", "G30;1", "G30;2", "I10;1"), ["status", "counts", "does not count"]),
         (rows("code;sikkerhed", "G30;s", "G30;u"), ["status", "counts", "does not count"]),
         (rows("diagnosed;flag", "yes;1", "yes;2"), ["status", "counts", "does not count"]),
         (rows("code;status", "G30;final", "G30;pending"), ["does not count"]),
@@ -173,11 +176,10 @@ def test_any_heading_or_value_stays_text_in_the_mapping(join, tmp_path):
         heading, value = (f"x{''.join(draw.choices(AWKWARD, k=6))}z" for _ in range(2))
         table = [["ID", "diagnosed", heading], *([f"P{n}", "yes", value] for n in (1, 2, 3))]
         book = workbook(tmp_path / 'a"[b].xlsx', A=table)
-        path = None
-        for answer in ("status", "counts"):
-            text = join(THREE, book, mapping=path).mapping.as_toml()
-            assert tomllib.loads(text).keys() == {"tables"}
-            path = write(tmp_path / "m.toml", text.replace('= "?"', f'= "{answer}"'))
+        text = join(THREE, book).mapping.as_toml()
+        assert tomllib.loads(text).keys() == {"tables"}
+        text = text.replace('= "?"', '= "status"', 1).replace('= "?"', '= "counts"')
+        path = write(tmp_path / "m.toml", text)  # one edit answers the column and its values
         assert diagnosed(join(THREE, book, mapping=path, purpose="evaluate")) == ["P1", "P2", "P3"]
 
 
