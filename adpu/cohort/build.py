@@ -169,6 +169,10 @@ class _Steps:
                 findings.mention(kind, self.names.of(person) or person.entries[0].scan.name)
                 if kind in eligibility.UNRELIABLE:
                     self._leave_out(person, eligibility.UNRELIABLE[kind], unusable)
+        for entry in roster.loose:
+            if any(row.left_out for row in entry.rows):
+                self.excluded[entry.scan.name] = eligibility.UNRELIABLE["row_not_understood"]
+                findings.mention("row_not_understood", entry.scan.name)
         if findings.strict:
             self.mapping.require_answers()
         elif asked := self.mapping.questions():

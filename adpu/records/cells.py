@@ -151,11 +151,18 @@ def _date_parser(
     remark = "" if proposal else f"from line {line}, the column '{heading}' {problem}"
     if not (form := mapped.settle(Decision(address, proposal, dates.FORMATS, remark))):
         return lambda _: None
-    swapped = form == dates.SWAPPED
-    order = (dates.proven_order(own) or stated or dates.DAY_FIRST) if swapped else form
+    swapped = False
+    if dates.is_half_converted(own):
+        remark = (
+            f"the column '{heading}' mixes dates kept as text with others whose day is never above "
+            "12, as when a spreadsheet took days for months. Are those others swapped?"
+        )
+        address = mapped.address("date_formats", f"{heading}, where converted")
+        answer = mapped.settle(Decision(address, None, ("swapped", "right"), remark))
+        swapped = answer == "swapped"
     # BIDS moves true dates as far back as 1900, which elsewhere stands for none.
     read = {"scan_date": dates.date, "birth_date": dates.birth_date}.get(role, dates.event_date)
-    return lambda text: read(text, order, swapped)
+    return lambda text: read(text, form, swapped)
 
 
 def identifier(text: str) -> str:

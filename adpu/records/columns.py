@@ -92,6 +92,7 @@ _CODE_HEADING = re.compile(
     r"icd|snomed|^read(v?2)?(code)?$|ctv3|(diag|dx|condition).*(code|cd|value)|"
     r"^conditionconceptid$|^codecoding\d*code$"
 )
+_SYSTEM = re.compile(r"(code|coding|diagnosis|dx)*(system|vocabulary(id)?)")
 _MAYBE_CODE_HEADING = re.compile(r"diag|dx|cim|cie|^conditions?\d*$|^[ck]odes?\d*$")
 ABOUT_A_LABEL = re.compile(
     r"date|dt$|year|^age|age$|days|proc|pcs|prcdr|version|type|system|status|desc|name|text|title|"
@@ -144,6 +145,7 @@ def assign_roles(mapped: MappedTable, settings: LabelSettings) -> None:
         roles["code"] = sorted([*roles.get("code", ()), *codes])
     if "code" in roles and "code_system" not in roles:
         systems = [column for column in mapped.unused() if _names_systems(table, column)]
+        systems += [i for i in mapped.unused() if _SYSTEM.fullmatch(column_key(table.columns[i]))]
         roles |= {"code_system": systems[:1]} if systems else {}
     for role in USUAL_NAMES:
         # Every table needs its own ID; a label comes only from the column that the user named.
@@ -211,9 +213,22 @@ def _assign_dates(mapped: MappedTable) -> None:
             for column in mapped.unused()
             if re.search(pattern, column_key(table.columns[column])) and holds_dates(table, column)
         ]
+        keys = [column_key(table.columns[column]) for column in own]
+        own = [i for i, key in zip(own, keys, strict=True) if not _repeats_a_date(key, keys)]
         # Of several dates of recording the last counts. Other rivals are for the user to settle.
         if own and role not in roles and (len(own) == 1 or role == "recorded_date"):
             roles[role] = own
+
+
+def _repeats_a_date(key: str, keys: list[str]) -> bool:
+    """OMOP gives each date twice: as `death_date` and as `death_datetime`."""
+    return key.endswith("datetime") and key.removesuffix("time") in keys
+
+
+def lacks_date_like(roles: Roles, heading: str) -> bool:
+    """Whether a heading is that of a person's date for which no one column could be chosen."""
+    lacking = {"birth_date", "death_date", "follow_up_end"} - roles.keys()
+    return any(re.search(_DATE_HEADINGS[role], column_key(heading)) for role in lacking)
 
 
 def holds_dates(table: Table, column: int) -> bool:
@@ -294,7 +309,7 @@ def is_redcap(table: Table) -> bool:
     """REDCap writes 0 for a box that wasn't on that row's form."""
     return any(
         _CHECKBOX.fullmatch(heading)
-        or re.match("redcap|eventname$|repeatinst", column_key(heading))
+        or re.match("redcap|recordid$|eventname$|repeatinst", column_key(heading))
         for heading in table.columns
     )
 

@@ -8,8 +8,7 @@ from collections.abc import Collection, Iterable
 import dateutil.parser
 from dateutil.relativedelta import relativedelta
 
-# Under `swapped`, a spreadsheet read what it could the wrong way round and left the rest as text.
-FORMATS = YEAR_FIRST, DAY_FIRST, MONTH_FIRST, SWAPPED = "ymd", "dmy", "mdy", "swapped"
+FORMATS = YEAR_FIRST, DAY_FIRST, MONTH_FIRST = "ymd", "dmy", "mdy"
 
 _SPREADSHEET_DAY_ZERO = datetime.date(1899, 12, 30)
 _UNIX_DAY_ZERO = datetime.date(1970, 1, 1)
@@ -64,18 +63,17 @@ def propose_format(texts: Collection[str], otherwise: str | None) -> tuple[str |
     pairs, order = _pairs(texts), proven_order(texts)
     if not pairs:
         return YEAR_FIRST, ""
-    if _half_converted(texts, pairs):
-        return None, (
-            f"mixes dates kept as text ({len(pairs):,}) with others whose day is never above 12, "
-            'as when a spreadsheet took days for months. "swapped" turns those back.'
-        )
     if order is None and any(max(pair) > 12 for pair in pairs):
         return None, "has dates with the day first, and others with the month first."
     order = order or otherwise or (DAY_FIRST if all(a == b for a, b in pairs) else None)
     return order, "doesn't show whether the day or the month comes first (--date-order)."
 
 
-def _half_converted(texts: Iterable[str], pairs: Collection[tuple[int, int]]) -> bool:
+def is_half_converted(texts: Collection[str]) -> bool:
+    """Whether a spreadsheet seems to have read days as months, and left the others as text."""
+    texts = [text for text in texts if not _NO_DATE.fullmatch(text)]
+    if not (pairs := _pairs(texts)):
+        return False
     converted = []
     for text in texts:
         if _YEAR_FIRST.fullmatch(text) or _SERIAL.fullmatch(text):

@@ -1,9 +1,9 @@
 """A table with the roles of its columns, and its own part of the mapping."""
 
 import re
-import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from zlib import crc32
 
 from adpu.records import wording
 from adpu.records.mapping import LEAVE_OUT, Address, Decision, MappingFile
@@ -51,10 +51,13 @@ class MappedTable:
 
     def address_of_value(self, column: int, text: str, rows: Sequence[int]) -> Address:
         """A private value goes by its line, and by a check that keeps its answer from another."""
-        key = text or "blank"
-        if text and not self.may_quote(column, text, rows):
-            key = f"line {self.table.lines[rows[0]]} ({zlib.crc32(text.encode()) % 2**16:04x})"
-        return self.address("values", self.headings[column], key)
+        line, heading = self.table.lines[rows[0]], self.headings[column]
+        private = self.address(
+            "values", heading, f"line {line} ({crc32(text.encode()) % 2**16:04x})"
+        )
+        if text and (self.mapping.has_line(private) or not self.may_quote(column, text, rows)):
+            return private
+        return self.address("values", heading, text or "blank")
 
     def may_quote(self, column: int, text: str, rows: Sequence[int]) -> bool:
         """Whether a value is surely no name, date or record number."""
@@ -62,8 +65,13 @@ class MappedTable:
             return True
         if wording.could_be_personal(text):
             return False
-        labels = (i for role in ("status", "diagnosed", "code") for i in self.roles.get(role, ()))
-        return (column in labels and " " not in text) or len(self.people(rows)) >= _SHARED_BY
+        labels = [i for role in ("status", "diagnosed", "code") for i in self.roles.get(role, ())]
+        if column in labels and " " not in text:
+            return True
+        # A capital could start a name, unless the column is known to hold something else.
+        known = column in (*labels, *self.roles.get("description", ()))
+        unlike_a_name = text[known:] == text[known:].lower() or len(text) <= 2
+        return unlike_a_name and len(self.people(rows)) >= _SHARED_BY
 
     def rows_by_value(self, column: int, rows: Iterable[int]) -> dict[str, list[int]]:
         texts, found = self.table.column(column), defaultdict(list)

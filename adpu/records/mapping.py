@@ -82,6 +82,9 @@ class MappingFile:
         self.decisions[proposed.address] = proposed
         return proposed.answer
 
+    def has_line(self, address: Address) -> bool:
+        return address in self._answers
+
     def columns_by_table(self) -> dict[str, set[str]]:
         found: dict[str, set[str]] = {}
         for address in self._answers:

@@ -101,7 +101,8 @@ def _propose(
     if columns.is_adni(table) or "verdict" in roles:
         return "ignore", ""  # their columns are documented
     if columns.holds_dates(table, column) and not (is_identifier or _is_measure(table, column)):
-        if _HARMLESS_DATE.search(heading) and not re.search("diag|dx", heading):
+        wanted = re.search("diag|dx", heading) or columns.lacks_date_like(roles, heading)
+        if _HARMLESS_DATE.search(heading) and not wanted:
             return "ignore", ""
         return None, (
             "holds dates, and could date a diagnosis, a scan or a birth. If it dates only one of "
@@ -175,7 +176,7 @@ def _tally(mapped: MappedTable, column: int, cases: Sequence[int]) -> str:
         if not text or mapped.may_quote(column, text, rows)
     ]
     if unshown := len(counted) - len(shown):
-        shown.append(f"values that could be private, and are not shown ({unshown:,})")
+        shown.append(f"values that are not shown, since they could be private ({unshown:,})")
     return ", ".join(shown)
 
 

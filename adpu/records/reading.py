@@ -49,7 +49,7 @@ def read_labels(
             gc.disable()
             stack.callback(gc.enable)
         for path in paths:
-            tables += _read_file(path, len(tables) + 1, rules, answers)
+            tables += _read_file(path, len(tables) + 1, rules, answers, paths)
     if mapping is None:
         answers.require_answers()
     for name, column in columns.named_by_user(settings).items():
@@ -62,10 +62,12 @@ def read_labels(
     return tables
 
 
-def _read_file(path: Path, source: int, rules: Rules, mapping: MappingFile) -> list[LabelTable]:
+def _read_file(
+    path: Path, source: int, rules: Rules, mapping: MappingFile, paths: Sequence[Path]
+) -> list[LabelTable]:
     settings = rules.settings
     sheets, skipped = read_sheets(path, columns.expected_names(settings), settings.sheet)
-    used = [_mapped(sheet, settings, mapping) for sheet in sheets]
+    used = [_mapped(sheet, settings, mapping, paths) for sheet in sheets]
     if not (len(sheets) == 1 or settings.sheet):
         used = [one for one in used if columns.has_people(one.roles) and one.table.lines]
         if not used:
@@ -79,7 +81,9 @@ def _read_file(path: Path, source: int, rules: Rules, mapping: MappingFile) -> l
     return tables
 
 
-def _mapped(table: Table, settings: LabelSettings, mapping: MappingFile) -> MappedTable:
+def _mapped(
+    table: Table, settings: LabelSettings, mapping: MappingFile, paths: Sequence[Path]
+) -> MappedTable:
     """A table takes the answers given under its name or, if renamed, for the same columns."""
     has_header = columns.has_header(table, settings)
     own = f"{table.path.name}, sheet {table.sheet}" if table.sheet else table.path.name
@@ -88,7 +92,8 @@ def _mapped(table: Table, settings: LabelSettings, mapping: MappingFile) -> Mapp
     names = itertools.chain([own], (f"{own} ({number})" for number in itertools.count(2)))
     name = next(one for one in names if one not in taken)
     answered, headings = mapping.columns_by_table(), set(headings_of(table, has_header))
-    alike = [other for other, listed in answered.items() if listed <= headings]
+    given = tuple(path.name for path in paths)
+    alike = [one for one, own in answered.items() if own <= headings and not one.startswith(given)]
     if name not in answered and len(alike) == 1 and alike[0] not in taken:
         name = alike[0]
     mapped = MappedTable(table, name, mapping, has_header)

@@ -86,6 +86,8 @@ def test_only_the_first_is_diagnosed_and_nothing_is_asked(join, tmp_path, table)
     [
         (rows("code", "331", "470"), ["icd"]),
         (rows("code;kind_id", "G30;1", "G30;2", "I10;1"), ["status", "counts", "does not count"]),
+        (rows("code;art", "G30;Sikker", "G30;Usikker"), ["status", "counts", "does not count"]),
+        (rows("code;vocabulary", "G30;OURS"), ["icd"]),
         (rows("code;sikkerhed", "G30;s", "G30;u"), ["status", "counts", "does not count"]),
         (rows("diagnosed;flag", "yes;1", "yes;2"), ["status", "counts", "does not count"]),
         (rows("code;status", "G30;final", "G30;pending"), ["does not count"]),
@@ -132,7 +134,7 @@ def test_a_workbook_whose_dates_were_half_converted_is_a_question(join, tmp_path
     book = workbook(tmp_path / "t.xlsx", A=table)
     with pytest.raises(UserError, match="took days for months"):
         join(THREE, book, purpose="evaluate", date_order="dmy")
-    text = join(THREE, book).mapping.as_toml().replace('date = "?"', 'date = "swapped"')
+    text = join(THREE, book).mapping.as_toml().replace('= "?"', '= "swapped"')
     assert diagnosed(join(THREE, book, mapping=write(tmp_path / "m.toml", text))) == ["P1", "P3"]
 
 
@@ -153,6 +155,15 @@ def test_one_odd_person_among_many_is_left_out_and_listed(join, header, usual, o
     assert cohort.mismatches["row_not_understood"] == ("P1",)
 
 
+def test_omops_table_of_deaths_is_read_and_two_rival_dates_are_a_question(join):
+    codes = rows("code;date", "G30;2020-01-01", "I10;2021-01-01")
+    deaths = "person_id,death_date,death_datetime\nP2,2020-02-11,2020-02-11 10:00\n"
+    cohort = join(THREE, codes, deaths, as_of="2020-02-01", purpose="train")
+    assert (cohort.participants[1].follow_up.days, cohort.participants[1].follow_up.died) == (10, 1)
+    with pytest.raises(UserError, match="'death_notified' holds dates"):
+        join(THREE, codes, deaths.replace("datetime", "notified"), purpose="train")
+
+
 def test_a_few_odd_people_are_a_question_if_they_are_most_of_the_diagnosed(join):
     table = rows("code;status", *["G30;pending"] * 3, *["I10;final"] * 1000)
     with pytest.raises(UserError, match="'pending'"):
@@ -162,7 +173,7 @@ def test_a_few_odd_people_are_a_question_if_they_are_most_of_the_diagnosed(join)
 def test_no_name_or_date_reaches_the_mapping_or_a_question(join):
     table = rows(
         "code;Efternavn;Læge;Født;status;description;comment",
-        *["G30;Roe;Dr Poe;1941-03-14;per Ann Roe;Roe's Alzheimer;Roe suspects it"] * 2,
+        *["G30;Roe;Dr Poe;1941-03-14;per Ann Roe;Alzheimer per Roe;Dr Roe suspects it"] * 3,
         "G30 Ann Roe;Doe;Dr Poe;1942-03-14;told 14.03.1941;;",
     )
     mapping = join(THREE, table, "Ann Roe;19410314\nBea Doe;19420314").mapping
