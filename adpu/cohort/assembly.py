@@ -7,13 +7,14 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 from scipy.cluster.hierarchy import DisjointSet
 
+from adpu.cohort.demographics import Demographics
+from adpu.cohort.diagnoses import Labeller, Labels
 from adpu.cohort.findings import MISMATCHES, Findings, Mention
 from adpu.cohort.follow_up import follow_up
 from adpu.cohort.identity.folders import side_of
 from adpu.cohort.identity.ids import natural_key
 from adpu.cohort.identity.matching import Person
 from adpu.cohort.identity.visits import Visit, days_between, shown_sessions
-from adpu.cohort.labels.diagnoses import Labeller, Labels
 from adpu.cohort.participants import Participant
 from adpu.cohort.pseudonyms import Pseudonyms
 from adpu.cohort.sample import Sample
@@ -72,19 +73,21 @@ def participant_of(
     labels: Labels,
     stacks: Mapping[tuple[str, ...], Stack],
     labeller: Labeller,
+    demographics: Demographics,
 ) -> Participant:
     person, visits = candidate.person, candidate.visits
-    facts = zip(visits, labeller.covariates(person, visits), shown_sessions(visits), strict=True)
+    covariates = demographics.covariates(person, visits)
+    facts = zip(visits, covariates, shown_sessions(visits), strict=True)
     samples = tuple(
         Sample(
             name,
             tuple(entry.scan for entry in visit.entries),
             stacks[visit.scan_names],
-            replace(covariates, protocol=_protocol(covariates.protocol, visit, stacks)),
+            replace(own, protocol=_protocol(own.protocol, visit, stacks)),
             session,
             days_between(visits[0], visit),
         )
-        for visit, covariates, session in facts
+        for visit, own, session in facts
     )
     return Participant(
         id=name,
@@ -98,6 +101,7 @@ def participant_of(
         unblinded=labels.unblinded,
         other_diagnoses=labels.other_diagnoses,
         follow_up=follow_up(labeller.all_rows(person), candidate.chosen.date, labeller),
+        diagnosed_later=labels.diagnosed_later,
     )
 
 

@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
-from adpu.cohort.labels.rows import CodeUse
 from adpu.cohort.sample import Sample
 from adpu.cohort.settings import LabelSettings
 from adpu.preprocess.settings import PreprocessSettings
+from adpu.records.codes import OtherDiagnosis
+from adpu.records.mapping import MappingFile
+from adpu.records.rows import CodeUse
+from adpu.records.stages import Stage
 
 if TYPE_CHECKING:
     from adpu.cohort.pseudonyms import Pseudonyms
@@ -22,23 +25,6 @@ class Diagnosed(enum.Enum):
 
     YES = "yes"
     UNKNOWN = "unknown"
-
-
-@dataclass(frozen=True)
-class Stage:
-    """A reference rating such as CDR, for evaluation only. `rank` orders stages by severity."""
-
-    name: str
-    healthy: bool
-    rank: float = 0.0
-
-
-class OtherDiagnosis(enum.Enum):
-    """A group of diagnosis codes, for evaluation only."""
-
-    MCI = "MCI"
-    OTHER_DEMENTIA = "other dementia"
-    OTHER_BRAIN_DISEASE = "other brain disease"
 
 
 @dataclass(frozen=True)
@@ -67,6 +53,7 @@ class Participant:
     visits: tuple[Sample, ...] = ()  # every usable one in order of time, `sample` included
     other_diagnoses: frozenset[OtherDiagnosis] = frozenset()
     follow_up: FollowUp | None = None  # None if already diagnosed, dead or lost on that date
+    diagnosed_later: bool = False  # but only long after every scan
 
     def __post_init__(self) -> None:
         if not self.visits:
@@ -106,6 +93,10 @@ class Cohort:
     codes: tuple[CodeUse, ...] = ()  # the diagnosis codes in the tables; never exported
     pseudonyms: "Pseudonyms | None" = None  # if any ID is replaced
     replaced_ids: dict[str, str] = field(default_factory=dict, repr=False)  # never written
+    # No discovery, and no unlabelled either: they are kept out of `participants`, as a test.
+    diagnosed_later: tuple[Participant, ...] = ()
+    diagnosed_by: dict[str, tuple[str, ...]] = field(default_factory=dict)  # source to IDs
+    mapping: MappingFile = field(default_factory=MappingFile, compare=False)
 
     @property
     def samples(self) -> list[Sample]:

@@ -8,8 +8,8 @@ from adpu.cohort.findings import Findings
 from adpu.cohort.identity.folders import Side, side_of
 from adpu.cohort.identity.matching import Entry, Person, Roster
 from adpu.cohort.identity.visits import Visit, visits_of
-from adpu.cohort.labels.rows import LabelTable
 from adpu.preprocess.stack import Stack
+from adpu.records.rows import LabelTable
 from adpu.scans.choice import BY_SERIES
 from adpu.scans.scan import Scan
 from adpu.scans.settings import ScanSettings

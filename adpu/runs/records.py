@@ -13,6 +13,7 @@ from adpu.cohort.pseudonyms import KEY_FILE, Pseudonyms
 from adpu.cohort.sample import Sample
 from adpu.cohort.settings import Sources
 from adpu.errors import UserError
+from adpu.records import mapping
 from adpu.runs.files import make_private_folder, write_bytes, write_csv, write_json
 from adpu.runs.folder import (
     SIGNATURES,
@@ -27,7 +28,10 @@ from adpu.runs.folder import (
 def recorded_sources(run: Path) -> Sources:
     index = read_json(run / SOURCE_INDEX)
     key = index["pseudonym_key"]
-    return Sources(Path(index["mri_dir"]), tuple(map(Path, index["labels"])), key and Path(key))
+    tables, kept = tuple(map(Path, index["labels"])), run / mapping.FILE_NAME
+    return Sources(
+        Path(index["mri_dir"]), tables, key and Path(key), kept if kept.exists() else None
+    )
 
 
 def key_file_of(run: RunFolder, given: Path | None = None) -> Path | None:
@@ -87,6 +91,8 @@ def write_cohort(
     write_csv(out / "cohort.csv", table)
     mismatches = [(kind, name) for kind, names in cohort.mismatches.items() for name in names]
     write_csv(out / "mismatches.csv", pd.DataFrame(mismatches, columns=["kind", "participant"]))
+    if sources.mapping:
+        write_bytes(out / mapping.FILE_NAME, cohort.mapping.given.encode())
 
     make_private_folder((out / SOURCE_INDEX).parent)
     write_default_key((out / SOURCE_INDEX).parent, cohort, sources)

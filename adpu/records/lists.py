@@ -3,12 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from adpu.cohort.identity.ids import split_visit
-from adpu.cohort.labels import cells, parsing
-from adpu.cohort.labels.columns import Found
-from adpu.cohort.labels.rows import LabelRow, LabelTable
-from adpu.cohort.labels.tables import Row, Table
 from adpu.errors import UserError
+from adpu.records import cells, parsing
+from adpu.records.mapped_table import Roles
+from adpu.records.oasis import split_visit
+from adpu.records.rows import LabelRow, LabelTable
+from adpu.records.tables import Row, Table
 
 _SCAN_FILE = re.compile(r".*\.(nii|nii\.gz|mgz|mgh|img|hdr|dcm|png|jpe?g|tiff?|bmp|gif)", re.I)
 _NOT_OF_CASES = re.compile(
@@ -18,7 +18,7 @@ _NOT_OF_CASES = re.compile(
 )
 
 
-def read_bare_list(table: Table, found: Found, source: int) -> LabelTable | None:
+def read_bare_list(table: Table, found: Roles, source: int) -> LabelTable | None:
     """None if the table holds anything else."""
     entries = _entries(table, found)
     if entries is None:
@@ -45,7 +45,7 @@ def read_bare_list(table: Table, found: Found, source: int) -> LabelTable | None
     return LabelTable(table.path, tuple(rows), names | {"diagnosed": ""}, notes=(note,))
 
 
-def _entries(table: Table, found: Found) -> list[tuple[int, str]] | None:
+def _entries(table: Table, found: Roles) -> list[tuple[int, str]] | None:
     if table.path.name.casefold() == "participants.tsv":
         return None  # in BIDS it lists everyone, not the diagnosed
     if not found.keys() <= {"participant", "path"}:
