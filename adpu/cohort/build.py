@@ -340,7 +340,9 @@ class _Steps:
         self, participants: Sequence[Participant], people: Sequence[Person], labeller: Labeller
     ) -> None:
         findings = self.findings
-        checks.report_people(people, participants, labeller, self.names, self.excluded, findings)
+        checks.report_people(
+            people, participants, labeller, self.demographics, self.names, self.excluded, findings
+        )
         if self.purpose != "predict":
             findings.warnings += storage_warnings(participants)
         if self.as_of and not any(one.follow_up for one in participants):

@@ -3,9 +3,11 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from statistics import median
 
 from adpu.cohort import eligibility
 from adpu.cohort.assembly import Names
+from adpu.cohort.demographics import Demographics
 from adpu.cohort.diagnoses import Labeller, Labels
 from adpu.cohort.findings import Findings, Mention
 from adpu.cohort.identity.ids import id_key
@@ -19,6 +21,7 @@ from adpu.records.rows import LabelRow, LabelTable
 
 _MOST_IDS_IN_A_MESSAGE = 10
 _MOST_REASONS_LISTED = 8
+_FEWEST_FOR_AN_AGE = 3  # or it would be one person's
 _WAYS_TO_LABEL = (
     "Give --labels a list of the diagnosed IDs or a table with a column called diagnosed, stage or "
     "code (--diagnosed-column and --stage-column name others), or put the scans in folders called "
@@ -158,24 +161,31 @@ def report_people(
     people: Sequence[Person],
     participants: Sequence[Participant],
     labeller: Labeller,
+    demographics: Demographics,
     names: Names,
     excluded: dict[str, str],
     findings: Findings,
 ) -> None:
     chosen = {scan.name for one in participants for scan in one.sample.scans}
     with_spare_scans = 0
+    lost: dict[bool, list[float | None]] = {True: [], False: []}  # ages, by whether diagnosed
     for person in people:
         scans = {entry.scan.name for entry in person.entries}
         if scans.isdisjoint(chosen):
             eligible = not any(excluded.get(name) in eligibility.REASONS for name in scans)
-            labels = labeller.label(person, Visit.of(person.entries))
-            if eligible and labels.diagnosed is Diagnosed.YES:
+            visit = Visit.of(person.entries)
+            diagnosed = labeller.label(person, visit).diagnosed is Diagnosed.YES
+            if eligible and person.identifier:
+                lost[diagnosed].append(demographics.covariates(person, [visit])[0].age)
+            if eligible and diagnosed:
                 findings.mention("diagnosed_but_excluded", names.of(person) or min(scans))
             continue
         with_spare_scans += any(name not in chosen and name not in excluded for name in scans)
         named = any(row.source for entry in person.entries for row in entry.rows)
         if labeller.tables and not person.rows and not named:
             findings.mention("scans_without_row", names.of(person))
+    if lost[True] or lost[False]:
+        findings.notes.append(_losses(lost, participants))
     if with_spare_scans:
         findings.notes.append(
             f"People with several scans: {with_spare_scans:,}. Every visit is scored, but training "
@@ -187,6 +197,21 @@ def report_people(
             f"People whose ID may hold a name or a date of birth: {replaced:,}. They are shown "
             "under pseudonyms, and the private index leads to their files."
         )
+
+
+def _losses(lost: dict[bool, list[float | None]], participants: Sequence[Participant]) -> str:
+    """Say who has no usable scan, since losing mostly the old or the diagnosed biases a study."""
+
+    def described(diagnosed: bool, name: str) -> str:
+        kept = [one.sample.covariates.age for one in participants if one.is_diagnosed == diagnosed]
+        text = f"{len(lost[diagnosed]):,} of {len(lost[diagnosed]) + len(kept):,} {name}"
+        ages = [[age for age in group if age is not None] for group in (lost[diagnosed], kept)]
+        if min(map(len, ages)) < _FEWEST_FOR_AN_AGE:
+            return text
+        return text + " (median age {:.0f}, against {:.0f} in the rest)".format(*map(median, ages))
+
+    groups = described(True, "diagnosed"), described(False, "undiagnosed")
+    return f"People with no usable scan: {' and '.join(groups)}."
 
 
 def report_scans(
