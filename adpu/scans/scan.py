@@ -62,6 +62,7 @@ class Scan:
     fallback_rank: int = 0
     # Ranks volume files that only the cohort can tell to be of one visit. Lower is better.
     preference: tuple[float, ...] = ()
+    same_as: str | None = None  # another PatientID of the same person
 
 
 @dataclass(frozen=True)

@@ -121,6 +121,22 @@ def test_a_true_scan_date_beats_an_anonymisers(join, tmp_path, tags):
     assert diagnosed(cohort) == ["P0"]
 
 
+@pytest.mark.parametrize(
+    ("name", "born", "expected"),
+    [
+        ("Roe^Ann", "19410314", [("P1", True, 2)]),
+        ("Roe^Bea", "19410314", [("P1", False, 1), ("P2", True, 1)]),
+        ("Roe^Ann", "19410315", [("P1", False, 1), ("P2", True, 1)]),
+    ],
+)
+def test_a_patient_with_two_hospital_numbers_is_one_person(join, tmp_path, name, born, expected):
+    first = series(PatientID="P1", PatientName="Roe^Ann", PatientBirthDate="19410314")
+    second = series(PatientID="P2", PatientName=name, PatientBirthDate=born, StudyDate="20210315")
+    save(tmp_path / "d", first + second)
+    cohort = join(scans_in(tmp_path / "d"), "P2\n")
+    assert [(p.id, p.is_diagnosed, len(p.visits)) for p in cohort.participants] == expected
+
+
 def test_moved_dates_keep_the_order_in_which_true_ones_are_given_out(join, tmp_path):
     for year in range(2001, 2006):
         tags = {"StudyDate": f"{year}0405", "LongitudinalTemporalInformationModified": "MODIFIED"}

@@ -70,14 +70,23 @@ def gather(
     forms = set(map(_form, table_ids)) if from_paths else set()
     register = Register([*identifiers.values(), *from_paths.values()])
 
-    keys = {identifier: register.key(identifier) for identifier in table_ids}
+    merged = {
+        register.key(scan.participant): register.key(scan.same_as)
+        for scan in scans
+        if scan.participant and scan.same_as
+    }
+
+    def key_of(identifier: str) -> str:
+        return merged.get(key := register.key(identifier), key)
+
+    keys = {identifier: key_of(identifier) for identifier in table_ids}
     entries_of: dict[str, list[Entry]] = defaultdict(list)
     shown: dict[str, list[str]] = defaultdict(list)
     loose = []
     for entry in entries:
         name = entry.scan.name
         if identifier := identifiers.get(name) or from_paths.get(name):
-            key = register.key(identifier)
+            key = key_of(identifier)
             entries_of[key].append(entry)
             if name in identifiers or looks_like_code(identifier) or _form(identifier) in forms:
                 shown[key].append(identifier)

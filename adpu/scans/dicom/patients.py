@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from adpu.records.parsing import CAPPED_AGE
 from adpu.scans.dicom.header import Patient, Series
@@ -24,6 +24,7 @@ _DUMMY_DATES = {datetime.date(year, 1, 1) for year in (1980, 1990, 1999, 2000, 2
 NO_ID = "PatientID is blank or a placeholder, so the person is not known"
 SHARED_ID = "PatientID is shared by different patients, so the person is not known"
 NAME_AS_ID = "PatientID holds the patient's name, so a code stands in for it"
+SECOND_ID = "another PatientID has the same name, sex and birth date, so the two are one person"
 BIRTH_DATE_IN_ID = "PatientID holds the date of birth; use pseudonyms to keep it out of the results"
 
 
@@ -31,6 +32,7 @@ BIRTH_DATE_IN_ID = "PatientID holds the date of birth; use pseudonyms to keep it
 class Identity:
     participant: str | None
     caveat: str | None = None
+    same_as: str | None = None  # the first of this person's IDs, if they have several
 
 
 def identify(records: Iterable[tuple[Patient, Series]]) -> dict[str, Identity]:
@@ -42,6 +44,7 @@ def identify(records: Iterable[tuple[Patient, Series]]) -> dict[str, Identity]:
         ids_by_name[patient.name].add(patient.id)
 
     identities = {}
+    ids_by_person = defaultdict(set)
     for id_, own in by_id.items():
         patients = {patient for patient, _ in own}
         names = {p.name for p in patients if len(ids_by_name[p.name]) < _IDS_UNDER_A_STUDY_NAME}
@@ -57,7 +60,19 @@ def identify(records: Iterable[tuple[Patient, Series]]) -> dict[str, Identity]:
             identities[id_] = Identity(id_, BIRTH_DATE_IN_ID)
         else:
             identities[id_] = Identity(id_)
+            for patient in (p for p in patients if p.name in names and _is_fully_named(p)):
+                ids_by_person[_name_parts(patient.name), patient.birth_date, patient.sex].add(id_)
+    for first, *others in map(sorted, ids_by_person.values()):
+        for id_ in others:
+            identities[id_] = replace(identities[id_], caveat=SECOND_ID, same_as=first)
     return identities
+
+
+def _is_fully_named(patient: Patient) -> bool:
+    """Whether name and birth date are real enough that nobody else would have both."""
+    born = birth_date(patient)
+    named = len(_name_parts(patient.name)) > 1 and not re.search(r"\d", patient.name)
+    return named and born is not None and (born.month, born.day) not in ((1, 1), (7, 1))
 
 
 def scan_date(series: Series) -> datetime.date | None:

@@ -196,6 +196,7 @@ def _candidate(root: Path, one: Summary, files: Sequence[Path], identity: Identi
         files=tuple(root / path for path in files),
         relative_path=files[0],
         participant=identity.participant,
+        same_as=identity.same_as,
         session=f"study-{opaque_digest(study)}" if study else None,
         acquisition=one.acquisition,
         exclusion=one.assessment.fault,
