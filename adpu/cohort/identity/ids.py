@@ -11,7 +11,7 @@ _ADNI = re.compile(r"(?:adni)?(\d{3})_?s_?(\d{4,5})")
 _PLAIN = re.compile(r"(?!oas|adni)([a-z]*)0*([0-9]+)", re.IGNORECASE | re.ASCII)
 NUMBERED_PERSON = re.compile(r"(?:subj(?:ect)?|participant|pat(?:ient)?|person|case)-(\d+)")
 _DATE = re.compile(r"(?<!\d)((19|20)\d\d\D?[01]\d\D?[0-3]\d|[0-3]\d\D?[0-3]\d\D?(19|20)\d\d)")
-_AS_NAMES_ARE_WRITTEN = re.compile(r"\w[^<>=*!$%&|;:?{}\\\"]*")
+_AS_NAMES_ARE_WRITTEN = re.compile(r"\w[^\t\n\r<>=*!$%&|;:?{}\\\"]*")
 _GIVEN_BY_ADPU = re.compile(r"^(unnamed|inferred|picture|patient|p)-[0-9a-f-]+$")
 _WORDS_IN_CODES = frozenset(
     {"sub", "subj", "subject", "participant", "patient", "pat", "person", "case", "scan", "mri"}
