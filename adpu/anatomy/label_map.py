@@ -18,7 +18,7 @@ FREESURFER = {
     Structure.AMYGDALA: (18, 54),
     Structure.TEMPORAL_CORTEX: (3, 42),
     Structure.OTHER_BRAIN: (2, 41),
-    Structure.LESION: (25, 57),
+    Structure.LESION: (2, 41),  # learned only so that it is not taken for fluid
 }
 _LOBE_MARGIN = 5  # pixels, in which the lobe network sees too little around
 

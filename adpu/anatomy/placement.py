@@ -32,6 +32,7 @@ _FEWEST_PIXELS = 300
 _MOST_LOOKS = 4
 _LARGEST_MISFIT_MM = 8.0
 _LEAST_CORONAL = 0.6
+_LEAST_SYMMETRY = 0.43
 _PLAUSIBLE_SIZE = (0.55, 1.45)  # of the template, along any axis
 _QUARTER_TURNS = [np.linalg.matrix_power([[0, 1], [-1, 0]], n) for n in range(4)]
 
@@ -169,21 +170,42 @@ def cut_pictures(pictures: np.ndarray, to_source: np.ndarray, shape: tuple[int, 
 
 
 def view_of_picture(picture: np.ndarray, device: str) -> Literal["coronal", "axial"] | None:
-    """None if it is neither, or no brain. The background must be at 0."""
-    found = _look_at(picture[None], _picture_starts(picture), device)
-    inside = 1 - found.structures[Structure.OUTSIDE]
-    votes = (found.planes * inside).sum(axis=(2, 3)) / (inside.sum(axis=(1, 2)) + _FEWEST_PIXELS)
-    # An axial slice looks axial at every quarter turn, and a coronal one coronal at only one.
-    if votes[Plane.AXIAL].mean() > 0.5:
-        return "axial"
-    return (
-        "coronal" if votes[Plane.CORONAL].max() > 0.6 and votes[Plane.OTHER].mean() > 0.4 else None
+    """None if it is neither, or no brain. The background must be at 0.
+
+    Both are slices of brain that mirror about a midline, and the network knows a coronal one.
+    """
+    cuts = _cuts(picture[None], _picture_starts(picture))
+    found = predict("head", with_neighbours(cuts, 0), device)
+    inside = found.structures[Structure.OUTSIDE] < 0.5
+    coronal = (found.planes[Plane.CORONAL] * inside).sum((1, 2)) / (inside.sum((1, 2)) + 1)
+    is_coronal = coronal.max() >= _LEAST_CORONAL
+    turns = [coronal.argmax()] if is_coronal else [0, 1]
+    if max(_symmetry(cuts[turn], inside[turn]) for turn in turns) < _LEAST_SYMMETRY:
+        return None
+    return "coronal" if is_coronal else "axial"
+
+
+def _symmetry(picture: np.ndarray, inside: np.ndarray) -> float:
+    """The correlation of a brain's inner detail with its mirror image, about the best midline."""
+    inner = ndimage.binary_erosion(inside, iterations=4)
+    if inner.sum() < _FEWEST_PIXELS:
+        return 0.0
+    detail = (ndimage.gaussian_filter(picture, 1.2) - ndimage.gaussian_filter(picture, 4)) * inner
+    turned = (ndimage.rotate(detail, angle, reshape=False, order=1) for angle in range(-12, 13, 3))
+    return max(
+        float(np.sum(one * np.roll(one[:, ::-1], shift, axis=1)) / (np.sum(one**2) + 1e-9))
+        for one in turned
+        for shift in range(-8, 9)
     )
 
 
+def _cuts(picture: np.ndarray, poses: Sequence[np.ndarray]) -> np.ndarray:
+    grids = (pose @ coronal_grid(0, 1) for pose in poses)
+    return np.concatenate([cut_pictures(picture, grid, (1, *HEAD_SIZE)) for grid in grids])
+
+
 def _look_at(picture: np.ndarray, poses: Sequence[np.ndarray], device: str) -> Prediction:
-    cuts = [cut_pictures(picture, pose @ coronal_grid(0, 1), (1, *HEAD_SIZE)) for pose in poses]
-    return predict("head", with_neighbours(np.concatenate(cuts), 0), device)
+    return predict("head", with_neighbours(_cuts(picture, poses), 0), device)
 
 
 def _picture_starts(picture: np.ndarray) -> list[np.ndarray]:

@@ -7,23 +7,22 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from nibabel import affines
 from scipy import ndimage
 
 from adpu.anatomy.measures import measure, millilitres
-from adpu.anatomy.segmentation import Part, Segmentation
+from adpu.anatomy.placement import HEAD_STEP_MM, coronal_grid
+from adpu.anatomy.segmentation import HEAD_FIRST_Y, Part, Segmentation
 from adpu.anatomy.structures import BRAIN, Structure
+from adpu.anatomy.template import load_template
 
 Weighting = Literal["T1", "T2", "FLAIR"]
 
 _LEAST_CONFIDENCE = 0.7
 _PLAUSIBLE_HIPPOCAMPUS = (0.25, 1.8)  # times the usual one, on either side
 _PLAUSIBLE_SKULL_ML = (700.0, 2700.0)
-_LARGEST_LESION_SHARE = 0.01  # of the inside of the skull
-_LARGEST_LESION_SHARE_OF_A_SLICE = 0.04
-_LEAST_COVERAGE, _WHOLE_COVERAGE = 0.6, 0.975
-# An ellipsoid that every brain fills: its centre and half its axes, in the template.
-_CORE_CENTRE_MM, _CORE_RADII_MM = (0, -19, 17), (59, 77, 51)
+_LESION_CONTRAST = 0.35  # of the brain's brightness
+_LARGEST_LESION_SHARE = {True: 0.005, False: 0.03}  # in a whole head, and in pictures
+_LEAST_COVERAGE, _WHOLE_COVERAGE = 0.6, 0.992
 _WIDE_VENTRICLES = 5.0  # times the usual ones
 
 
@@ -47,9 +46,7 @@ def check(found: Segmentation) -> Quality:
 def _failure(found: Segmentation, coverage: float, confidence: float) -> str | None:
     if coverage < _LEAST_COVERAGE or any(_is_cut(lobe) for lobe in found.lobes):
         return "it covers too little of the brain, or of a hippocampus"
-    shares = found.head.shares
-    lesion = (shares[Structure.LESION] > 0.5).sum() / shares[Structure.FLUID :].sum()
-    if lesion > (_LARGEST_LESION_SHARE if found.is_volume else _LARGEST_LESION_SHARE_OF_A_SLICE):
+    if _lesion_share(found) > _LARGEST_LESION_SHARE[found.is_volume]:
         return "it seems to show a large lesion or artefact"
     low, high = _PLAUSIBLE_SKULL_ML
     if found.is_volume and not low <= millilitres(found.head)[Structure.FLUID :].sum() <= high:
@@ -81,12 +78,43 @@ def _is_cut(lobe: Part) -> bool:
 
 
 def _coverage(found: Segmentation) -> float:
-    outside = found.head.shares[Structure.OUTSIDE]
-    indices = np.indices(outside.shape).reshape(3, -1).T
-    places = affines.apply_affine(np.linalg.inv(found.pose) @ found.head.to_source, indices)
-    core = np.linalg.norm((places - _CORE_CENTRE_MM) / _CORE_RADII_MM, axis=1) < 1
-    core &= places[:, 2] > 0.3 * places[:, 1] - 8  # above the eyes and the base of the skull
-    return float(np.mean(outside.ravel()[core] < 0.5))
+    """The share of the template's cerebrum, short of its surface, that was scanned."""
+    template = load_template()
+    _, y, z = template.millimetres()
+    cerebrum = (template.outside_mm < -4) & ((z > -25) | (y > -20))
+    inside, scan = (
+        found.head.on_grid(one, found.pose @ template.affine, cerebrum.shape)
+        for one in (1 - found.head.shares[Structure.OUTSIDE], found.head.scan)
+    )
+    blank = ndimage.binary_opening(scan < 0.03, np.ones((5, 5, 5)))  # thicker than any bone
+    return float(1 - np.mean((blank & (inside < 0.5))[cerebrum]))
+
+
+def _lesion_share(found: Segmentation) -> float:
+    """The share of the skull in thick patches far brighter or darker than the other side's.
+
+    Sulci are too thin to count, and the ventricles are left out, so uneven atrophy makes none.
+    """
+    head = found.head
+    size = head.scan.shape
+    # The head's own grid, but centred on the midline as it was finally fitted.
+    first_y = HEAD_FIRST_Y if found.is_volume else head.to_source[0, 3]
+    grid = found.pose @ coronal_grid(first_y, HEAD_STEP_MM if found.is_volume else 1)
+    wet = head.shares[Structure.VENTRICLE] + head.shares[Structure.TEMPORAL_HORN]
+    scan, inside, wet = (
+        head.on_grid(one, grid, size)
+        for one in (head.scan, 1 - head.shares[Structure.OUTSIDE], wet)
+    )
+    judged = (inside > 0.5) & (wet < 0.2)
+    judged &= judged[..., ::-1]
+    level = np.median(scan[judged])
+    smooth = ndimage.gaussian_filter(scan, 1, axes=(1, 2))
+    difference = (smooth - smooth[..., ::-1]) / level
+    x = np.broadcast_to(np.arange(size[2]) - (size[2] - 1) / 2, size)
+    difference -= x * np.median(difference[judged] / x[judged])  # a coil's drift from side to side
+    differs = judged & (np.abs(difference) > _LESION_CONTRAST)
+    patches = ndimage.binary_opening(differs, np.ones((min(3, size[0]), 7, 7)))
+    return float(patches.sum() / 2 / (inside > 0.5).sum())
 
 
 def weighting(found: Segmentation) -> Weighting:

@@ -17,7 +17,7 @@ from adpu.scans.scan import Volume
 
 BODY_Y = -25.0  # the body of the hippocampus, where atrophy is rated
 MOST_PICTURES = 10
-_HEAD_FIRST_Y, _HEAD_SLICES = -114.0, 50
+HEAD_FIRST_Y, _HEAD_SLICES = -114.0, 50
 _LOBE_FIRST_Y, _LOBE_SLICES, _LOBE_SIZE = -47.0, 54, (64, 64)
 _LOBE_CORNER = (-1.5, 16.5)  # the x and z of a right lobe's first pixel
 _NEIGHBOUR_MM = 2.0
@@ -59,11 +59,13 @@ def segment_head(volume: Volume, device: str = "cpu") -> Segmentation:
     require_field_of_view(volume)
     _require_resolution(volume)
     overview = shrink(volume, placement.HEAD_PIXEL_MM)
+    if not overview.voxels.any():
+        raise UnusableScan(placement.NO_BRAIN)
     scale = np.float32(
         1 / np.percentile(overview.voxels[overview.voxels >= overview.voxels.mean()], 85)
     )
     overview = Volume((overview.voxels * scale).clip(max=3), overview.affine)
-    to_source = placement.place_head(overview, device) @ coronal_grid(_HEAD_FIRST_Y, HEAD_STEP_MM)
+    to_source = placement.place_head(overview, device) @ coronal_grid(HEAD_FIRST_Y, HEAD_STEP_MM)
     slices = resample(to_itk(overview), to_source, (_HEAD_SLICES, *HEAD_SIZE))
     found = predict("head", with_neighbours(slices, 1), device)
     fit = placement.fit_positions(found)

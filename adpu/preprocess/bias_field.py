@@ -8,8 +8,8 @@ import itertools
 
 import numpy as np
 
+from adpu.anatomy.template import CENTRE_MM, load_template
 from adpu.errors import UnusableScan
-from adpu.preprocess.template import CENTRE_MM, load_template
 
 _RADIUS_MM = 80.0
 _LARGEST_LOG_GAIN = 1.0

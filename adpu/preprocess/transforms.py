@@ -16,12 +16,12 @@ from adpu.anatomy.geometry import resample, rigid_part, shrink, to_itk
 from adpu.anatomy.quality import Quality, has_scalp
 from adpu.anatomy.segmentation import Segmentation, segment_head, segment_pictures
 from adpu.anatomy.structures import Structure
+from adpu.anatomy.template import CENTRE_MM, SPACING_MM, load_template
 from adpu.preprocess import notes
 from adpu.preprocess.bias_field import BiasField
 from adpu.preprocess.intensity import above_background, without_salt_and_pepper
 from adpu.preprocess.loading import IMAGE
 from adpu.preprocess.settings import PreprocessSettings
-from adpu.preprocess.template import CENTRE_MM, SPACING_MM, load_template
 from adpu.scans.scan import Volume
 
 _STEEPEST_TILT_DEGREES = 60

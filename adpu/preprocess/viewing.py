@@ -8,12 +8,12 @@ from nibabel import affines
 from scipy import ndimage
 
 from adpu.anatomy.geometry import mirror, resample, rigid_part, spacing_mm, to_itk
+from adpu.anatomy.template import CENTRE_MM, load_template
 from adpu.preprocess.coronal import TO_MNI
 from adpu.preprocess.intensity import above_background
 from adpu.preprocess.pictures import head_mask
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.stack import Stack
-from adpu.preprocess.template import CENTRE_MM, load_template
 from adpu.preprocess.version1 import coronal
 from adpu.preprocess.views import axial_grid
 from adpu.scans.scan import Volume

@@ -11,6 +11,7 @@ from monai.transforms import InvertibleTransform, MapTransform
 from adpu.anatomy import quality
 from adpu.anatomy.geometry import resample, rigid_part, spacing_mm, to_itk
 from adpu.anatomy.measures import measure
+from adpu.anatomy.template import CENTRE_MM
 from adpu.errors import UnusableScan
 from adpu.preprocess import notes
 from adpu.preprocess.coronal import coronal_slices
@@ -18,7 +19,6 @@ from adpu.preprocess.loading import IMAGE
 from adpu.preprocess.pictures import crop_pictures
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.stack import Stack
-from adpu.preprocess.template import CENTRE_MM
 from adpu.preprocess.transforms import TemplateFit, as_volume, head_notes
 from adpu.preprocess.volumes import cut_volume
 from adpu.scans.scan import Volume

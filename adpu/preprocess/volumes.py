@@ -7,10 +7,10 @@ from monai.transforms import Resize
 from scipy import ndimage
 
 from adpu.anatomy.geometry import resample, shrink, spacing_mm, to_itk
+from adpu.anatomy.template import SPACING_MM, load_template
 from adpu.errors import UnusableScan
 from adpu.preprocess import intensity
 from adpu.preprocess.stack import Stack
-from adpu.preprocess.template import SPACING_MM, load_template
 from adpu.preprocess.transforms import TemplateFit
 from adpu.scans.scan import Volume
 

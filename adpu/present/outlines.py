@@ -22,7 +22,6 @@ COLOURS = {
     Structure.AMYGDALA: "#ff7a45",
     Structure.TEMPORAL_HORN: "#00e5e5",
     Structure.VENTRICLE: "#56a0ff",
-    Structure.LESION: "#ff4fd8",
 }
 _PIXEL_MM, _HEIGHT_MM = 0.5, 130
 # A plane's first pixel, its steps down and across, and its width, all in the template.

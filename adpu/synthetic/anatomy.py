@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from adpu.preprocess.template import SPACING_MM, load_template
+from adpu.anatomy.template import SPACING_MM, load_template
 
 # The right hippocampus as an ellipse in each coronal plane: y, its centre's x and z, and half its
 # width and height. It is drawn apart from the region that adpu measures, to be a test of it.

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from adpu.preprocess.template import SPACING_MM, load_template
+from adpu.anatomy.template import SPACING_MM, load_template
 from adpu.scans.scan import Volume
 from adpu.synthetic.anatomy import load_regions, within_hippocampus
 from adpu.synthetic.people import SITES, Person

@@ -11,8 +11,8 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 
+from adpu.anatomy.template import load_template
 from adpu.errors import UserError
-from adpu.preprocess.template import load_template
 from adpu.runs import files
 from adpu.synthetic.anatomy import atrophy_mask
 from adpu.synthetic.brain import make_brain

@@ -97,7 +97,7 @@ def _decoders() -> str:
 def _segmenter() -> str:
     from adpu.anatomy.measures import measure
     from adpu.anatomy.segmentation import segment_head
-    from adpu.preprocess.template import load_template
+    from adpu.anatomy.template import load_template
     from adpu.scans.scan import Volume
 
     template = load_template()

@@ -57,7 +57,7 @@ def test_volumes_agree_with_another_tool_on_a_head_kept_out_of_training(real_dat
     theirs = pd.read_csv(real_data / "ixi/volumes.csv", index_col="ID").loc["IXI163"] / 1000
     ours = measure(segment_head(load(real_data / "ixi/heads/IXI163.nii.gz")))
     assert ours["intracranial_ml"] == pytest.approx(theirs.icv, rel=0.05)
-    assert ours["brain_ml"] == pytest.approx(theirs.brain, rel=0.08)
+    assert ours["brain_ml"] == pytest.approx(theirs.brain, rel=0.1)  # DLMUSE closes sulci
     assert ours["hippocampus_ml"] == pytest.approx(theirs.filter(like="hippo").sum(), rel=0.17)
 
 

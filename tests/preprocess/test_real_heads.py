@@ -62,10 +62,11 @@ def test_phantoms_and_noise_are_refused(unpack, name):
 
 
 @pytest.mark.skipif(not MRICRON.is_dir(), reason="needs Debian's mricron-data")
-def test_a_moved_head_returns_to_its_published_place_with_its_published_brain():
+@pytest.mark.parametrize(("version", "within_mm"), [(1, 2.5), (2, 4)])
+def test_a_moved_head_returns_to_its_published_place_with_its_published_brain(version, within_mm):
     planted = motion((-22, 14, 17), (40, -25, 60))
-    stack = stacked(moved(load(MRICRON / "ch2.nii.gz"), planted))
-    assert slab_distance_mm(stack.to_source, planted @ axial_grid(PreprocessSettings())) < 2.5
+    stack = stacked(moved(load(MRICRON / "ch2.nii.gz"), planted), version=version)
+    assert slab_distance_mm(stack.to_source, planted @ axial_grid(PreprocessSettings())) < within_mm
 
     def on_slab(volume):
         return resample(to_itk(moved(volume, planted)), stack.to_source, stack.slices.shape) > 0.5

@@ -5,9 +5,9 @@ import nibabel
 import numpy as np
 import pytest
 
+from adpu.anatomy.template import load_template
 from adpu.errors import UserError
 from adpu.preprocess.pipeline import prepare_stacks
-from adpu.preprocess.template import load_template
 from adpu.runs.folder import SOURCE_INDEX, RunFolder, settings_of
 from adpu.runs.run_scans import MissingScan, RunScans
 from adpu.scans.discovery import find_scans

@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage
 from sklearn.metrics import roc_auc_score
 
-from adpu.preprocess.template import load_template
+from adpu.anatomy.template import load_template
 from adpu.synthetic.anatomy import atrophy_mask, load_regions, within_hippocampus
 from adpu.synthetic.brain import make_brain, make_tissue
 from adpu.synthetic.people import Person, draw_people

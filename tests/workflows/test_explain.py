@@ -9,10 +9,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from adpu.anatomy.template import load_template
 from adpu.cli import main
 from adpu.errors import UserError
 from adpu.preprocess.pipeline import prepare_stacks
-from adpu.preprocess.template import load_template
 from adpu.present.maps import MapChoice, ScanMap
 from adpu.runs.folder import SOURCE_INDEX, RunFolder, settings_of
 from adpu.runs.models import load_card, weights_path

@@ -125,12 +125,16 @@ def test_the_default_recipe_learns_from_pictures_and_reads_their_slab_of_a_head(
     assert measures.hippocampus_ml.notna().all() and measures.brain_percentile.isna().all()
 
 
-def test_a_view_that_the_pixels_contradict_or_leave_open_stops(oasis, small_cohort, tmp_path):
+def test_a_view_that_the_pixels_contradict_or_leave_open_stops(oasis, tmp_path):
     scans, table = oasis
     with pytest.raises(adpu.UserError, match="look coronal, but axial"):
         adpu.train(scans, labels=table, out=tmp_path / "run", view="axial")
+    noisy = shutil.copytree(scans, tmp_path / "noise")
+    for seed, path in enumerate(noisy.glob("*/*.png")):
+        noise = np.random.default_rng(seed).integers(60, 255, (120, 130), np.uint8)
+        Image.fromarray(np.pad(noise, 20)).save(path)
     with pytest.raises(adpu.UserError, match="neither coronal nor axial"):
-        adpu.train(small_cohort, out=tmp_path / "run")
+        adpu.train(noisy, labels=table, out=tmp_path / "run")
 
 
 def test_axial_pictures_are_told_from_their_pixels(real_data):

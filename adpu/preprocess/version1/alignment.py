@@ -15,8 +15,8 @@ from scipy.spatial.transform import Rotation
 
 from adpu.anatomy.geometry import about, blur, sample, shrink, to_itk
 from adpu.anatomy.placement import place_head
+from adpu.anatomy.template import CENTRE_MM, load_template
 from adpu.errors import UnusableScan
-from adpu.preprocess.template import CENTRE_MM, load_template
 from adpu.preprocess.version1.registration import Target, fit_affine
 from adpu.scans.scan import Volume
 

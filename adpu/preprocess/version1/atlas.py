@@ -13,8 +13,8 @@ from nilearn import datasets
 from torch.nn.functional import grid_sample
 
 from adpu.anatomy.geometry import resample, to_itk
+from adpu.anatomy.template import load_template
 from adpu.preprocess.coronal import SHAPE, TO_MNI
-from adpu.preprocess.template import load_template
 from adpu.scans.scan import Volume
 
 FLUID, GREY = 0.25, 0.65  # intensities on the standard scale, where white matter is 1

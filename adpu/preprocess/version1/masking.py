@@ -4,7 +4,7 @@ import numpy as np
 import SimpleITK as sitk
 from scipy import ndimage
 
-from adpu.preprocess.template import SPACING_MM, load_template
+from adpu.anatomy.template import SPACING_MM, load_template
 
 # The person's own surface lies between these distances from the fitted template's.
 _SURELY_BRAIN_MM = -5.0

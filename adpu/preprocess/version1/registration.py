@@ -8,7 +8,7 @@ from nibabel import affines
 from scipy import linalg
 
 from adpu.anatomy.geometry import about, resample, spacing_mm, to_itk
-from adpu.preprocess.template import CENTRE_MM
+from adpu.anatomy.template import CENTRE_MM
 from adpu.scans.scan import Volume
 
 _LEVER_MM = 40.0  # how far a unit change of the matrix moves a typical point

@@ -8,12 +8,12 @@ import numpy as np
 
 from adpu.anatomy.geometry import mirror, shrink
 from adpu.anatomy.segmentation import require_field_of_view
+from adpu.anatomy.template import SPACING_MM
 from adpu.errors import UnusableScan
 from adpu.preprocess.coronal import SHAPE, TO_MNI
 from adpu.preprocess.loading import IMAGE
 from adpu.preprocess.notes import ALREADY_ALIGNED, ALREADY_STRIPPED, BRAIN_CUT_OFF
 from adpu.preprocess.stack import Stack
-from adpu.preprocess.template import SPACING_MM
 from adpu.preprocess.transforms import TemplateFit, VolumeTransform, as_volume, orientation_notes
 from adpu.preprocess.version1 import coronal
 from adpu.preprocess.version1.alignment import TemplateAligner
