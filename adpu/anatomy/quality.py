@@ -17,13 +17,13 @@ from adpu.anatomy.template import load_template
 
 Weighting = Literal["T1", "T2", "FLAIR"]
 
-_LEAST_CONFIDENCE = 0.7
-_PLAUSIBLE_HIPPOCAMPUS = (0.25, 1.8)  # times the usual one, on either side
+_LEAST_CONFIDENCE = 0.94  # sound scans have over 0.97, with the severest atrophy too
+_PLAUSIBLE_HIPPOCAMPUS = (0.2, 1.8)  # times the usual one, on either side
 _PLAUSIBLE_SKULL_ML = (700.0, 2700.0)
 _LESION_CONTRAST = 0.35  # of the brain's brightness
 _LARGEST_LESION_SHARE = {True: 0.005, False: 0.03}  # in a whole head, and in pictures
 _LEAST_COVERAGE, _WHOLE_COVERAGE = 0.6, 0.992
-_WIDE_VENTRICLES = 5.0  # times the usual ones
+_WIDE_VENTRICLES = 4.0  # times the usual ones
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def _confidence(lobe: Part) -> float:
     """The mean probability within the hippocampus, which its blurred edge hardly lowers."""
     share = lobe.shares[Structure.HIPPOCAMPUS]
     near = ndimage.maximum_filter(share, 5, axes=(1, 2))
-    return float((share * near).sum() / (share.sum() + 5 * len(share)))
+    return float((share * near).sum() / (share.sum() + 1))
 
 
 def _is_cut(lobe: Part) -> bool:

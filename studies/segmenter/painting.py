@@ -63,7 +63,7 @@ def _between(labels: Tensor, first: int, last: int) -> Tensor:
     return (labels >= first) & (labels <= last)
 
 
-def _remap(values: Tensor, old: list[float], new: list[float]) -> Tensor:
+def remap(values: Tensor, old: list[float], new: list[float]) -> Tensor:
     return torch.from_numpy(np.interp(values.numpy(), old, new)).float()
 
 
@@ -89,15 +89,15 @@ def synthesise(
         labels = _with_clefts(labels, block, hippocampus)
 
     kind = choice(["T1", "gadolinium", "T2", "FLAIR", "any"], p=[0.53, 0.08, 0.16, 0.17, 0.06])
-    fluid, grey, white = _brightness(kind)
+    fluid, grey, white = brightness_of(kind)
     scan, outside = _look(skull.head, skull.head_from_template, moved)
     inside = block.blur(labels > 0, 2.0)
     if rand() < (0.25 if kind == "T1" else 0.7):
         others = [0, uniform(0, 0.25), uniform(0.1, 0.9), uniform(0.2, 1.4), uniform(0.3, 2.2)]
-        outside = _remap(outside, [0, 0.15, 0.5, 0.9, 1.6], others)
+        outside = remap(outside, [0, 0.15, 0.5, 0.9, 1.6], others)
     if skull is anatomy:
         beyond = max(white + (white - grey) * 0.6, 0)
-        brain = _remap(scan, [*anatomy.levels, 1, 1.3], [fluid, grey, white, beyond])
+        brain = remap(scan, [*anatomy.levels, 1, 1.3], [fluid, grey, white, beyond])
         brain = brain.lerp(torch.tensor(fluid), block.blur(labels != before, 0.8))
         if fluid > 0.5:  # bone is as dark as fluid in the real T1, and must stay dark
             brain *= (inside * 2 - 0.6).clamp(0, 1)
@@ -115,7 +115,7 @@ def synthesise(
     if lesion and (labels > Tissue.HORN).any():
         image, structures = _with_lesion(image, structures, block, positions)
     kept = _stripped(labels, inside, block) if rand() < 0.45 else None
-    image = _scanned(image, block)
+    image = scanned(image, block)
     if kept is not None:
         background = 0.0 if rand() < 0.75 else uniform(0, 0.6)
         image = torch.tensor(background).lerp(image, kept)
@@ -183,7 +183,7 @@ def _as_fluid(labels: Tensor, lost: Tensor, block: Block) -> Tensor:
     return torch.where(lost, torch.where(by_horn, Tissue.HORN, Tissue.FLUID), labels)
 
 
-def _brightness(kind: str) -> tuple[float, float, float]:
+def brightness_of(kind: str) -> tuple[float, float, float]:
     """Of fluid, grey matter and white matter."""
     if kind == "T2":
         return uniform(1.15, 2.2), 0.8, uniform(0.42, 0.68)
@@ -270,12 +270,12 @@ def _stripped(labels: Tensor, inside: Tensor, block: Block) -> Tensor:
     return (loose | (labels > Tissue.FLUID)).float()
 
 
-def _scanned(image: Tensor, block: Block) -> Tensor:
+def scanned(image: Tensor, block: Block, thick_share: float = 0.33) -> Tensor:
     """Through a scanner: its coil, resolution, noise and brightness curve."""
     image = block.blur(image, block.voxel_mm * uniform(0.35, 0.68))
     image *= (block.field(uniform(40, 110)) * uniform(0, 0.2)).exp()
     spacing = np.full(3, 2.0 if rand() < 0.1 else 1.0)
-    if rand() < 0.33:
+    if rand() < thick_share:
         spacing[choice(3, p=[0.27, 0.48, 0.25])] = uniform(2, 6.5)
     down, up = [], []
     for length, step in zip(block.shape, (spacing / block.voxel_mm).clip(1).tolist(), strict=True):

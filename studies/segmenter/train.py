@@ -1,4 +1,4 @@
-"""Train one of the segmenter's networks on IXI, and write its weights into the package.
+"""Train one of the segmenter's networks on IXI, and write its weights to SCRATCH.
 
     python studies/segmenter/train.py head DATA SCRATCH
     python studies/segmenter/train.py lobe DATA SCRATCH
@@ -134,13 +134,22 @@ def loss_of(
     return loss, dice.detach(), error.detach() * POSITION_UNIT_MM
 
 
+def save_weights(network: torch.nn.Module, path: Path) -> None:
+    # DynUNet lists each layer twice; the file holds it once.
+    weights = {
+        key: (value.half() if value.ndim > 1 else value).cpu().contiguous()
+        for key, value in network.state_dict().items()
+        if not key.startswith("skip_layers")
+    }
+    safetensors.torch.save_file(weights, path)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("network", choices=list(BLOCKS))
     parser.add_argument("data", type=Path)
     parser.add_argument("scratch", type=Path)
     parser.add_argument("--rounds", type=int)
-    parser.add_argument("--out", type=Path, default=Path(networks.__file__).with_name("weights"))
     options = parser.parse_args()
     name, rounds = options.network, options.rounds or ROUNDS[options.network]
     device = "cuda" if torch.cuda.is_available() else "cpu"
@@ -152,8 +161,7 @@ def main() -> None:
         network.parameters(), betas=(0.9, 0.98), weight_decay=0.03, fused=True
     )
     checkpoint, prepared, done = options.scratch / f"{name}.pt", options.scratch / "ixi.pt", 0
-    for folder in (options.scratch, options.out):
-        folder.mkdir(parents=True, exist_ok=True)
+    options.scratch.mkdir(parents=True, exist_ok=True)
     if not prepared.exists():
         torch.save([vars(one) for one in load_anatomies(options.data)], prepared)
     anatomies = [Anatomy(**one) for one in torch.load(prepared, mmap=True)]
@@ -191,13 +199,7 @@ def main() -> None:
             checkpoint.with_suffix(".new"),
         )
         checkpoint.with_suffix(".new").replace(checkpoint)
-        # DynUNet lists each layer twice; the weights file holds it once.
-        weights = {
-            key: (value.half() if value.ndim > 1 else value).cpu().contiguous()
-            for key, value in network.state_dict().items()
-            if not key.startswith("skip_layers")
-        }
-        safetensors.torch.save_file(weights, options.out / f"{name}.safetensors")
+        save_weights(network, options.scratch / f"{name}.safetensors")
         means = " ".join(f"{value:.2f}" for value in torch.stack(figures).mean(0))
         times = f"{painted - began:.0f}+{time.process_time() - painted:.0f} s"
         print(f"round {number + 1}, {times}; loss, Dice, error in x, y, z: {means}", flush=True)

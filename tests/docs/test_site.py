@@ -5,10 +5,11 @@ import subprocess
 import sys
 
 import pytest
+import typer
 
 import adpu
+from adpu.cli import app
 from tests.docs.manual import ROOT
-from tests.release import command_options
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +25,7 @@ def test_the_reference_has_every_option_public_name_and_card(site):
     listed = {text.split('"')[0]: set(re.findall(r"<code>(--[\w-]+)", text)) for text in sections}
     assert listed == {
         command: {name for name in options if name.startswith("--")}
-        for command, options in command_options().items()
+        for command, one in typer.main.get_command(app).commands.items()
     }
     python = (site / "reference/python.html").read_text("utf-8")
     assert [name for name in adpu.__all__ if f'id="adpu.{name}"' not in python] == []

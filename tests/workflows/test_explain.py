@@ -99,7 +99,7 @@ def test_nifti_is_on_the_grid_of_the_users_scan(run, tmp_path, monkeypatch):
     assert (tmp_path / "without" / "sub-000.png").exists()
 
     # While the scored slices are in the cache, an upgrade's new preprocessing is no obstacle.
-    monkeypatch.setattr("adpu.preprocess.pipeline.PREPROCESSING_VERSION", -1)
+    monkeypatch.setattr("adpu.preprocess.pipeline._cache_key", lambda *_: "0" * 64)
     out = explain(run, tmp_path / "maps", MapChoice(), ["sub-000"], folder)
     written = nibabel.load(out / "sub-000.nii.gz")
     assert written.shape == image.shape and np.allclose(written.affine, image.affine)
