@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 
 from adpu.learn.age_matching import Demographics
+from adpu.preprocess.settings import PreprocessSettings
 
 _BANDWIDTH_YEARS = 10.0
 _FEWEST_NEIGHBOURS = 20
 _OUTLYING_SDS = 1.5  # hidden cases lie beyond this, and would pull the curve their way
 _PERCENTS = np.linspace(0, 100, 21)
-_CASES_FOR_HALF = 24  # with this many diagnosed, the network and the anatomy weigh the same
 # Beforehand, the diagnosed are expected one SD out on the anatomy, as surely as four cases show.
 _EXPECTED_EFFECT, _EXPECTED_CASES, _FULL_EFFECT = 1.0, 4, 0.7
 
@@ -99,9 +99,9 @@ class FoldNorms:
         people: Demographics,
         diagnosed: np.ndarray,
         age_range: tuple[float, float] | None,
-        use_anatomy: bool,
+        cases_for_half: int,
     ) -> "FoldNorms":
-        """All are of a fold's training people."""
+        """All are of a fold's training people. A `cases_for_half` of 0 leaves anatomy out."""
         peers = ~diagnosed & ~people.outside(age_range)
         ages = (people[peers], float(np.nanmean(people.age[diagnosed]))) if age_range else (None, 0)
         network, anatomy = (AgeCurve.fit(values[peers], *ages) for values in (logits, atrophy))
@@ -109,16 +109,21 @@ class FoldNorms:
         effect = (effects.sum() + _EXPECTED_EFFECT * _EXPECTED_CASES) / (
             len(effects) + _EXPECTED_CASES
         )
-        weight = (
-            _CASES_FOR_HALF
-            / (_CASES_FOR_HALF + len(effects))
-            * np.clip(effect / _FULL_EFFECT, 0, 1)
-        )
-        return cls(network, anatomy, float(weight) if use_anatomy else 0.0, age_range)
+        share = cases_for_half / (cases_for_half + len(effects))
+        weight = share * np.clip(effect / _FULL_EFFECT, 0, 1)
+        return cls(network, anatomy, float(weight), age_range)
 
     def join(self, logits: np.ndarray, atrophy: np.ndarray, people: Demographics) -> np.ndarray:
         network = self.network.standardise(logits, people)
         return network + self.anatomy_weight * (self.anatomy.standardise(atrophy, people) - network)
+
+
+def cases_for_half(settings: PreprocessSettings) -> int:
+    """The number of diagnosed at which the network and the anatomy weigh the same.
+
+    A segmentation's measure is harder to improve on than one from brightness.
+    """
+    return 96 if settings.shows_tissue else 24
 
 
 def age_cautions(people: pd.DataFrame) -> list[str]:

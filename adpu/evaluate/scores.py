@@ -10,7 +10,7 @@ import pandas as pd
 from adpu.cohort.participants import Cohort, Participant
 from adpu.evaluate.estimates import OperatingPoint
 from adpu.evaluate.later_diagnosis import follow_up_columns
-from adpu.evaluate.norms import AgeCurve, FoldNorms
+from adpu.evaluate.norms import AgeCurve, FoldNorms, cases_for_half
 from adpu.evaluate.operating_point import (
     choose_operating_point,
     fold_cut,
@@ -138,7 +138,8 @@ def _fold_card(
     values, norms = visits.means(outcome.item_logits)[rows], None
     age_range = matching.age_range if matching else None
     if settings.match_age or settings.use_anatomy:
-        norms = FoldNorms.fit(values, atrophy, people, diagnosed, age_range, settings.use_anatomy)
+        half = cases_for_half(settings.preprocess) * settings.use_anatomy
+        norms = FoldNorms.fit(values, atrophy, people, diagnosed, age_range, half)
         values = norms.join(values, atrophy, people)
     inside = ~people.not_within(age_range)
     scale = ScoreScale.from_undiagnosed(values[inside & ~diagnosed])

@@ -49,7 +49,7 @@ class Visits:
         )
         self.measures = measures_of(self.samples)
         self.is_coronal = settings.view == "coronal"
-        self.sees_tissue = self.is_coronal and settings.version > 1  # and not the pixels
+        self.sees_tissue = settings.shows_tissue
         # What the anatomy says before any learning; axial slices show only the general loss.
         if self.sees_tissue:
             self.atrophy = atrophy(self.measures)

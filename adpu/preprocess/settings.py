@@ -35,6 +35,11 @@ class PreprocessSettings(BaseModel):
 
     mask_brain: bool = True
 
+    @property
+    def shows_tissue(self) -> bool:
+        """Whether the network is shown a segmentation, and not the pixels."""
+        return self.view == "coronal" and self.version > 1
+
     def view_of(self, volumes: bool) -> str:
         """Axial settings declare the axial view. It is "auto" where only the pixels can say."""
         if self.view != "auto":

@@ -1,6 +1,7 @@
 """The methods paragraph, written from what a run really did."""
 
 from adpu.evaluate.estimates import Audit
+from adpu.evaluate.norms import cases_for_half
 from adpu.evaluate.summary import Summary
 from adpu.learn.settings import OWN_BACKBONE
 from adpu.present import follow_up
@@ -113,7 +114,7 @@ def _preprocessing(settings: Settings, kind: str) -> str:
         "in intensity, and each medial temporal lobe (40×48 mm) was smoothed (3 mm FWHM) and "
         "shown to the network."
     )
-    if chosen.view == "coronal" and chosen.version > 1:
+    if chosen.shows_tissue:
         cut = "the pictures" if kind == "pictures" else "10 coronal slices along the hippocampus"
         return (
             "Scans were segmented by adpu's U-Nets, which were trained on real and synthetic "
@@ -196,13 +197,13 @@ def _score(settings: Settings, summary: Summary) -> str:
     )
     if not settings.use_anatomy:
         return text
-    coronal = settings.preprocess.view == "coronal"
+    coronal, half = settings.preprocess.view == "coronal", cases_for_half(settings.preprocess)
     measure = "medial temporal tissue loss" if coronal else "the share of fluid in the brain"
-    if coronal and settings.preprocess.version > 1:
+    if settings.preprocess.shows_tissue:
         measure = "hippocampal size for head size times hippocampal occupancy"
     return (
         f"{text} This was averaged with {measure}, standardised likewise, whose weight was at "
-        "most 24/(24 + n) with n diagnosed training participants."
+        f"most {half}/({half} + n) with n diagnosed training participants."
     )
 
 

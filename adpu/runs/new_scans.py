@@ -231,7 +231,7 @@ class NewScans:
     def _unusual(self, far: np.ndarray) -> np.ndarray:
         """Whose scans the models can't vouch for. `far` are those far from the training scans."""
         settings, samples = self._settings.preprocess, self.cohort.samples
-        if not self._visits.sees_tissue:
+        if not settings.shows_tissue:
             other_kind = [one.kind != summary_of(self._run).cohort.kind for one in samples]
             poor = [POOR_FIT in one.stack.notes for one in samples]
             return far | poor | (np.array(other_kind) & (settings.view != "coronal"))

@@ -24,7 +24,7 @@ def test_the_reference_has_every_option_public_name_and_card(site):
     sections = (site / "reference/commands.html").read_text("utf-8").split('<h2 id="')[1:]
     listed = {text.split('"')[0]: set(re.findall(r"<code>(--[\w-]+)", text)) for text in sections}
     assert listed == {
-        command: {name for name in options if name.startswith("--")}
+        command: {option.opts[0] for option in one.params if option.opts[0].startswith("--")}
         for command, one in typer.main.get_command(app).commands.items()
     }
     python = (site / "reference/python.html").read_text("utf-8")

@@ -39,7 +39,7 @@ def test_anatomy_weighs_less_with_more_cases_and_nothing_if_they_contradict_it()
     def weight(cases, effect):
         diagnosed = np.arange(len(values)) < cases
         atrophy = values + effect * diagnosed
-        return FoldNorms.fit(values, atrophy, people, diagnosed, (40, 105), True).anatomy_weight
+        return FoldNorms.fit(values, atrophy, people, diagnosed, (40, 105), 24).anatomy_weight
 
     assert weight(8, 2) == pytest.approx(24 / 32)
     assert weight(216, 2) == pytest.approx(24 / 240)
