@@ -20,7 +20,7 @@ from adpu.preprocess.settings import PreprocessSettings
 _SHORTEST_FOLLOW_UP_DAYS = 150  # over less, a yearly change is only noise made larger
 # The SD of a standard score between scans of one person, by the number of slices. From the rescans
 # of OASIS-1, in docs/validation/results.md.
-_RESCAN_SD = {1: 0.3, 10: 0.2}
+_RESCAN_SD = {1: 0.25, 10: 0.08}
 
 
 class Visits:
