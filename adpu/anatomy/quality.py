@@ -18,7 +18,7 @@ from adpu.anatomy.template import load_template
 Weighting = Literal["T1", "T2", "FLAIR"]
 
 _LEAST_CONFIDENCE = 0.94  # sound scans have over 0.97, with the severest atrophy too
-_PLAUSIBLE_HIPPOCAMPUS = (0.2, 1.8)  # times the usual one, on either side
+_PLAUSIBLE_HIPPOCAMPUS = (0.12, 1.8)  # times the usual one, on either side
 _PLAUSIBLE_SKULL_ML = (700.0, 2700.0)
 _LESION_CONTRAST = 0.35  # of the brain's brightness
 _LARGEST_LESION_SHARE = {True: 0.005, False: 0.03}  # in a whole head, and in pictures

@@ -184,7 +184,7 @@ def report_people(
         named = any(row.source for entry in person.entries for row in entry.rows)
         if labeller.tables and not person.rows and not named:
             findings.mention("scans_without_row", names.of(person))
-    if lost[True] or lost[False]:
+    if lost[True] or (lost[False] and any(one.is_diagnosed for one in participants)):
         findings.notes.append(_losses(lost, participants))
     if with_spare_scans:
         findings.notes.append(

@@ -145,3 +145,14 @@ def test_damage_is_named(old, tmp_path, name, damage, message):
         run = adpu.load_run(old)
         _ = run.participants
         run.export(tmp_path / "export")
+
+
+def test_a_segmented_run_scores_and_measures_new_heads_as_its_release_did(tmp_path):
+    scans, then = RELEASED / "reviewed-new", pd.read_csv(RELEASED / "config-3-scores.csv")
+    run = adpu.load_run(RELEASED / "config-3")
+    now = run.predict(scans, tmp_path / "out", labels=scans / "labels.csv")
+    now = now.merge(pd.read_csv(tmp_path / "out/measures.csv"))
+    for column in ("score", "network_score", "medial_temporal_score"):
+        assert logit(now[column]).tolist() == pytest.approx(logit(then[column]).tolist(), abs=0.1)
+    for column in ("hippocampus_ml", "occupancy"):
+        assert now[column].tolist() == pytest.approx(then[column].tolist(), rel=0.003)

@@ -140,3 +140,12 @@ def test_a_view_that_the_pixels_contradict_or_leave_open_stops(oasis, tmp_path):
 def test_axial_pictures_are_told_from_their_pixels(real_data):
     picture = sorted((real_data / "alzheimer-slices/test/MildDemented").glob("*.jpg"))[0]
     assert adpu.preprocessing()({"image": picture})["view"] == "axial"
+
+
+def test_an_unmarked_t2_is_scored_only_if_it_is_admitted(real_data, tmp_path):
+    (scans := tmp_path / "scans").mkdir()
+    shutil.copy(real_data / "clinical-contrasts/T2W.nii.gz", scans / "sub-1.nii.gz")
+    [reason] = adpu.inspect(scans, out=tmp_path / "plain")["exclusions"]
+    assert "looks like T2" in reason
+    admitted = adpu.inspect(scans, out=tmp_path / "any", config={"scans": {"admit": ["T2"]}})
+    assert admitted["participants"]["included"] == 1
