@@ -29,6 +29,5 @@ if __name__ == "__main__":
     )
     truth = pd.read_csv(scratch / "cohort" / "truth.csv", index_col="participant_id")
     for disease, group in people.groupby(people.participant.map(truth.other_disease)):
-        rates = [rate(group[column].to_numpy(bool)) for column in ("flagged", "unusual")]
-        cells = [f"{one.value:.0%} ({one.low:.0%} to {one.high:.0%})" for one in rates]
-        print(f"| {disease} | {len(group)} |", " | ".join(cells), "|")
+        one = rate(group.flagged.to_numpy(bool))
+        print(f"| {disease} | {len(group)} | {one.value:.0%} ({one.low:.0%} to {one.high:.0%}) |")
