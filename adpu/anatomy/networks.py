@@ -25,6 +25,8 @@ _LOADING = threading.Lock()
 
 
 class Plane(enum.IntEnum):
+    """The head network tells the first from the rest, but not the other two apart."""
+
     CORONAL = 0  # and upright
     AXIAL = 1
     OTHER = 2

@@ -17,7 +17,8 @@ from adpu.anatomy.template import load_template
 
 Weighting = Literal["T1", "T2", "FLAIR"]
 
-_LEAST_CONFIDENCE = 0.94  # sound scans have over 0.97, with the severest atrophy too
+# With the severest atrophy, a sound scan has 0.98, and a single picture 0.96.
+_LEAST_CONFIDENCE, _LEAST_IN_A_FEW_PICTURES = 0.94, 0.9
 _PLAUSIBLE_HIPPOCAMPUS = (0.12, 1.8)  # times the usual one, on either side
 _PLAUSIBLE_SKULL_ML = (700.0, 2700.0)
 _LESION_CONTRAST = 0.35  # of the brain's brightness
@@ -51,7 +52,7 @@ def _failure(found: Segmentation, coverage: float, confidence: float) -> str | N
     low, high = _PLAUSIBLE_SKULL_ML
     if found.is_volume and not low <= millilitres(found.head)[Structure.FLUID :].sum() <= high:
         return "no adult's skull has that size, so the voxel size in its header may be wrong"
-    if confidence < _LEAST_CONFIDENCE:
+    if confidence < (_LEAST_CONFIDENCE if len(found.head.scan) > 3 else _LEAST_IN_A_FEW_PICTURES):
         return "the segmenter can't make out a hippocampus"
     measures, (low, high) = measure(found), _PLAUSIBLE_HIPPOCAMPUS
     if not all(low <= measures[f"medial_temporal_{side}"] <= high for side in ("left", "right")):
@@ -63,7 +64,7 @@ def _confidence(lobe: Part) -> float:
     """The mean probability within the hippocampus, which its blurred edge hardly lowers."""
     share = lobe.shares[Structure.HIPPOCAMPUS]
     near = ndimage.maximum_filter(share, 5, axes=(1, 2))
-    return float((share * near).sum() / (share.sum() + 1))
+    return float((share * near).sum() / (share.sum() + 1e-6))
 
 
 def _is_cut(lobe: Part) -> bool:
@@ -125,7 +126,8 @@ def weighting(found: Segmentation) -> Weighting:
         return float(np.median(np.concatenate([*values, [0]])))
 
     grey = brightness([Structure.HIPPOCAMPUS, Structure.TEMPORAL_CORTEX], found.lobes)
-    if brightness([Structure.OTHER_BRAIN], found.lobes) > grey:
+    # Some T1 scans, such as a spin echo at 3 T, hardly tell white from grey.
+    if brightness([Structure.OTHER_BRAIN], found.lobes) > 0.96 * grey:
         return "T1"
     fluid = brightness([Structure.VENTRICLE], (found.head,))
     return "T2" if fluid > brightness(BRAIN, (found.head,)) else "FLAIR"

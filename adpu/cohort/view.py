@@ -25,9 +25,8 @@ def with_view(
     view = settings.preprocess.view_of(are_volumes)
     if not are_volumes:
         some = visits[:: max(1, len(visits) // _VISITS_LOOKED_AT)][:_VISITS_LOOKED_AT]
-        [(shown, votes)] = Counter(shown_view(v, settings.scans, device) for v in some).most_common(
-            1
-        )
+        views = Counter(shown_view(visit, settings.scans, device) for visit in some)
+        [(shown, votes)] = views.most_common(1)
         shown = shown if votes >= _VOTES_NEEDED * len(some) else None
         if view == "auto" and shown:
             findings.notes.append(f"The pictures look {shown}, and are read so.")
@@ -42,7 +41,7 @@ def with_view(
                 "out --view and any axial settings. A run scores only its own view, and only "
                 "coronal pictures can be measured."
             )
-        view = shown or "axial" if view == "auto" else view
+        view = (shown or "axial") if view == "auto" else view
     return settings.preprocess.model_copy(update={"view": view})
 
 

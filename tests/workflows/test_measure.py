@@ -149,3 +149,8 @@ def test_an_unmarked_t2_is_scored_only_if_it_is_admitted(real_data, tmp_path):
     assert "looks like T2" in reason
     admitted = adpu.inspect(scans, out=tmp_path / "any", config={"scans": {"admit": ["T2"]}})
     assert admitted["participants"]["included"] == 1
+
+
+def test_one_picture_of_severe_atrophy_is_measured(real_data):
+    picture = next((real_data / "oasis1-coronal/OAS1_0158_MR1").glob("*.95.png"))
+    assert adpu.preprocessing()({"image": picture})["measures"]["medial_temporal"] < 0.5
