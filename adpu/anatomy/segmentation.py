@@ -24,7 +24,7 @@ _NEIGHBOUR_MM = 2.0
 _HIPPOCAMPAL_Y = (-37.0, -9.0)  # where a single slice crosses enough of it to be measured
 _FIELD_OF_VIEW_MM = (50, 700)
 _COARSEST_PIXEL_MM, _THICKEST_SLICE_MM = 2.6, 7.6
-_FINEST_SAMPLING_MM = 0.9
+FINEST_SAMPLING_MM = 0.9
 _FAINTEST = 0.05  # lower probabilities are spread over a whole slice, and would add up
 
 
@@ -72,7 +72,7 @@ def segment_head(volume: Volume, device: str = "cpu") -> Segmentation:
     pose = placement.head_pose(to_source, fit)
     if not (fit.is_sound and placement.is_plausible(pose)):
         raise UnusableScan(placement.NO_BRAIN)
-    image = to_itk(shrink(volume, _FINEST_SAMPLING_MM))
+    image = to_itk(shrink(volume, FINEST_SAMPLING_MM))
 
     def cut(grid: np.ndarray) -> np.ndarray:
         return (resample(image, grid, (_LOBE_SLICES, *_LOBE_SIZE)) * scale).clip(max=3)

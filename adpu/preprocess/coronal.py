@@ -9,7 +9,7 @@ from nibabel import affines
 from adpu.anatomy.geometry import resample, shrink, to_itk
 from adpu.anatomy.measures import Slab
 from adpu.anatomy.placement import cut_pictures
-from adpu.anatomy.segmentation import BODY_Y, MOST_PICTURES, Segmentation
+from adpu.anatomy.segmentation import BODY_Y, FINEST_SAMPLING_MM, MOST_PICTURES, Segmentation
 from adpu.anatomy.structures import BRAIN, Structure
 from adpu.preprocess import intensity
 from adpu.preprocess.stack import Stack
@@ -21,7 +21,6 @@ LOBE = np.s_[..., 85:125, 28:76]  # the left medial temporal lobe; the right is 
 # The hippocampus sinks towards the front. Each slice is raised as much, to keep it in one place.
 ROWS_PER_LEVEL = 0.7
 WHOLE_HIPPOCAMPUS = (-38.0, -8.0)
-_FINEST_SAMPLING_MM = 0.9
 _SLAB_TOLERANCE_MM = 8
 # How bright each structure is drawn. No scanner has a say in it.
 _SHADES = {
@@ -59,7 +58,7 @@ def coronal_slices(scan: Volume, found: Segmentation, slab: Slab | None, masked:
     to_source, shape = found.pose @ grid @ raised, (len(wanted), *SHAPE[1:])
 
     if found.is_volume:
-        slices = resample(to_itk(shrink(scan, _FINEST_SAMPLING_MM)), to_source, shape)
+        slices = resample(to_itk(shrink(scan, FINEST_SAMPLING_MM)), to_source, shape)
     else:
         slices = cut_pictures(scan.voxels, to_source, shape)
     inside, tissue = (

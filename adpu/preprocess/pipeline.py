@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import joblib
 import torch
@@ -28,8 +28,6 @@ from adpu.scans.volume_files import STATED_ORIENTATION
 _MOST_WORKERS = 8  # each holds a few copies of one scan in memory
 # Given a visit's scans, their voxels as read, their segmentation, and whether that is sound.
 Keep = Callable[[Sequence[Scan], Volume, Segmentation, bool], None]
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 
 class Preprocessing(Compose):
@@ -85,25 +83,16 @@ def prepare_stacks(
         except UnusableScan as error:
             return {scan.name: str(error) for scan in scans}
 
-    return in_threads(prepare, visits, progress)
-
-
-def in_threads(
-    work: Callable[[_Item], _Result], items: Sequence[_Item], progress: Callable[[int, int], None]
-) -> list[_Result]:
-    """Do the work for each item, on a core each, and give the results in order.
-
-    Threads do, because torch, ITK, NumPy, zlib and hashlib release the interpreter's lock, and a
-    new process would spend seconds importing torch. The libraries' own threads would fight these.
-    """
+    # Threads, because torch, ITK, NumPy, zlib and hashlib release the interpreter's lock, and a new
+    # process would spend seconds importing torch. The libraries' own threads would fight these.
     results, threads = [], torch.get_num_threads()
-    workers = max(1, min(joblib.cpu_count(), _MOST_WORKERS, len(items)))
+    workers = max(1, min(joblib.cpu_count(), _MOST_WORKERS, len(visits)))
     pool = ThreadPoolExecutor(workers, "scan", torch.set_num_threads, (max(1, threads // workers),))
     with threadpool_limits(1, "blas"), pool:
         try:
-            for result in pool.map(work, items):
+            for result in pool.map(prepare, visits):
                 results.append(result)
-                progress(len(results), len(items))
+                progress(len(results), len(visits))
         finally:
             pool.shutdown(cancel_futures=True)
             torch.set_num_threads(threads)
