@@ -84,7 +84,7 @@ def _tell(summary: dict[str, Any], out: Path) -> None:
         f"Under two IDs, or in both train and test: {summary['shared_participants']:,}. "
         f"Outliers: {len(summary['outliers']):,}."
     )
-    console.say(f"Open {out / PAGE} to see what the network will see.")
+    console.say(f"Open {out / PAGE} to see the slices that will be used.")
     index = f"{out / PRIVATE_INDEX} holds source paths, which can hold names, so keep it private."
     if people["inferred"] or not summary["people_known"]:
         index += " It is also the table of inferred participants, to check and give to --labels."
