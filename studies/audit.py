@@ -12,7 +12,7 @@ import numpy as np
 import adpu
 from adpu.evaluate.audit import audit_estimates
 from adpu.evaluate.audit_design import draw_round, stratify
-from adpu.evaluate.participants import waiting
+from adpu.score.people import waiting
 from adpu.validation.coverage.cohorts import Regime, flagged_cohort
 
 DRAWS = 200

@@ -11,7 +11,6 @@ import torch
 from monai.data import MetaTensor
 
 from adpu.cohort.splits import SplitMember, assign_folds
-from adpu.evaluate.scale import ScoreScale
 from adpu.learn.bags import Bags, TrainingSet
 from adpu.learn.data import fresh_bags
 from adpu.learn.hardware import choose_hardware
@@ -21,6 +20,7 @@ from adpu.learn.scoring import bag_logits, item_outputs
 from adpu.learn.trainer import Trainer
 from adpu.preprocess.pipeline import as_stack, build_pipeline
 from adpu.runs.models import pretrained_weights
+from adpu.score.scale import ScoreScale
 from adpu.settings import read_settings
 from adpu.synthetic.brain import make_brain
 from adpu.synthetic.people import draw_people

@@ -9,8 +9,8 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from adpu.evaluate.estimates import ColumnComparison, Contest
 from adpu.evaluate.pairs import INFLATION_AT_CHANCE, Pairs, comparable_pairs, contest, what_to_match
-from adpu.evaluate.participants import SMALLEST_GROUP, in_age_range, judged, sites_of, tested
-from adpu.evaluate.scale import to_standard
+from adpu.score.people import SMALLEST_GROUP, in_age_range, judged, sites_of, tested
+from adpu.score.scale import to_standard
 
 TOGETHER = "all of these together"
 _FOLDS = 10

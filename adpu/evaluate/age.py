@@ -6,10 +6,10 @@ from scipy.special import stdtrit
 
 from adpu.evaluate.estimates import AgeBand, AgeTrend, Estimate
 from adpu.evaluate.intervals import correlation, rate
-from adpu.evaluate.norms import AgeCurve
-from adpu.evaluate.participants import SMALLEST_GROUP, flags_of, in_age_range, judged
-from adpu.evaluate.scale import to_standard
 from adpu.learn.age_matching import Demographics
+from adpu.score.norms import AgeCurve
+from adpu.score.people import SMALLEST_GROUP, flags_of, in_age_range, judged
+from adpu.score.scale import to_standard
 
 _FEWEST_TO_CORRELATE = 10
 _ENOUGH_FOR_NARROW_BANDS = 300

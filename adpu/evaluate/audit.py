@@ -11,7 +11,7 @@ import pandas as pd
 
 from adpu.evaluate.audit_design import SMALLEST_SAMPLE, AuditDesign, allocate, audit_pool
 from adpu.evaluate.estimates import Audit, CasesFound, Estimate
-from adpu.evaluate.participants import SMALLEST_GROUP
+from adpu.score.people import SMALLEST_GROUP
 
 _DRAWS = 2000
 _MOST_POINTS = 50

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from adpu.errors import UserError
-from adpu.evaluate.participants import waiting
+from adpu.score.people import waiting
 
 SMALLEST_SAMPLE = 8
 _LEAST_FOR_THE_FLAGGED = 0.4  # of the charts, for the positive predictive value

@@ -4,7 +4,7 @@ import pandas as pd
 
 from adpu.evaluate.estimates import Characteristics
 from adpu.evaluate.metrics import Stages
-from adpu.evaluate.participants import SMALLEST_GROUP
+from adpu.score.people import SMALLEST_GROUP
 
 
 def characteristics(people: pd.DataFrame) -> dict[str, Characteristics]:

@@ -8,8 +8,8 @@ from adpu.evaluate.estimates import Confounds, MetadataOnly, Subgroup
 from adpu.evaluate.intervals import rate
 from adpu.evaluate.metrics import auc
 from adpu.evaluate.pairs import Pairs, comparable_pairs, contest
-from adpu.evaluate.participants import flags_of, judged, sites_of, tested
-from adpu.evaluate.scale import to_standard
+from adpu.score.people import flags_of, judged, sites_of, tested
+from adpu.score.scale import to_standard
 
 NOT_RECORDED = "not recorded"
 _CATEGORIES = ("sex", "site", "scanner", "protocol", "year")

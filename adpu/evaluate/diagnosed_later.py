@@ -5,7 +5,7 @@ import pandas as pd
 
 from adpu.evaluate.estimates import DiagnosedAfterScan
 from adpu.evaluate.pairs import comparable_pairs, what_to_match
-from adpu.evaluate.participants import SMALLEST_GROUP, tested, waiting
+from adpu.score.people import SMALLEST_GROUP, tested, waiting
 
 
 def against_unlabelled(later: pd.DataFrame, people: pd.DataFrame) -> DiagnosedAfterScan:

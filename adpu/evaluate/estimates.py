@@ -4,10 +4,8 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from adpu.learn.priors.mixture import Mixture
+from adpu.score.people import Basis
 
-# Whom a figure compares: diseased and healthy by stage, or the diagnosed and the undiagnosed.
-Basis = Literal["stage", "diagnosed"]
 Match = Literal["age", "site"]
 
 
@@ -220,39 +218,6 @@ class LaterDiagnosis(Record):
     hazard_ratio: Estimate | None  # per standard deviation of the score
     adjusted_for: list[str]
     groups: dict[str, ScoreGroup]  # thirds of the score, within the ages of the diagnosed
-
-
-class Span(Record):
-    estimate: float | None  # None unless identified
-    low: float
-    high: float
-
-
-class Prevalence(Span):
-    """Shares of the whole cohort, the diagnosed included."""
-
-    identified: bool
-    assumption: str
-    why_not: list[str]
-    high_if_random: float
-    cross_check: float | None  # BBE, which overlap inflates
-    separation: float | None
-    mixture: Mixture | None  # of the undiagnosed people's standardised scores
-
-
-class AssumedPrevalence(Record):
-    prevalence: float
-    threshold: float
-    undiagnosed_flagged: int
-
-
-class Prior(Prevalence):
-    n: int
-    undiagnosed_cases: Span
-    flagged_across_range: list[AssumedPrevalence]
-    used_in_training: float | None  # the first release's predictions didn't record it
-    used_by_fold: list[float]
-    given: float | None
 
 
 class OperatingPoint(Record):

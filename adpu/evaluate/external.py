@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from adpu.errors import UserError
-from adpu.evaluate.estimates import OperatingPoint, Prior, Span
-from adpu.evaluate.participants import waiting
+from adpu.evaluate.estimates import OperatingPoint
+from adpu.evaluate.prevalence import Prior, Span
 from adpu.evaluate.results import performance, unvalidated
-from adpu.evaluate.scale import ScoreScale
 from adpu.evaluate.scores import FoldCard
 from adpu.evaluate.summary import PREDICTED, Performance, Summary
-from adpu.evaluate.visits import Visits
+from adpu.score.people import waiting
+from adpu.score.scale import ScoreScale
+from adpu.score.visits import Visits
 
 FEWEST_TO_RECENTRE = 30
 

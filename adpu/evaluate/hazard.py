@@ -9,7 +9,7 @@ from statsmodels.duration.hazard_regression import PHReg
 
 from adpu.evaluate.estimates import Estimate
 from adpu.evaluate.intervals import Z_95
-from adpu.evaluate.participants import sites_of
+from adpu.score.people import sites_of
 
 FEWEST_FOR_HAZARD = 10  # later diagnoses
 _LARGEST_LOG_RATIO = 7

@@ -14,7 +14,7 @@ from adpu.evaluate.estimates import Estimate, LaterDiagnosis, ScoreGroup
 from adpu.evaluate.hazard import hazard_ratio
 from adpu.evaluate.intervals import rate, wilson_limits
 from adpu.evaluate.pairs import Pairs, comparable_pairs, lead, what_to_match
-from adpu.evaluate.participants import SMALLEST_GROUP, flags_of, in_age_range
+from adpu.score.people import SMALLEST_GROUP, flags_of, in_age_range
 
 THIRDS = ("lowest", "middle", "highest")
 _STEPS = 12  # of a curve, which so shows nobody's own day

@@ -11,8 +11,8 @@ from scipy.stats import binomtest
 from adpu.errors import UserError
 from adpu.evaluate.estimates import Match, OperatingPoint
 from adpu.evaluate.pairs import comparable_pairs, what_to_match
-from adpu.evaluate.participants import in_age_range, sites_of, tested, waiting
-from adpu.evaluate.scale import cut_for_count, threshold_for, to_score, to_standard
+from adpu.score.people import in_age_range, sites_of, tested, waiting
+from adpu.score.scale import cut_for_count, threshold_for, to_score, to_standard
 
 NOBODY = 1.0  # no score reaches it
 # With this many diagnosed, about five of them anchor the prior, and its cut gets half the say.
@@ -85,23 +85,6 @@ def choose_operating_point(
         threshold_range=span,
         withheld=withheld,
     )
-
-
-def with_flags(
-    people: pd.DataFrame, fold_thresholds: Sequence[float], skip_unusual: bool = False
-) -> pd.DataFrame:
-    """Each person's `threshold` is their own fold's, and empty outside the diagnosed's ages."""
-    scored_by = people.fold.fillna(1).to_numpy(dtype=int)  # the untested get the only model's
-    own = np.where(in_age_range(people), np.array(fold_thresholds)[scored_by - 1], np.nan)
-    if skip_unusual:
-        own[people.unusual] = np.nan
-    return people.assign(flagged=people.score >= own, threshold=own)
-
-
-def with_owners_flags(rows: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
-    """Flag scans or visits, each by its own score and its participant's threshold."""
-    thresholds = people.drop_duplicates("participant").set_index("participant").threshold
-    return rows.assign(flagged=rows.score >= rows.participant.map(thresholds))
 
 
 def _why_nobody(held_out: pd.DataFrame) -> str | None:

@@ -4,7 +4,7 @@ import pandas as pd
 
 from adpu.evaluate.estimates import Estimate
 from adpu.evaluate.intervals import rate
-from adpu.evaluate.participants import flags_of
+from adpu.score.people import flags_of
 
 
 def flagged_by_other_diagnosis(tested: pd.DataFrame) -> dict[str, Estimate]:

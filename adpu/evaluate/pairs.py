@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 
 from adpu.evaluate.estimates import Contest, Estimate, Match
 from adpu.evaluate.intervals import correlation, difference, wilson_limits
-from adpu.evaluate.participants import sites_of
+from adpu.score.people import sites_of
 
 AGE_WINDOW = 5  # years
 _SITE_STRIDE = 1000  # in years, so that no window reaches another site

@@ -5,12 +5,15 @@ good enough to train with.
 """
 
 import numpy as np
+import pandas as pd
 from scipy.special import expit
 
-from adpu.evaluate.estimates import Prevalence
+from adpu.evaluate.estimates import Record
 from adpu.evaluate.intervals import wilson_limits
 from adpu.learn.priors.bbe import best_bin_share, share_at_least
 from adpu.learn.priors.mixture import Mixture
+from adpu.score.people import in_age_range, tested, without_unblinded
+from adpu.score.scale import cut_for_count, to_standard
 
 SEPARATION_NEEDED = 2.75  # between the components' means, in pooled standard deviations
 AGREEMENT_NEEDED = 0.1  # between the mixture's prevalence and BBE's
@@ -31,6 +34,79 @@ _ASSUMPTIONS = {
         "undiagnosed cases may look unlike the diagnosed."
     ),
 }
+
+
+class Span(Record):
+    estimate: float | None  # None unless identified
+    low: float
+    high: float
+
+
+class Prevalence(Span):
+    """Shares of the whole cohort, the diagnosed included."""
+
+    identified: bool
+    assumption: str
+    why_not: list[str]
+    high_if_random: float
+    cross_check: float | None  # BBE, which overlap inflates
+    separation: float | None
+    mixture: Mixture | None  # of the undiagnosed people's standardised scores
+
+
+class AssumedPrevalence(Record):
+    prevalence: float
+    threshold: float
+    undiagnosed_flagged: int
+
+
+class Prior(Prevalence):
+    n: int
+    undiagnosed_cases: Span
+    flagged_across_range: list[AssumedPrevalence]
+    used_in_training: float | None  # the first release's predictions didn't record it
+    used_by_fold: list[float]
+    given: float | None
+
+
+def prior_summary(
+    people: pd.DataFrame,
+    used: list[float],
+    given: float | None,
+    at_random: bool,
+    doubts: tuple[str, ...],
+) -> Prior:
+    """`people` is the whole cohort, and `used` has each fold's prior."""
+    held_out, diagnosed = tested(people), int(without_unblinded(people).diagnosed.sum())
+    scores, flags = held_out.score.to_numpy(), held_out.diagnosed.to_numpy()
+    possible = flags | ~held_out.confirmed_healthy.to_numpy()
+    healthy = float((people.confirmed_healthy & ~people.diagnosed).mean())
+    if outside := int((possible & ~flags & ~in_age_range(held_out)).sum()):
+        doubts += (f"{outside:,} undiagnosed people are far from the ages of the diagnosed",)
+    standard, share = to_standard(scores[possible]), diagnosed / len(people)
+    found = estimate_prevalence(standard, flags[possible], at_random, share, doubts, healthy)
+    across, listed = [], scores[possible & ~flags & in_age_range(held_out)]
+    for prevalence in np.linspace(found.low, found.high, 5).tolist() if len(listed) else []:
+        threshold = cut_for_count(round((prevalence - share) * len(scores)), listed)
+        flagged = int((listed >= threshold).sum())
+        across.append(
+            AssumedPrevalence(
+                prevalence=prevalence, threshold=threshold, undiagnosed_flagged=flagged
+            )
+        )
+    cases = {
+        name: None if end is None else max(0.0, round(end * len(people) - diagnosed, 9))
+        for name, end in (("estimate", found.estimate), ("low", found.low), ("high", found.high))
+    }
+    return Prior(
+        **dict(found),
+        n=len(held_out),
+        undiagnosed_cases=Span(**cases),
+        flagged_across_range=across,
+        used_in_training=np.mean(used),
+        used_by_fold=used,
+        given=given,
+    )
 
 
 def estimate_prevalence(

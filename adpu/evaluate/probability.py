@@ -12,8 +12,8 @@ from scipy.special import expit
 
 from adpu.evaluate.estimates import Calibration, ReliabilityBin
 from adpu.evaluate.intervals import rate
-from adpu.evaluate.participants import in_age_range, tested, waiting
-from adpu.evaluate.scale import to_standard
+from adpu.score.people import in_age_range, tested, waiting
+from adpu.score.scale import to_standard
 
 FEWEST_OF_EACH = 10  # cases and others; with fewer the slope is a guess
 _SLOPE_SD = 2.5  # a weak prior, so that well-separated scores don't give certainty

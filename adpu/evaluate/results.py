@@ -9,7 +9,6 @@ from adpu.evaluate.age import age_trend, false_alarms_by_decade
 from adpu.evaluate.audit import cases_found
 from adpu.evaluate.confounds import check_confounds
 from adpu.evaluate.estimates import (
-    AssumedPrevalence,
     CasesFound,
     Comparable,
     Estimate,
@@ -17,8 +16,6 @@ from adpu.evaluate.estimates import (
     ImageLevel,
     Match,
     OperatingPoint,
-    Prior,
-    Span,
     WithoutReference,
 )
 from adpu.evaluate.intervals import rate, wilson_limits
@@ -32,7 +29,9 @@ from adpu.evaluate.metrics import (
 )
 from adpu.evaluate.other_diagnoses import flagged_by_other_diagnosis
 from adpu.evaluate.pairs import Pairs, comparable_pairs, lead, what_to_match
-from adpu.evaluate.participants import (
+from adpu.evaluate.rivals import compare_with_rivals
+from adpu.evaluate.summary import Performance
+from adpu.score.people import (
     flags_of,
     in_age_range,
     judged,
@@ -40,12 +39,8 @@ from adpu.evaluate.participants import (
     tested,
     waiting,
     with_threshold_noise,
-    without_unblinded,
 )
-from adpu.evaluate.prevalence import estimate_prevalence
-from adpu.evaluate.rivals import compare_with_rivals
-from adpu.evaluate.scale import cut_for_count, to_standard
-from adpu.evaluate.summary import Performance
+from adpu.score.scale import to_standard
 
 SCORE_MEANING = (
     "A score says how much a scan resembles this cohort's diagnosed cases. It is not a "
@@ -168,46 +163,6 @@ def _cases_found(staged: pd.DataFrame) -> CasesFound | None:
     listed = staged[waiting(staged) & in_age_range(staged)]
     diseased = (listed.reference == "diseased").to_numpy()[np.argsort(-listed.score.to_numpy())]
     return cases_found(diseased, int(listed.flagged.sum())) if diseased.any() else None
-
-
-def prior_summary(
-    people: pd.DataFrame,
-    used: list[float],
-    given: float | None,
-    at_random: bool,
-    doubts: tuple[str, ...],
-) -> Prior:
-    """`people` is the whole cohort, and `used` has each fold's prior."""
-    held_out, diagnosed = tested(people), int(without_unblinded(people).diagnosed.sum())
-    scores, flags = held_out.score.to_numpy(), held_out.diagnosed.to_numpy()
-    possible = flags | ~held_out.confirmed_healthy.to_numpy()
-    healthy = float((people.confirmed_healthy & ~people.diagnosed).mean())
-    if outside := int((possible & ~flags & ~in_age_range(held_out)).sum()):
-        doubts += (f"{outside:,} undiagnosed people are far from the ages of the diagnosed",)
-    standard, share = to_standard(scores[possible]), diagnosed / len(people)
-    found = estimate_prevalence(standard, flags[possible], at_random, share, doubts, healthy)
-    across, listed = [], scores[possible & ~flags & in_age_range(held_out)]
-    for prevalence in np.linspace(found.low, found.high, 5).tolist() if len(listed) else []:
-        threshold = cut_for_count(round((prevalence - share) * len(scores)), listed)
-        flagged = int((listed >= threshold).sum())
-        across.append(
-            AssumedPrevalence(
-                prevalence=prevalence, threshold=threshold, undiagnosed_flagged=flagged
-            )
-        )
-    cases = {
-        name: None if end is None else max(0.0, round(end * len(people) - diagnosed, 9))
-        for name, end in (("estimate", found.estimate), ("low", found.low), ("high", found.high))
-    }
-    return Prior(
-        **dict(found),
-        n=len(held_out),
-        undiagnosed_cases=Span(**cases),
-        flagged_across_range=across,
-        used_in_training=np.mean(used),
-        used_by_fold=used,
-        given=given,
-    )
 
 
 def _corrected(

@@ -9,7 +9,7 @@ from adpu.evaluate.age import less_age
 from adpu.evaluate.estimates import Detection, Match, Rival
 from adpu.evaluate.metrics import Stages, detection, flags_at_cost, roc_points
 from adpu.evaluate.pairs import Pairs, comparable_pairs, contest
-from adpu.evaluate.participants import flags_of, in_age_range, judged
+from adpu.score.people import flags_of, in_age_range, judged
 
 RIVALS = {
     "unlabelled_as_healthy": "naive_score",

@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from adpu.evaluate.estimates import Basis, Contest, Match, Record
+from adpu.evaluate.estimates import Contest, Match, Record
 from adpu.evaluate.pairs import comparable_pairs, contest, what_to_match
-from adpu.evaluate.participants import judged, tested
+from adpu.score.people import Basis, judged, tested
 
 _FACTS = {"reference": "", "site": "", "scanner": "", "age": float("nan")}  # and their blanks
 

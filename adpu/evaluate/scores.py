@@ -10,17 +10,12 @@ import pandas as pd
 from adpu.cohort.participants import Cohort, Participant
 from adpu.evaluate.estimates import OperatingPoint
 from adpu.evaluate.later_diagnosis import follow_up_columns
-from adpu.evaluate.norms import AgeCurve, FoldNorms, cases_for_half
-from adpu.evaluate.operating_point import (
-    choose_operating_point,
-    fold_cut,
-    with_flags,
-    with_owners_flags,
-)
-from adpu.evaluate.participants import in_review_order
-from adpu.evaluate.scale import ScoreScale, to_score
-from adpu.evaluate.visits import Visits
+from adpu.evaluate.operating_point import choose_operating_point, fold_cut
 from adpu.learn.cross_fit import Job, Outcome
+from adpu.score.norms import AgeCurve, FoldNorms, cases_for_half
+from adpu.score.people import in_review_order, with_flags, with_owners_flags
+from adpu.score.scale import ScoreScale, to_score
+from adpu.score.visits import Visits
 from adpu.settings import Settings
 
 LEADING_COLUMNS = ["participant", "score", "flagged", "diagnosed", "stage", "fold", "held_out"]

@@ -21,16 +21,9 @@ from adpu.evaluate.cautions import (
 from adpu.evaluate.characteristics import characteristics
 from adpu.evaluate.estimates import OperatingPoint, Repeat
 from adpu.evaluate.metrics import auc
-from adpu.evaluate.norms import age_cautions
-from adpu.evaluate.participants import in_age_range, judged, tested
+from adpu.evaluate.prevalence import prior_summary
 from adpu.evaluate.probability import calibrate_on_prior
-from adpu.evaluate.results import (
-    SCORE_MEANING,
-    image_level,
-    performance,
-    prior_summary,
-    unvalidated,
-)
+from adpu.evaluate.results import SCORE_MEANING, image_level, performance, unvalidated
 from adpu.evaluate.scores import Pooled
 from adpu.evaluate.summary import (
     FORMAT_VERSION,
@@ -42,6 +35,8 @@ from adpu.evaluate.summary import (
 )
 from adpu.learn.cross_fit import Job, Outcome
 from adpu.learn.hardware import Hardware
+from adpu.score.norms import age_cautions
+from adpu.score.people import in_age_range, judged, tested
 from adpu.settings import Settings
 
 _LIBRARIES = ("adpu", "torch", "timm", "monai", "numpy", "scikit-learn", "SimpleITK", "pydicom")

@@ -17,7 +17,6 @@ from adpu.evaluate.estimates import (
     ImageLevel,
     LaterDiagnosis,
     OperatingPoint,
-    Prior,
     Record,
     Repeat,
     Rival,
@@ -25,6 +24,7 @@ from adpu.evaluate.estimates import (
     StageRate,
     WithoutReference,
 )
+from adpu.evaluate.prevalence import Prior
 
 FORMAT_VERSION = 1
 EVALUATED, PREDICTED = "external", "none"

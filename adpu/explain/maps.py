@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from adpu.errors import UserError
-from adpu.evaluate.participants import in_age_range, tested
 from adpu.explain.cam import CamExtractor, matching_slices
 from adpu.learn.networks import ImageClassifier
 from adpu.preprocess.items import network_items
@@ -19,6 +18,7 @@ from adpu.present.maps import FEWEST_IN_A_MEAN, MapChoice, ScanMap
 from adpu.runs.folder import RunFolder, own_parts_of, settings_of, source_index, summary_of
 from adpu.runs.models import load_classifier
 from adpu.runs.run_scans import MissingScan, RunScans
+from adpu.score.people import in_age_range, tested
 
 REFERENCE_PEOPLE = 24
 MOST_IN_A_MEAN = 20

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from adpu.errors import UserError
-from adpu.evaluate.participants import SMALLEST_GROUP, in_age_range, tested
 from adpu.evaluate.summary import Summary
 from adpu.runs.folder import RunFolder, summary_of
 from adpu.runs.run_scans import RunScans
+from adpu.score.people import SMALLEST_GROUP, in_age_range, tested
 from adpu.settings import Settings
 
 _MOST_IN_A_MEAN = 20

@@ -14,11 +14,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from adpu.evaluate.estimates import Calibration, CasesFound, Detection, Rival
-from adpu.evaluate.scale import to_score, to_standard
 from adpu.evaluate.summary import Performance, Summary
 from adpu.learn.settings import CrossFitSettings
 from adpu.present.format import RIVAL_TITLES
 from adpu.present.tables import equal_cost, leading_detection
+from adpu.score.scale import to_score, to_standard
 
 # The Okabe-Ito colours, with a line style each so that a grey print still reads.
 _METHODS = {

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from adpu.evaluate.estimates import Audit, Estimate, Match, Prior, Repeat, Span, StageRate
+from adpu.evaluate.estimates import Audit, Estimate, Match, Repeat, StageRate
+from adpu.evaluate.prevalence import Prior, Span
 from adpu.evaluate.summary import Performance, Summary
 
 Row = tuple[str, str, int]  # a title, the figure with its interval, and n

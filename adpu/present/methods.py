@@ -1,10 +1,10 @@
 """The methods paragraph, written from what a run really did."""
 
 from adpu.evaluate.estimates import Audit
-from adpu.evaluate.norms import cases_for_half
 from adpu.evaluate.summary import Summary
 from adpu.learn.settings import OWN_BACKBONE
 from adpu.present import follow_up
+from adpu.score.norms import cases_for_half
 from adpu.settings import Settings
 
 _RISKS = {

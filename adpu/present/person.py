@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from adpu.evaluate.norms import AgeCurve
 from adpu.learn.age_matching import Demographics
+from adpu.score.norms import AgeCurve
 
 _TITLES = {
     "medial_temporal_right": "Right medial temporal",

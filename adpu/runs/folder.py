@@ -10,10 +10,10 @@ import pandas as pd
 from pydantic import ValidationError
 
 from adpu.errors import UserError
-from adpu.evaluate.participants import COLUMN_TYPES
 from adpu.evaluate.summary import FORMAT_VERSION, Summary
 from adpu.runs.files import read_csv
 from adpu.runs.own_parts import OwnParts
+from adpu.score.people import COLUMN_TYPES
 
 if TYPE_CHECKING:
     from adpu.settings import Settings

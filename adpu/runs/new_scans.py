@@ -26,14 +26,10 @@ from adpu.evaluate.external import (
     unknown_prevalence,
     without_flags_on_unusual,
 )
-from adpu.evaluate.operating_point import with_flags
-from adpu.evaluate.participants import in_review_order
 from adpu.evaluate.results import image_level
-from adpu.evaluate.scale import to_score
 from adpu.evaluate.scores import FoldCard, people_table, scans_table
 from adpu.evaluate.summarise import describe_cohort, run_cautions
 from adpu.evaluate.summary import EVALUATED, PREDICTED, Summary
-from adpu.evaluate.visits import Visits
 from adpu.learn.cross_fit import score_bags
 from adpu.learn.data import training_bags
 from adpu.learn.hardware import Hardware, running_on
@@ -54,6 +50,9 @@ from adpu.runs.folder import (
 )
 from adpu.runs.models import lend_weights, load_card, load_classifier, save_card
 from adpu.runs.records import named_as_in, pseudonyms_of, write_cohort
+from adpu.score.people import in_review_order, with_flags
+from adpu.score.scale import to_score
+from adpu.score.visits import Visits
 
 # Times the site's median distance. On OASIS-1, a run's own limit is about twice the median.
 _UNUSUAL_AT_A_SITE = 1.8

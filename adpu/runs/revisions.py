@@ -7,7 +7,7 @@ import pandas as pd
 from adpu.evaluate.cautions import with_audit
 from adpu.evaluate.estimates import ColumnComparison, OperatingPoint
 from adpu.evaluate.external import without_flags_on_unusual
-from adpu.evaluate.operating_point import choose_operating_point, with_flags, with_owners_flags
+from adpu.evaluate.operating_point import choose_operating_point
 from adpu.evaluate.probability import calibrate_on_audit, calibrate_on_prior, with_probability
 from adpu.evaluate.summarise import earned_prevalence, reflagged_summary
 from adpu.evaluate.summary import PREDICTED, Summary
@@ -16,6 +16,7 @@ from adpu.runs.files import json_text, with_columns, write_together
 from adpu.runs.folder import RunFolder, require_private_part, settings_of, summary_of, visits_of
 from adpu.runs.models import load_card
 from adpu.runs.verdicts import audit_answers, audit_results, load_design
+from adpu.score.people import with_flags, with_owners_flags
 
 _CASES_TO_JUDGE_BY = 10
 

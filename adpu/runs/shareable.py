@@ -11,10 +11,10 @@ from typing import Any, TypeVar, get_args
 import pandas as pd
 from pydantic import BaseModel
 
-from adpu.evaluate.participants import SMALLEST_GROUP
 from adpu.evaluate.summarise import run_cautions
 from adpu.evaluate.summary import Summary
 from adpu.records.stages import is_recognised
+from adpu.score.people import SMALLEST_GROUP
 from adpu.settings import Settings
 
 Model = TypeVar("Model", bound=BaseModel)

@@ -6,7 +6,6 @@ from adpu.cohort.measurements import read_measurements
 from adpu.console import announce, say, warn
 from adpu.errors import UserError
 from adpu.evaluate.added_value import compare_with_columns
-from adpu.evaluate.participants import SMALLEST_GROUP
 from adpu.evaluate.summary import PREDICTED
 from adpu.present import tables
 from adpu.present.report import write_report
@@ -14,6 +13,7 @@ from adpu.present.terminal import table_lines
 from adpu.runs.folder import RunFolder, index_sessions, summary_of
 from adpu.runs.records import pseudonyms_of
 from adpu.runs.revisions import store_comparisons, take_in_audit
+from adpu.score.people import SMALLEST_GROUP
 
 
 def report(run: RunFolder, compare: Path | None = None, key: Path | None = None) -> Path:

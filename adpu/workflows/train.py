@@ -22,7 +22,6 @@ from adpu.evaluate.operating_point import require_possible
 from adpu.evaluate.probability import with_probability
 from adpu.evaluate.scores import pool_folds
 from adpu.evaluate.summarise import training_summary
-from adpu.evaluate.visits import Visits
 from adpu.learn.bags import TrainingSet
 from adpu.learn.cross_fit import CrossFitter, Job, Outcome, jobs_of, train_apart
 from adpu.learn.data import training_bags
@@ -45,6 +44,7 @@ from adpu.runs.start import (
     require_settings_of,
     resolve_settings,
 )
+from adpu.score.visits import Visits
 from adpu.settings import Config, Settings
 from adpu.workflows.diagnosed_later import score_diagnosed_later
 

@@ -14,10 +14,10 @@ from adpu_review.case import Case, neighbours, show_case, verdict_table
 from adpu_review.session import ReviewSession
 from adpu_review.stages import choose_map
 
-from adpu.evaluate.participants import in_age_range
 from adpu.present.maps import MAP_LIMITS, MAP_MEANING, colour_bar, png
 from adpu.runs import verdicts
 from adpu.runs.folder import summary_of
+from adpu.score.people import in_age_range
 
 ROWS_PER_PAGE = 10
 _GROUPS = {

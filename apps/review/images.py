@@ -20,8 +20,8 @@ from adpu.present.person import person_figure
 from adpu.runs.folder import RunFolder
 
 if TYPE_CHECKING:
-    from adpu.evaluate.norms import AgeCurve
     from adpu.preprocess.viewing import Shown
+    from adpu.score.norms import AgeCurve
 
 Query = Mapping[str, str]
 

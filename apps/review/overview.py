@@ -5,16 +5,15 @@ from adpu_review import display
 from adpu_review.session import ReviewSession
 
 from adpu.evaluate.estimates import Audit
-from adpu.evaluate.operating_point import with_flags
-from adpu.evaluate.participants import in_age_range, tested
 from adpu.evaluate.results import performance
-from adpu.evaluate.scale import threshold_for
 from adpu.evaluate.summary import PREDICTED, Performance
 from adpu.present import follow_up, format, tables
 from adpu.present.figures import stage_figure
 from adpu.present.findings import against_rivals, flag_count, not_scored, ranking, who
 from adpu.runs.folder import summary_of, unscored
 from adpu.runs.verdicts import load_design, unsure_in_audit
+from adpu.score.people import in_age_range, tested, with_flags
+from adpu.score.scale import threshold_for
 
 _OWN, _SCORE, _PREVALENCE = "The run's own", "Try a score", "Try a prevalence"
 

@@ -6,10 +6,10 @@ import streamlit as st
 from adpu_review import display
 from adpu_review.session import ReviewSession
 
-from adpu.evaluate.scale import to_score
 from adpu.evaluate.summary import Summary
 from adpu.present import figures
 from adpu.runs.folder import require_models, settings_of, summary_of
+from adpu.score.scale import to_score
 
 _ALL = "All folds"
 

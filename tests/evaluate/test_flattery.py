@@ -7,8 +7,9 @@ from scipy.special import expit
 from scipy.stats import norm
 
 from adpu.evaluate.cautions import headline_auc, performance_cautions
+from adpu.evaluate.prevalence import prior_summary
 from adpu.evaluate.probability import calibrate_on_prior, with_probability
-from adpu.evaluate.results import performance, prior_summary
+from adpu.evaluate.results import performance
 from adpu.evaluate.summary import CohortCounts, Summary
 from adpu.present import format, tables
 

@@ -12,7 +12,7 @@ from adpu.evaluate.hazard import score_residuals
 from adpu.evaluate.later_diagnosis import censoring_weights, later_diagnosis
 from adpu.evaluate.other_diagnoses import flagged_by_other_diagnosis
 from adpu.evaluate.pairs import Pairs
-from adpu.evaluate.scale import to_score
+from adpu.score.scale import to_score
 
 OUTCOMES = np.array(["undiagnosed", "diagnosed", "died"])
 

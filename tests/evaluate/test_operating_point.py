@@ -4,8 +4,9 @@ import pytest
 from scipy.special import expit, logit
 from scipy.stats import norm
 
-from adpu.evaluate.operating_point import choose_operating_point, fold_cut, with_flags
-from adpu.evaluate.scale import threshold_for
+from adpu.evaluate.operating_point import choose_operating_point, fold_cut
+from adpu.score.people import with_flags
+from adpu.score.scale import threshold_for
 
 
 def cohort(shift=2.0, seed=0, size=200, diagnosed=30):

@@ -8,9 +8,10 @@ import pandas as pd
 from scipy.special import expit, gammaincinv
 
 from adpu.evaluate.estimates import OperatingPoint
-from adpu.evaluate.operating_point import choose_operating_point, fold_cut, with_flags
-from adpu.evaluate.scale import to_score, to_standard
+from adpu.evaluate.operating_point import choose_operating_point, fold_cut
 from adpu.learn.priors.bbe import best_bin_share
+from adpu.score.people import with_flags
+from adpu.score.scale import to_score, to_standard
 
 FOLDS = 5
 _DIAGNOSED_SHARE = 0.4  # of the diseased

@@ -12,12 +12,13 @@ from adpu.evaluate.audit import audit_estimates
 from adpu.evaluate.audit_design import AuditDesign, draw_round, stratify
 from adpu.evaluate.cautions import headline_auc
 from adpu.evaluate.estimates import Match
-from adpu.evaluate.participants import waiting
+from adpu.evaluate.prevalence import prior_summary
 from adpu.evaluate.probability import calibrate_on_prior
-from adpu.evaluate.results import comparable_aucs, performance, prior_summary
+from adpu.evaluate.results import comparable_aucs, performance
 from adpu.evaluate.rivals import RIVALS, compare_with_rivals
-from adpu.evaluate.scale import to_standard
 from adpu.evaluate.summary import Performance
+from adpu.score.people import waiting
+from adpu.score.scale import to_standard
 from adpu.validation.coverage.cohorts import Regime, draw_cohort, flagged_cohort
 from adpu.validation.coverage.columns import MeasuredPopulation, compare_with_volume
 from adpu.validation.coverage.follow_up import FollowedPopulation, with_follow_up

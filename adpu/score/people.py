@@ -1,10 +1,13 @@
 """The table of scored people that every evaluation starts from: `participants.csv`."""
 
+from collections.abc import Sequence
+from typing import Literal
+
 import numpy as np
 import pandas as pd
 
-from adpu.evaluate.estimates import Basis
-
+# Whom a figure compares: diseased and healthy by stage, or the diagnosed and the undiagnosed.
+Basis = Literal["stage", "diagnosed"]
 SMALLEST_GROUP = 5  # in what an export may show
 
 # Columns not listed are text. `reference` is "diseased", "healthy" or empty, from the stage.
@@ -104,3 +107,20 @@ def in_review_order(people: pd.DataFrame) -> pd.DataFrame:
     )
     ranked = people.assign(review_rank=rank.reindex(people.index).astype("Int64"))
     return ranked.sort_values(["review_rank", "score"], ascending=[True, False], kind="stable")
+
+
+def with_flags(
+    people: pd.DataFrame, fold_thresholds: Sequence[float], skip_unusual: bool = False
+) -> pd.DataFrame:
+    """Each person's `threshold` is their own fold's, and empty outside the diagnosed's ages."""
+    scored_by = people.fold.fillna(1).to_numpy(dtype=int)  # the untested get the only model's
+    own = np.where(in_age_range(people), np.array(fold_thresholds)[scored_by - 1], np.nan)
+    if skip_unusual:
+        own[people.unusual] = np.nan
+    return people.assign(flagged=people.score >= own, threshold=own)
+
+
+def with_owners_flags(rows: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
+    """Flag scans or visits, each by its own score and its participant's threshold."""
+    thresholds = people.drop_duplicates("participant").set_index("participant").threshold
+    return rows.assign(flagged=rows.score >= rows.participant.map(thresholds))

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from adpu.evaluate.norms import AgeCurve, FoldNorms
-from adpu.evaluate.participants import in_review_order
 from adpu.learn.age_matching import Demographics
+from adpu.score.norms import AgeCurve, FoldNorms
+from adpu.score.people import in_review_order
 
 
 def ageing(seed, people=1500):

@@ -9,13 +9,13 @@ import pandas as pd
 from adpu.anatomy.measures import RATIOS, atrophy
 from adpu.cohort.measured import measures_of
 from adpu.cohort.participants import Cohort
-from adpu.evaluate.norms import AgeCurve
-from adpu.evaluate.operating_point import with_owners_flags
-from adpu.evaluate.scale import to_score
 from adpu.learn.age_matching import Demographics
 from adpu.learn.bags import bag_means
 from adpu.preprocess.items import network_items
 from adpu.preprocess.settings import PreprocessSettings
+from adpu.score.norms import AgeCurve
+from adpu.score.people import with_owners_flags
+from adpu.score.scale import to_score
 
 _SHORTEST_FOLLOW_UP_DAYS = 150  # over less, a yearly change is only noise made larger
 # The SD of a standard score between scans of one person, by the number of slices. From the rescans

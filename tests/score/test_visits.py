@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from adpu.evaluate.visits import Visits
+from adpu.score.visits import Visits
 
 
 @pytest.mark.parametrize(("slices", "error"), [(10, 0.08), (1, 0.25)])

@@ -1,0 +1,1 @@
+"""From scans and logits to scores: inputs, norms, their joining, and thresholds."""
