@@ -16,9 +16,9 @@ ROOT = Path(__file__).parent.parent
 def test_the_wheel_holds_every_file_of_the_package_and_the_app(tmp_path):
     source, expected = tmp_path / "source", set()
     for folder, package in (("adpu", "adpu"), ("apps/review", "adpu_review")):
-        copy = shutil.copytree(ROOT / folder, source / folder, ignore=lambda *_: ["__pycache__"])
+        copy = shutil.copytree(ROOT / folder, source / folder)
         files = (path.relative_to(copy) for path in copy.rglob("*") if path.is_file())
-        expected |= {f"{package}/{path.as_posix()}" for path in files}
+        expected |= {f"{package}/{path.as_posix()}" for path in files if path.suffix != ".pyc"}
     for name in ("pyproject.toml", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, source)
     build = [
