@@ -22,7 +22,14 @@ from adpu.evaluate.estimates import Audit
 from adpu.runs.files import make_private_folder, write_csv, write_json
 from adpu.runs.folder import RunFolder, settings_of
 
-VERDICTS = ("diseased", "healthy", "unsure")
+VERDICT_TITLES = {
+    "diseased": "diseased",
+    "mci": "MCI",
+    "other_dementia": "other dementia",
+    "healthy": "healthy",
+    "unsure": "unsure",
+}
+VERDICTS = tuple(VERDICT_TITLES)
 WITHDRAWN = "withdrawn"  # takes back the reviewer's last word
 MTA_GRADES = range(5)  # Scheltens' scale of medial temporal atrophy
 EXPORT = Path("review", "verdicts.csv")

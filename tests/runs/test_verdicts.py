@@ -57,6 +57,14 @@ def test_a_repeated_verdict_adds_no_row_and_a_changed_one_does(tmp_path):
     assert [one.recorded for one in read_verdicts(tmp_path)] == ["0", "2", "3", "5"]
 
 
+def test_mci_and_other_dementia_are_kept_as_given_and_contradict_other_answers(tmp_path):
+    said = {"p": ("mci", "unsure"), "q": ("other_dementia",) * 2, "r": ("mci", "diseased")}
+    for name, words in said.items():
+        record_verdicts(tmp_path, [Verdict(name, words[n], "AB"[n], True) for n in (0, 1)])
+    agreed = verdicts.agreed_verdicts(read_verdicts(tmp_path))
+    assert agreed == {"p": "mci", "q": "other_dementia", "r": "unsure"}
+
+
 def test_an_answer_can_be_withdrawn_from_the_audit_only_before_seeing_the_score(run):
     sampled = draw_sample(run, 8).order[:2]
     record_verdicts(run.path, [Verdict(name, "diseased", "A", True) for name in sampled])

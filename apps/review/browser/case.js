@@ -206,6 +206,8 @@ function nudge(name, by) {
 
 const KEYS = {
   d: () => answering(() => (answer.verdict.value = "diseased")),
+  i: () => answering(() => (answer.verdict.value = "mci")),
+  e: () => answering(() => (answer.verdict.value = "other_dementia")),
   h: () => answering(() => (answer.verdict.value = "healthy")),
   u: () => answering(() => (answer.verdict.value = "unsure")),
   o: () => answering(() => answer.other_disease.click()),
