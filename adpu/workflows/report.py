@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from adpu.cohort.measurements import read_measurements
+from adpu.cohort.measurements import read_volumes
 from adpu.console import announce, say, warn
 from adpu.errors import UserError
 from adpu.evaluate.added_value import compare_with_columns
@@ -29,20 +29,12 @@ def _compare(run: RunFolder, table: Path, key: Path | None) -> RunFolder:
         raise UserError(
             "--compare needs diagnoses to judge by. Use `adpu evaluate` on these scans."
         )
-    sessions, pseudonyms = index_sessions(run), pseudonyms_of(run, key)
-
-    def shown(identifier: str) -> str:
-        name = pseudonyms.of(identifier) if pseudonyms else identifier
-        # Two people such as 07 and 007 share a pseudonym's stem, and a row could be either's.
-        return name if name in sessions and f"{name}-2" not in sessions else identifier
-
-    columns = read_measurements(table, sessions, shown)
+    columns = read_volumes(table, index_sessions(run), pseudonyms_of(run, key), anatomy_only=False)
     if not (found := compare_with_columns(run.participants, columns)):
         raise UserError(
             f"No column of {table} has values for {SMALLEST_GROUP} cases and as many others among "
             "the tested people. Add their rows."
         )
-    say(f"{table} has {len(columns):,} of the run's {len(sessions):,} people.")
     if short := [name for name in columns if name not in found]:
         warn(f"Too few cases or others have a value for: {', '.join(short)}.")
     run = store_comparisons(run, found)

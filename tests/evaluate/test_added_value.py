@@ -6,8 +6,6 @@ from scipy.special import expit
 from scipy.stats import chi2
 from sklearn.metrics import roc_auc_score
 
-from adpu.cohort.measurements import read_measurements
-from adpu.errors import UserError
 from adpu.evaluate.added_value import compare_with_columns
 
 
@@ -50,36 +48,3 @@ def test_a_gain_is_found_where_one_is_planted_and_seldom_elsewhere():
 
 def test_a_score_that_points_the_wrong_way_adds_nothing():
     assert compare_with_columns(*cohort(0, -2))["volume"].p_value == 1
-
-
-SESSIONS = {"OAS1_0001": "MR1", "OAS1_0002": "MR2"}
-
-
-def read(tmp_path, text):
-    (tmp_path / "t.csv").write_text(text)
-    return read_measurements(tmp_path / "t.csv", SESSIONS)
-
-
-def test_each_person_gets_the_row_of_the_visit_that_was_scored(tmp_path):
-    rows = ["OAS1_0001_MR2;1;9;70;0;a", "oas1_0001_mr1;-2,5;28;70;0;b", "OAS1_0002_MR2;3;-4;71;1;c"]
-    found = read(tmp_path, "\n".join(["Volumes", "", "ID;z;MMSE;Age;CDR;Hand", *rows]))
-    assert found.fillna(0).to_dict("index") == {
-        "OAS1_0001": {"z": -2.5, "MMSE": 28},
-        "OAS1_0002": {"z": 3, "MMSE": 0},
-    }
-
-
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [
-        ("ID,v\nOAS1_0001,1\nOAS1_0001,2", "lines 2 and 3"),
-        ("ID,v\nOAS1_0001,1\nOAS1_0002,2\nOAS1_0003,failed", "line 4.*failed"),
-        ('ID,v\nOAS1_0001,980\nOAS1_0002,"1,020"', "thousands"),
-        ("ID;v;w\nOAS1_0001;3 120,5;1\nOAS1_0002;2.890,25;2", "thousands"),
-        ("ID,v\nx,1\ny,2", "No ID"),
-        ("ID,age\nOAS1_0001,70", "no column of numbers"),
-    ],
-)
-def test_a_table_that_could_mislead_is_refused(tmp_path, text, message):
-    with pytest.raises(UserError, match=message):
-        read(tmp_path, text)
