@@ -1,11 +1,10 @@
 """A segmentation as FreeSurfer's label numbers, on any grid of its source."""
 
-import itertools
-
 import numpy as np
 from nibabel import affines
 
-from adpu.anatomy.segmentation import Part, Segmentation
+from adpu.anatomy.geometry import enclosing_block
+from adpu.anatomy.segmentation import Segmentation
 from adpu.anatomy.structures import MEDIAL_TEMPORAL, Structure
 
 # Left and right. The rest of the brain has the numbers of cerebral white matter.
@@ -32,7 +31,9 @@ def label_map(found: Segmentation, to_source: np.ndarray, shape: tuple[int, ...]
     coarse[Structure.OTHER_BRAIN] += coarse[Structure.HIPPOCAMPUS] + coarse[Structure.AMYGDALA]
     coarse[MEDIAL_TEMPORAL] = 0
     for part in (found.head, *found.lobes):
-        box, grid, size = _box_around(part, to_source, shape)
+        box = enclosing_block(np.linalg.inv(to_source) @ part.to_source, part.scan.shape, shape)
+        grid = to_source @ affines.from_matvec(np.eye(3), [axis.start for axis in box])
+        size = labels[box].shape
         if min(size) <= 0:
             continue
         shares, covered = (coarse if part is found.head else part.shares), np.ones(size, bool)
@@ -51,14 +52,3 @@ def label_map(found: Segmentation, to_source: np.ndarray, shape: tuple[int, ...]
         x = sum(slope * at for slope, at in zip(slopes, np.indices(size, "f4", True), strict=True))
         np.copyto(labels[box], numbers[best, (x + offset > 0).view(np.uint8)], where=covered)
     return labels
-
-
-def _box_around(
-    part: Part, to_source: np.ndarray, shape: tuple[int, ...]
-) -> tuple[tuple[slice, ...], np.ndarray, tuple[int, ...]]:
-    """The block of a grid that holds the part: its slices, its own affine and its shape."""
-    corners = list(itertools.product(*((0, length - 1) for length in part.scan.shape)))
-    ends = affines.apply_affine(np.linalg.inv(to_source) @ part.to_source, corners).round()
-    first, last = (end.clip(0, shape).astype(int) for end in (ends.min(0), ends.max(0) + 1))
-    grid = to_source @ affines.from_matvec(np.eye(3), first)
-    return tuple(map(slice, first, last)), grid, tuple(last - first)

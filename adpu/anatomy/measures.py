@@ -34,6 +34,8 @@ VOLUMES = (
     "ventricles_ml",
     "brain_ml",
     "intracranial_ml",
+    "temporal_horn_left_ml",
+    "temporal_horn_right_ml",
 )
 MEASURES = RATIOS + VOLUMES
 
@@ -101,6 +103,8 @@ def _volumes(found: "Segmentation") -> dict[str, float]:
         "ventricles_ml": head[Structure.VENTRICLE],
         "brain_ml": head[BRAIN].sum(),
         "intracranial_ml": head[Structure.FLUID :].sum(),
+        "temporal_horn_left_ml": left[Structure.TEMPORAL_HORN],
+        "temporal_horn_right_ml": right[Structure.TEMPORAL_HORN],
     }
     return {name: float(value) for name, value in volumes.items()}
 

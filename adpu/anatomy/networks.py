@@ -13,14 +13,16 @@ from importlib import resources
 import numpy as np
 import safetensors.torch
 import torch
+from monai.networks.blocks import UnetBasicBlock
 from monai.networks.nets import DynUNet
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
 
 from adpu.anatomy.structures import Structure
 
 FILTERS = {"head": (16, 32, 64, 96, 128), "lobe": (32, 48, 64, 96)}
 POSITION_UNIT_MM = 40.0
-_BATCH = 8  # small enough for a processor's cache
+_CPU_BATCH, _GPU_BATCH = 8, 128  # the first fits in a processor's cache
 _LOADING = threading.Lock()
 
 
@@ -67,20 +69,21 @@ def standardise(slices: Tensor) -> Tensor:
 
 
 def predict(name: str, slices: np.ndarray, device: str) -> Prediction:
-    """Run the "head" or "lobe" network on (slice, 3, row, column), neighbours at the ends."""
-    network, outputs = _trained(name, device), []
+    """Run the "head" or "lobe" network on (slice, 3, row, column), neighbours at the ends.
+
+    It computes in fp32 everywhere: bf16 would shift volumes by up to 0.6% on some machines only.
+    """
+    with _LOADING:
+        network = _load(name, device)
+    size = _CPU_BATCH if device == "cpu" else _GPU_BATCH
+    outputs = np.empty((sum(OUTPUTS), len(slices), *slices.shape[2:]), np.float32)
     with torch.inference_mode():
-        for batch in torch.from_numpy(slices).split(_BATCH if device == "cpu" else len(slices)):
+        results = torch.from_numpy(outputs).split(size, dim=1)
+        for batch, result in zip(torch.from_numpy(slices).split(size), results, strict=True):
             structures, positions, planes = network(standardise(batch.to(device))).split(OUTPUTS, 1)
             found = structures.softmax(1), positions * POSITION_UNIT_MM, planes.softmax(1)
-            outputs.append(torch.cat(found, 1).cpu())
-        parts = torch.cat(outputs).transpose(0, 1).contiguous().split(OUTPUTS)
-    return Prediction(*(part.numpy() for part in parts))
-
-
-def _trained(name: str, device: str) -> DynUNet:
-    with _LOADING:
-        return _load(name, device)
+            result.copy_(torch.cat(found, 1).transpose(0, 1))
+    return Prediction(*np.split(outputs, np.cumsum(OUTPUTS[:-1])))
 
 
 @functools.cache
@@ -92,4 +95,10 @@ def _load(name: str, device: str) -> DynUNet:
     wanted = {key for key in network.state_dict() if not key.startswith("skip_layers")}
     weights = safetensors.torch.load(stored.read_bytes())
     network.load_state_dict({key: weights[key] for key in wanted}, strict=False)
-    return network.to(device)
+    # Folding the batch norms changes the rounding, and version 1 starts from the head network.
+    for block in list(network.modules()) if name == "lobe" else ():
+        if isinstance(block, UnetBasicBlock):
+            block.conv1.conv = fuse_conv_bn_eval(block.conv1.conv, block.norm1)
+            block.conv2.conv = fuse_conv_bn_eval(block.conv2.conv, block.norm2)
+            block.norm1 = block.norm2 = nn.Identity()
+    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -13,7 +13,7 @@ import numpy as np
 from nibabel import affines
 from scipy import linalg, ndimage
 
-from adpu.anatomy.geometry import resample, to_itk
+from adpu.anatomy.geometry import regrid, resample, to_itk
 from adpu.anatomy.networks import Plane, Prediction, predict
 from adpu.anatomy.structures import Structure
 from adpu.errors import UnusableScan
@@ -166,7 +166,7 @@ def cut_pictures(pictures: np.ndarray, to_source: np.ndarray, shape: tuple[int, 
     """Resample within each picture, blurring first where fine pixels would alias."""
     pixels = np.linalg.norm(to_source[1:3, 1:3], axis=1)
     smooth = ndimage.gaussian_filter(pictures, 0.4 * np.sqrt((pixels**2 - 1).clip(0)), axes=(1, 2))
-    return resample(to_itk(Volume(smooth, np.eye(4))), to_source, shape)
+    return regrid(Volume(smooth, np.eye(4)), to_source, shape)
 
 
 def view_of_picture(picture: np.ndarray, device: str) -> Literal["coronal", "axial"] | None:

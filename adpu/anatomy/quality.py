@@ -9,6 +9,7 @@ from typing import Literal
 import numpy as np
 from scipy import ndimage
 
+from adpu.anatomy.geometry import opened
 from adpu.anatomy.measures import measure, millilitres
 from adpu.anatomy.placement import HEAD_STEP_MM, coronal_grid
 from adpu.anatomy.segmentation import HEAD_FIRST_Y, Part, Segmentation
@@ -69,7 +70,7 @@ def _confidence(lobe: Part) -> float:
 
 def _is_cut(lobe: Part) -> bool:
     """Whether the scan is blank over much of where a hippocampus lies, whatever its size."""
-    blank = ndimage.binary_opening(lobe.scan <= 0, np.ones((1, 9, 9)))
+    blank = opened(lobe.scan <= 0, (1, 9, 9))
     body = (lobe.levels > -38) & (lobe.levels < -8)
     rows = (30 + 0.7 * (lobe.levels[body] + 25)).round().astype(int)
     middles = [one[row - 4 : row + 4, 22:34] for one, row in zip(blank[body], rows, strict=True)]
@@ -87,7 +88,7 @@ def _coverage(found: Segmentation) -> float:
         found.head.on_grid(one, found.pose @ template.affine, cerebrum.shape)
         for one in (1 - found.head.shares[Structure.OUTSIDE], found.head.scan)
     )
-    blank = ndimage.binary_opening(scan < 0.03, np.ones((5, 5, 5)))  # thicker than any bone
+    blank = opened(scan < 0.03, (5, 5, 5))  # thicker than any bone
     return float(1 - np.mean((blank & (inside < 0.5))[cerebrum]))
 
 
@@ -114,7 +115,7 @@ def _lesion_share(found: Segmentation) -> float:
     x = np.broadcast_to(np.arange(size[2]) - (size[2] - 1) / 2, size)
     difference -= x * np.median(difference[judged] / x[judged])  # a coil's drift from side to side
     differs = judged & (np.abs(difference) > _LESION_CONTRAST)
-    patches = ndimage.binary_opening(differs, np.ones((min(3, size[0]), 7, 7)))
+    patches = opened(differs, (min(3, size[0]), 7, 7))
     return float(patches.sum() / 2 / (inside > 0.5).sum())
 
 

@@ -8,7 +8,7 @@ from nibabel import affines
 from scipy import ndimage
 
 from adpu.anatomy import placement
-from adpu.anatomy.geometry import resample, shrink, spacing_mm, to_itk
+from adpu.anatomy.geometry import regrid, shrink, spacing_mm
 from adpu.anatomy.networks import predict
 from adpu.anatomy.placement import HEAD_SIZE, HEAD_STEP_MM, Fit, coronal_grid, with_neighbours
 from adpu.anatomy.structures import MEDIAL_TEMPORAL
@@ -41,8 +41,7 @@ class Part:
         self, values: np.ndarray, to_source: np.ndarray, shape: tuple[int, ...]
     ) -> np.ndarray:
         """Interpolate (slice, row, column) values of this part on another grid; 0 outside it."""
-        relative = np.linalg.inv(self.to_source) @ to_source
-        return resample(to_itk(Volume(values, np.eye(4))), relative, shape)
+        return regrid(Volume(values, self.to_source), to_source, shape)
 
 
 @dataclass(frozen=True)
@@ -66,16 +65,16 @@ def segment_head(volume: Volume, device: str = "cpu") -> Segmentation:
     )
     overview = Volume((overview.voxels * scale).clip(max=3), overview.affine)
     to_source = placement.place_head(overview, device) @ coronal_grid(HEAD_FIRST_Y, HEAD_STEP_MM)
-    slices = resample(to_itk(overview), to_source, (_HEAD_SLICES, *HEAD_SIZE))
+    slices = regrid(overview, to_source, (_HEAD_SLICES, *HEAD_SIZE))
     found = predict("head", with_neighbours(slices, 1), device)
     fit = placement.fit_positions(found)
     pose = placement.head_pose(to_source, fit)
     if not (fit.is_sound and placement.is_plausible(pose)):
         raise UnusableScan(placement.NO_BRAIN)
-    image = to_itk(shrink(volume, FINEST_SAMPLING_MM))
+    fine = shrink(volume, FINEST_SAMPLING_MM)
 
     def cut(grid: np.ndarray) -> np.ndarray:
-        return (resample(image, grid, (_LOBE_SLICES, *_LOBE_SIZE)) * scale).clip(max=3)
+        return (regrid(fine, grid, (_LOBE_SLICES, *_LOBE_SIZE)) * scale).clip(max=3)
 
     head = Part(slices, found.structures, to_source, _levels(fit, len(slices)))
     left, right = _segment_lobes(cut, pose, _LOBE_FIRST_Y, round(_NEIGHBOUR_MM), device)

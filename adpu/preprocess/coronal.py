@@ -6,7 +6,7 @@ A slice is upright, at the template's size, with the patient's left on the left.
 import numpy as np
 from nibabel import affines
 
-from adpu.anatomy.geometry import resample, shrink, to_itk
+from adpu.anatomy.geometry import regrid, shrink
 from adpu.anatomy.measures import Slab
 from adpu.anatomy.placement import cut_pictures
 from adpu.anatomy.segmentation import BODY_Y, FINEST_SAMPLING_MM, MOST_PICTURES, Segmentation
@@ -58,7 +58,7 @@ def coronal_slices(scan: Volume, found: Segmentation, slab: Slab | None, masked:
     to_source, shape = found.pose @ grid @ raised, (len(wanted), *SHAPE[1:])
 
     if found.is_volume:
-        slices = resample(to_itk(shrink(scan, FINEST_SAMPLING_MM)), to_source, shape)
+        slices = regrid(shrink(scan, FINEST_SAMPLING_MM), to_source, shape)
     else:
         slices = cut_pictures(scan.voxels, to_source, shape)
     inside, tissue = (

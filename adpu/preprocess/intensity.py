@@ -16,8 +16,10 @@ def above_background(values: np.ndarray) -> np.ndarray:
     finite = np.isfinite(values)
     if not finite.any():
         raise UnusableScan("it holds no numbers, only NaN or infinity")
-    # A volume can be hundreds of megabytes, so there is one copy at a time.
-    background = np.percentile(values[finite], 5, method="lower", overwrite_input=True)
+    # A volume can be hundreds of megabytes, so there is one copy at a time, in memory's order.
+    numbers = values.ravel("K")[finite.ravel("K")]
+    background = np.percentile(numbers, 5, method="lower", overwrite_input=True)
+    del numbers
     values = np.subtract(values, background, out=np.zeros_like(values, np.float32), where=finite)
     np.maximum(values, 0, out=values)
     if not values.any():
@@ -35,7 +37,8 @@ def clear_background(picture: np.ndarray) -> np.ndarray:
     # JPEG leaves ripples along the brain's edge, which average out.
     departure = np.abs(ndimage.uniform_filter(picture - level, 3))
     flat = ndimage.binary_opening(departure <= 0.02 * np.ptp(picture), iterations=2, border_value=1)
-    surround = ndimage.binary_propagation(flat & edge, mask=flat)
+    pieces, _ = ndimage.label(flat)
+    surround = np.isin(pieces, pieces[flat & edge])
     if level > np.percentile(picture, 1):  # or a grey rim would pass for cortex
         surround = ndimage.binary_dilation(surround)
     if surround.all():
