@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Any
 from adpu.errors import TrainingError, UserError
 
 if TYPE_CHECKING:
-    from adpu.api import Run, inspect, load_run, measure, preprocessing, train
+    from adpu.api import (
+        Evaluation,
+        Prediction,
+        Run,
+        inspect,
+        load_run,
+        measure,
+        preprocessing,
+        train,
+    )
 
 # Read when torch is imported. Idle threads otherwise spin, which on a shared machine takes the
 # cores from those that have work.
@@ -19,6 +28,8 @@ os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
 
 __version__ = "0.2.0"
 __all__ = [
+    "Evaluation",
+    "Prediction",
     "Run",
     "TrainingError",
     "UserError",

@@ -1,138 +1,68 @@
 """The commands that start from scans: demo, inspect, measure, preprocess and train."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Unpack
 
 from typer import Option
 
-from adpu.cli import options as shared
-
-View = Annotated[
-    str | None,
-    Option(
-        help="coronal or axial: the slices cut from whole heads, or what pictures are.",
-        show_default="coronal for whole heads; for pictures, what they look like",
-    ),
-]
+from adpu.cli.options import ConfigFile, MriDir, MriDirOrFile, Out, with_options
+from adpu.workflows import options as shared
+from adpu.workflows.options import changes_from, config_from, settings_from, sources_from, usual
 
 
+@with_options
 def demo(
-    out: Annotated[Path | None, Option(help="A new folder.", show_default="adpu-demo")] = None,
-    people: Annotated[int, Option(min=25, max=100_000, help="How many to make.")] = 200,
-    epochs: shared.Epochs = None,
-    seed: shared.Seed = None,
-    device: shared.Device = None,
-    weights: shared.Weights = None,
-    config: shared.ConfigFile = None,
+    out: Annotated[Path | None, usual("A new folder; adpu-demo by default.", "DIR")] = None,
+    people: Annotated[int, Option(min=25, max=100_000, metavar="N", help="How many.")] = 200,
+    config: ConfigFile = None,
+    **options: Unpack[shared.LearnerOptions],
 ) -> None:
     """Make a synthetic cohort and train on it. Needs no data."""
-    changes = shared.changes_from(locals())
     from adpu.workflows.demo import demo
 
-    demo(out, people, config, changes)
+    demo(out, people, config, changes_from(options))
 
 
-@shared.reads_a_cohort
-def inspect(
-    mri_dir: shared.MriDir,
-    out: shared.Out,
-    split: Annotated[str | None, Option(help="participant (the default) or given.")] = None,
-    as_of: shared.AsOf = None,
-    view: View = None,
-    config: shared.ConfigFile = None,
-    **cohort: Any,
-) -> None:
+@with_options
+def inspect(mri_dir: MriDir, out: Out, **options: Unpack[shared.InspectOptions]) -> None:
     """Show what training would take in and leave out, without training."""
-    changes = shared.changes_from(locals() | cohort) | {"preprocess": {"view": view}}
-    from adpu.settings import read_settings
+    settings = settings_from(options)
     from adpu.workflows.inspect import inspect
 
-    inspect(shared.sources_from(mri_dir, cohort), out, read_settings(config).changed(changes))
+    inspect(sources_from(mri_dir, options), out, settings)
 
 
-@shared.reads_a_cohort
-def measure(
-    mri_dir: Annotated[
-        Path, Option(metavar="DIR", help="The folder of scans, or one scan's file.")
-    ],
-    out: shared.Out,
-    device: shared.Device = None,
-    config: shared.ConfigFile = None,
-    **cohort: Any,
-) -> None:
+@with_options
+def measure(mri_dir: MriDirOrFile, out: Out, **options: Unpack[shared.MeasureOptions]) -> None:
     """Segment scans and measure their volumes, with no run and no labels."""
-    changes = shared.changes_from(cohort | {"device": device})
-    from adpu.settings import read_settings
+    settings = settings_from(options)
     from adpu.workflows.measure import measure
 
-    measure(shared.sources_from(mri_dir, cohort), out, read_settings(config).changed(changes))
+    measure(sources_from(mri_dir, options), out, settings)
 
 
-@shared.reads_a_cohort
+@with_options
 def preprocess(
-    mri_dir: shared.MriDir,
+    mri_dir: MriDir,
     part: Annotated[int, Option(min=1, metavar="K", help="Which part of the people to do.")] = 1,
     parts: Annotated[int, Option(min=1, metavar="N", help="How many parts there are.")] = 1,
-    view: View = None,
-    config: shared.ConfigFile = None,
-    **cohort: Any,
+    **options: Unpack[shared.PreprocessOptions],
 ) -> None:
     """Fill the cache ahead of training, in parts that can run on several machines."""
-    changes = shared.changes_from(cohort) | {"preprocess": {"view": view}}
-    from adpu.settings import read_settings
+    settings = settings_from(options)
     from adpu.workflows.preprocess import preprocess
 
-    preprocess(
-        shared.sources_from(mri_dir, cohort), read_settings(config).changed(changes), part, parts
-    )
+    preprocess(sources_from(mri_dir, options), settings, part, parts)
 
 
-@shared.reads_a_cohort
+@with_options
 def train(
-    mri_dir: Annotated[Path | None, Option(metavar="DIR", help="The folder of scans.")] = None,
-    out: Annotated[
-        Path | None, Option(metavar="RUN", help="A new run folder.", show_default="adpu-run")
-    ] = None,
-    split: Annotated[
-        str | None, Option(help="participant (the default), site, or given: train/ and test/.")
-    ] = None,
-    view: View = None,
-    folds: Annotated[int | None, Option(help="5 by default; 1 is a single 20% holdout.")] = None,
-    as_of: shared.AsOf = None,
-    prior: Annotated[
-        float | None, Option(help="A known prevalence, the diagnosed included.")
-    ] = None,
-    diagnosed_at_random: Annotated[
-        bool | None,
-        Option(
-            "--diagnosed-at-random", help="Declare the diagnosed a random draw of the diseased."
-        ),
-    ] = None,
-    flag_top: shared.FlagTop = None,
-    recall: shared.Recall = None,
-    initial_prior: Annotated[float | None, Option(help="The prior during warm-up.")] = None,
-    prior_from: Annotated[
-        str | None, Option(help="teacher (the default), pe, km1, km2, tice or cdmm.")
-    ] = None,
-    repeats: Annotated[int | None, Option(help="Split this often, to show the variation.")] = None,
-    hide_diagnosed: Annotated[
-        float | None, Option(help="Hide this share of the diagnoses, for a method study.")
-    ] = None,
-    shuffle_labels: Annotated[
-        bool | None, Option("--shuffle-labels", help="A control that should score at chance.")
-    ] = None,
-    backbone: Annotated[str | None, Option(help="Any timm backbone, by name.")] = None,
-    weights: shared.Weights = None,
-    epochs: shared.Epochs = None,
-    seed: shared.Seed = None,
-    device: shared.Device = None,
-    config: shared.ConfigFile = None,
-    resume: Annotated[bool, Option("--resume", help="Continue the run in --out.")] = False,
-    **cohort: Any,
+    mri_dir: Annotated[Path | None, usual("The folder of scans.", "DIR")] = None,
+    out: Annotated[Path | None, usual("A new run folder; adpu-run by default.", "RUN")] = None,
+    **options: Unpack[shared.TrainOptions],
 ) -> None:
     """Learn from diagnosed and undiagnosed scans, and score everyone."""
-    changes = shared.changes_from(locals() | cohort) | {"preprocess": {"view": view}}
     from adpu.workflows.train import train
 
-    sources = shared.sources_from(mri_dir, cohort) if mri_dir else None
-    train(sources, out, config, changes, resume)
+    sources = sources_from(mri_dir, options) if mri_dir else None
+    train(sources, out, config_from(options), changes_from(options), bool(options["resume"]))

@@ -1,5 +1,7 @@
 """What `summary.json` holds, as types. A figure added later needs a default, for older runs."""
 
+from typing import Any, ClassVar
+
 from pydantic import Field
 
 from adpu.evaluate.estimates import (
@@ -86,9 +88,13 @@ class Performance(Record):
 
 
 class Summary(Performance, Description):
-    """A run's, its export's, or that of its use on other scans."""
+    """What the results of every command share. Each kind of result is a subclass."""
 
-    split: str  # as in the settings, or EVALUATED or PREDICTED
+    scored_by: ClassVar[str] = "a model from an earlier run"
+    default_threshold: ClassVar[str] = "the trained run's"
+    flags_unusual_scans: ClassVar[bool] = True
+
+    split: str
     image_level: ImageLevel | None
     folds: int
     prior: Prior
@@ -107,6 +113,7 @@ class Summary(Performance, Description):
     comparisons: dict[str, ColumnComparison] = Field(default_factory=dict)
     flagged: int | None = None  # by `predict`
     diagnosed_after_scan: DiagnosedAfterScan | None = None
+    plan: list[str] = Field(default_factory=list)  # the learner's, in sentences
     recentred: bool = False
     frozen: Performance | None = None  # before this site re-centred, or chose its own flags
 
@@ -114,3 +121,35 @@ class Summary(Performance, Description):
     def is_external(self) -> bool:
         """Whether the models were trained on another cohort than this."""
         return self.split in (EVALUATED, PREDICTED)
+
+    @property
+    def names_training_people(self) -> bool:
+        """Whether its folder records whom the models were trained on."""
+        return False
+
+
+class TrainingSummary(Summary):
+    """From `adpu train`. `split` is as in its settings."""
+
+    scored_by = "a model that never saw them"
+    default_threshold = "set from the scores of the diagnosed and the undiagnosed"
+
+    @property
+    def names_training_people(self) -> bool:
+        return not self.exported
+
+
+class EvaluationSummary(Summary):
+    """From `adpu evaluate`. Unusual scans count, since leaving them out would flatter."""
+
+
+class PredictionSummary(Summary):
+    """From `adpu predict`. Nobody's truth is known, so it has no measure of accuracy."""
+
+    flags_unusual_scans = False
+
+
+def read_summary(stored: dict[str, Any]) -> Summary:
+    """Check the content of a `summary.json`, and give it its type."""
+    kinds: dict[str, type[Summary]] = {EVALUATED: EvaluationSummary, PREDICTED: PredictionSummary}
+    return kinds.get(str(stored["split"]), TrainingSummary).model_validate(stored)

@@ -1,8 +1,10 @@
 """Pictures of the cohort itself: who was included, and what their brains look like."""
 
 from contextlib import suppress
+from textwrap import fill
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from adpu.errors import UserError
@@ -17,46 +19,34 @@ _BOX = {"boxstyle": "square,pad=0.5", "fc": "white", "ec": "0.3"}
 
 
 def flow_figure(summary: Summary, settings: Settings) -> Figure:
-    cohort, audit, share = (
-        summary.cohort,
-        summary.audit,
-        summary.without_reference.share_of_undiagnosed_flagged,
-    )
-    left_out, included = cohort.people_left_out, cohort.participants
+    cohort, left_out = summary.cohort, summary.cohort.people_left_out
     unit = "people" if cohort.people_known else "pictures"
     reasons = [f"{_plainly(reason, settings)}: {count:,}" for reason, count in left_out.items()]
-    unknown = [f"{cohort.undiagnosed:,} undiagnosed"]
-    if share:
-        unknown.append(f"{round(share.value * share.n):,} flagged, of {share.n:,} tested")
-    if audit:
-        unknown.append(f"{audit.sampled:,} drawn for chart review, {audit.decided:,} decided")
-    kept = [f"{included:,} included, {cohort.tested:,} tested"]
+    kept = f"{cohort.participants:,} included, {cohort.tested:,} tested"
     if cohort.outside_age_range:
-        kept.append(
-            f"{cohort.outside_age_range:,} far from the ages of the diagnosed, so never flagged"
-        )
-    extra = max(len(reasons) - 2, 0)
-    figure = Figure(figsize=(7.2, 3.1 + 0.25 * extra))
-    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, 10), ylim=(0, 10 + extra))
+        kept += f"\n{cohort.outside_age_range:,} of other ages, so never flagged"
+    unknown = f"{cohort.undiagnosed:,} undiagnosed"
+    if share := summary.without_reference.share_of_undiagnosed_flagged:
+        unknown += f"\n{round(share.value * share.n):,} flagged"
+    if summary.audit:
+        unknown += f"\n{summary.audit.sampled:,} drawn for chart review"
+    losses = "\n".join(fill(one, 44) for one in [f"{sum(left_out.values()):,} left out", *reasons])
+    top = 6.5 + 0.62 * losses.count("\n") + 1.4 * bool(left_out)
+    boxes = [
+        (3, top, f"{cohort.participants + sum(left_out.values()):,} {unit} with scans"),
+        (3, 4.2, kept),
+        (1.4, 1.3, f"{cohort.diagnosed:,} diagnosed"),
+        (5.5, 1.3, unknown),
+    ]
+    figure = Figure(figsize=(5.4, 0.25 * (top + 2)))
+    axes = figure.add_axes((0, 0, 1, 1), xlim=(0, 10), ylim=(0, top + 2))
     axes.set_axis_off()
-
-    def box(x: float, y: float, lines: list[str]) -> None:
-        axes.text(x, y, "\n".join(lines), ha="center", va="center", fontsize=9, bbox=_BOX)
-
-    fork = 7.3 + extra / 2
-    axes.plot(
-        [3.6, 3.6, np.nan, 1.3, 1.3, 6, 6],
-        [9 + extra, 3.2, np.nan, 1.5, 3.2, 3.2, 1.5],
-        color="0.3",
-        lw=1,
-    )
-    box(3.6, 9.1 + extra, [f"{included + sum(left_out.values()):,} {unit} with scans"])
+    axes.plot([3, 3, np.nan, 1.4, 1.4, 5.5, 5.5], [top, 2.9, np.nan, 1.3, 2.9, 2.9, 1.3], "k", lw=1)
     if left_out:
-        axes.plot([3.6, 7.6], [fork, fork], color="0.3", lw=1)
-        box(7.6, fork, [f"{sum(left_out.values()):,} left out", *reasons])
-    box(3.6, 4.8, kept)
-    box(1.3, 1.5, [f"{cohort.diagnosed:,} diagnosed"])
-    box(6, 1.5, unknown)
+        boxes.append((6.8, (top + 4.4) / 2, losses))
+        axes.plot([3, 6.8], [(top + 4.4) / 2] * 2, "k", lw=1)
+    for x, y, text in boxes:
+        axes.text(x, y, text, ha="center", va="center", fontsize=9, bbox=_BOX)
     return figure
 
 
@@ -74,7 +64,25 @@ def _plainly(reason: str, settings: Settings) -> str:
 
 
 def brains_figure(run: RunFolder) -> Figure | None:
-    """The mean middle slice of groups of like age. None if the scans are gone, or too few."""
+    """Draw the mean middle slice of groups of like age, if there are enough and they are here."""
+    with suppress(UserError):  # an export has no people, and scans may have moved
+        groups, scans = _groups_to_average(run), RunScans(run)
+        if len(groups) < 2:
+            return None
+        figure = Figure(figsize=(2.7 * len(groups), 2.9), layout="constrained")
+        for axes, name in zip(figure.subplots(1, len(groups)), groups, strict=True):
+            members = groups[name]
+            stacks = (scans.stack(one).slices for one in members.participant)
+            mean = np.mean([stack[len(stack) // 2].astype(float) for stack in stacks], axis=0)
+            age = f", median age {members.age.median():.0f}" if members.age.notna().any() else ""
+            axes.imshow(mean, cmap="gray", vmin=0.1, vmax=1.15, interpolation="bicubic")
+            axes.set_title(f"{name}\n{len(members)} people{age}", fontsize=9)
+            axes.set_axis_off()
+        return figure
+    return None
+
+
+def _groups_to_average(run: RunFolder) -> dict[str, pd.DataFrame]:
     people, trend = tested(run.participants), summary_of(run).age_trend
     people = people[in_age_range(people)].sort_values(["score", "participant"])
     if trend:
@@ -86,20 +94,4 @@ def brains_figure(run: RunFolder) -> Figure | None:
         "Undiagnosed, highest scores": unknown.tail(size),
         "Diagnosed": known.iloc[:: max(1, len(known) // _MOST_IN_A_MEAN)],
     }
-    groups = {name: one for name, one in groups.items() if len(one) >= SMALLEST_GROUP}
-    if len(groups) < 2:
-        return None
-    figure = Figure(figsize=(2.7 * len(groups), 2.9), layout="constrained")
-    with suppress(UserError):
-        scans = RunScans(run)
-        for axes, (name, members) in zip(
-            figure.subplots(1, len(groups)), groups.items(), strict=True
-        ):
-            stacks = (scans.stack(one).slices for one in members.participant)
-            mean = np.mean([stack[len(stack) // 2].astype(float) for stack in stacks], axis=0)
-            age = f", median age {members.age.median():.0f}" if members.age.notna().any() else ""
-            axes.imshow(mean, cmap="gray", vmin=0.1, vmax=1.15, interpolation="bicubic")
-            axes.set_title(f"{name}\n{len(members)} people{age}", fontsize=9)
-            axes.set_axis_off()
-        return figure
-    return None
+    return {name: one for name, one in groups.items() if len(one) >= SMALLEST_GROUP}

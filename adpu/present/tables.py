@@ -1,241 +1,304 @@
 """The tables that the terminal, the report and the app share. One with no rows is not shown."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from itertools import compress
 
-from adpu.evaluate.estimates import Calibration, CasesFound, Detection, Rival, StageRate
+from adpu.evaluate.cautions import headline_auc
+from adpu.evaluate.estimates import Audit, Contest, Detection, Estimate, Repeat, Rival, StageRate
 from adpu.evaluate.summary import Performance, Summary
-from adpu.present.format import (
-    BASES,
-    RIVAL_TITLES,
-    alike,
-    auc_rows,
-    interval,
-    share_rows,
-    stage_rates,
-    stage_title,
-)
+from adpu.present.format import BASES, BLANK, RIVAL_TITLES, alike, interval
+from adpu.score.people import SMALLEST_GROUP
 
+Rate = Estimate | StageRate
 _PLACES_ON_THE_LIST = (0.1, 0.2, 0.3, 0.5, 1.0)
 
 
-class Table(NamedTuple):
-    header: Sequence[str]
-    rows: Sequence[Sequence[object]]
-    note: str = ""
+class TextTable:
+    """A table for reading, less its repeated rows, and the rows and columns that are blank."""
+
+    def __init__(
+        self, header: Sequence[str], rows: Iterable[Sequence[object]], note: str = ""
+    ) -> None:
+        texts = dict.fromkeys(tuple(map(str, row)) for row in rows)
+        kept = [row for row in texts if set(row[1:]) != {BLANK}]
+        filled = [set(column) != {BLANK} for column in zip(*kept, strict=True)]
+        self.header, self.note = list(compress(header, filled)), note
+        self.rows = [list(compress(row, filled)) for row in kept]
 
 
-def stage_table(found: Performance) -> Table:
-    rows = [
-        [title, f"{one.detected} of {one.n}", interval(one)]
-        for title, one in stage_rates(found).items()
-    ]
-    note = "Finding cases means finding undiagnosed ones, so those come first. The intervals "
-    note += "include how the threshold would vary between cohorts like this one."
-    if not found.stages_among_undiagnosed:
-        note = "These rates count the diagnosed and the undiagnosed together."
-    return Table(["Stage", "Flagged", "Rate"], rows, note)
+Table = TextTable
 
 
-def leading_detection(rival: Rival) -> tuple[str, Detection]:
-    """Whom a comparison at equal cost leads with: the undiagnosed cases, where any are known."""
-    if rival.undiagnosed_at_equal_false_alarms:
-        return "Undiagnosed cases", rival.undiagnosed_at_equal_false_alarms
-    return "All cases" if rival.basis == "stage" else "Diagnosed", rival.at_equal_false_alarms
+def aucs(found: Performance) -> dict[str, Estimate]:
+    """Give adpu's AUCs by title, the one that the findings quote first."""
+    peers, overall = found.comparable, headline_auc(found)
+    hidden = peers.auc_among_undiagnosed if peers else found.metrics_among_undiagnosed.get("auc")
+    by_stage = peers.auc if peers else found.metrics.get("auc")
+    figures = {"undiagnosed cases against healthy": hidden}
+    if overall != hidden:
+        figures["all cases against healthy" if by_stage else BASES["diagnosed"]] = overall
+    return {title: one for title, one in figures.items() if one}
 
 
-def equal_cost(rival: Rival) -> str:
-    rate = rival.at_equal_false_alarms.false_alarm_rate
-    share = "an equal share" if rate is None else f"{rate:.0%}"
-    return f"{share} of the {'healthy' if rival.basis == 'stage' else 'undiagnosed'} flagged"
-
-
-def equal_cost_table(found: Performance, in_full: bool = False) -> Table:
-    rows, heading = [], "Found"
+def ranking_table(found: Performance) -> TextTable:
+    own = aucs(found)
+    rows = [["adpu", *(cell for one in own.values() for cell in (interval(one, ".2f"), BLANK))]]
     for name, rival in found.rivals.items():
-        whom, leading = leading_detection(rival)
-        heading = f"{whom} found, at equal "
-        heading += "false alarms" if rival.basis == "stage" else "shares flagged"
-        groups = [(RIVAL_TITLES[name], leading)]
-        if in_full:
-            groups += [(f"\u2003{stage}", one) for stage, one in leading.stages.items()]
-            if leading is not rival.at_equal_false_alarms:
-                groups.append(("\u2003With the diagnosed", rival.at_equal_false_alarms))
-        rows += [
-            [
-                title,
-                one.n,
-                *map(interval, (one.network, one.rival)),
-                interval(one.advantage, "+.0%"),
-            ]
-            for title, one in groups
-            if one.network
-        ]
-    note = "Flagging more people raises every detection rate, so each method gets one threshold "
-    note += "that costs what adpu's flags cost. Each is compared on the people who have its score."
-    return Table([heading, "n", "adpu", "Rival", "Difference"], rows, note)
+        rows.append([_rival_title(found, name)])
+        for title in own:
+            pair = rival.among_undiagnosed if title.startswith("undiagnosed") else rival.comparable
+            auc, lead = (pair.rival, pair.advantage) if pair else (None, None)
+            if not (found.comparable or title.startswith("undiagnosed")):
+                auc, lead = rival.auc, rival.auc_advantage
+            rows[-1] += [interval(auc, ".2f"), interval(lead, "+.2f")]
+    titles = ((f"AUC, {title} (n = {one.n:,})", "adpu's lead") for title, one in own.items())
+    note = "An AUC is the chance that someone of the first group outscores someone of the second"
+    note += f"{alike(found.comparable.matched_on if found.comparable else [])}. Guessing gets 0.5."
+    return TextTable(["Method", *sum(titles, ())], rows if own else [], note)
 
 
-def rival_auc_table(found: Performance) -> Table:
-    rows, matched_on = [], found.comparable.matched_on if found.comparable else []
-    for name, rival in found.rivals.items():
-        alone, both = rival.among_undiagnosed, rival.comparable
-        figures = [
-            (f"undiagnosed{alike(matched_on)}", (alone.rival, alone.advantage) if alone else ()),
-            (f"everyone{alike(matched_on)}", (both.rival, both.advantage) if both else ()),
-            ("everyone" + ", pooled" * bool(both), (rival.auc, rival.auc_advantage)),
-        ]
-        rows += [
-            [f"{RIVAL_TITLES[name]}: {whom}", interval(pair[0], ".2f"), interval(pair[1], "+.3f")]
-            for whom, pair in figures
-            if pair
-        ]
-    beaten = [RIVAL_TITLES[name].lower() for name, one in found.rivals.items() if one.beaten]
-    basis = next((BASES[one.basis] for one in found.rivals.values()), "")
-    note = f"Judged on everyone{alike(matched_on)}, adpu beats: {'; '.join(beaten) or 'none'}."
-    return Table([f"AUC, {basis}", "Rival", "adpu's lead"], rows, note)
+def has_everyone(found: Performance, name: str) -> bool:
+    """Tell whether a rival scored all whom adpu is judged on."""
+    own = found.metrics.get("auc") or found.without_reference.auc_against_unlabelled
+    return bool(own and (theirs := found.rivals[name].auc) and theirs.n == own.n)
 
 
-def own_threshold_table(found: Performance) -> Table:
-    rival = found.rivals.get("unlabelled_as_healthy")
-    rows = [
-        [stage_title(name, one), one.n, interval(one)]
-        for name, one in (rival.stages if rival else {}).items()
-    ]
-    note = "Left to itself, it flags only as many people as are diagnosed. That lowers its "
-    note += "detection and its false alarms alike, so don't compare these rates with adpu's."
-    return Table(["“Unlabelled means healthy”, at its own threshold", "n", "Flagged"], rows, note)
+def _rival_title(found: Performance, name: str) -> str:
+    return RIVAL_TITLES[name] + ", where known" * (not has_everyone(found, name))
 
 
-def worklist_table(found: CasesFound | None, source: str) -> Table:
-    """`source` says how the cases are known."""
+def stage_rates(found: Performance | Repeat) -> dict[str, Rate]:
+    """Give the rates by title, the undiagnosed first. Release 0.1 did not store them apart."""
+    groups = {
+        "Undiagnosed, ": found.stages_among_undiagnosed,
+        "Diagnosed, ": found.stages_among_diagnosed,
+    }
+    return {
+        f"{whom}{name}: {'false alarm' if stage.healthy else 'detection'} rate": stage
+        for whom, stages in (groups if any(groups.values()) else {"": found.stages}).items()
+        for name, stage in stages.items()
+    }
+
+
+def flag_rates(found: Performance) -> dict[str, Rate]:
+    """Give the share flagged of each group by title. Those too young to flag hide false alarms."""
+    plain, stages = found.without_reference, stage_rates(found)
+    rates: dict[str, Rate | None] = {"All undiagnosed": plain.share_of_undiagnosed_flagged}
+    if sum(not one.healthy for one in found.stages_among_undiagnosed.values()) > 1:
+        rates["All undiagnosed cases"] = found.metrics_among_undiagnosed.get("sensitivity")
+    if alarms := found.false_alarms_in_age_range:
+        rates["Healthy, of comparable age: false alarm rate"] = alarms
+        stages = {title: one for title, one in stages.items() if "false alarm" not in title}
+    rates |= stages
+    if not found.stages_among_diagnosed:
+        rates["Diagnosed"] = plain.recall_on_diagnosed
+    rates["With a hidden diagnosis"] = plain.recall_on_hidden
+    return {title: one for title, one in rates.items() if one}
+
+
+def rate_table(heading: str, rates: dict[str, Rate], note: str = "") -> TextTable:
     rows = []
-    if found:
-        last = len(found.charts) - 1
-        for step in sorted({max(1, round(place * last)) for place in _PLACES_ON_THE_LIST}):
-            charts, cases = found.charts[step], found.cases[step]
-            rows.append([f"The top {charts:,}", f"{cases:,.0f}", f"{cases / charts:.0%}"])
-    return Table([f"Charts reviewed (cases by {source})", "Cases found", "Per chart"], rows)
+    for title, one in rates.items():
+        flagged = one.detected if isinstance(one, StageRate) else round(one.value * one.n)
+        rows.append([title, f"{flagged:,} of {one.n:,}", _rate(one)])
+    return TextTable([heading, "Flagged", "Rate"], rows, note)
 
 
-def repeats_table(summary: Summary) -> Table:
-    repeats = summary.repeats
-    if not repeats:
-        return Table([], [])
-    rows = [
-        ["AUC" + ", pooled" * bool(summary.comparable), *(interval(r.auc, ".2f") for r in repeats)],
-        ["Prior used in training", *(f"{one.prior_used_in_training:.2f}" for one in repeats)],
-        ["Everyone flagged", *(f"{one.share_flagged:.0%}" for one in repeats)],
-    ]
-    if summary.comparable and any(one.comparable_auc for one in repeats):
-        title = f"AUC{alike(summary.comparable.matched_on)}"
-        rows.insert(0, [title, *(interval(one.comparable_auc, ".2f") for one in repeats)])
-    rates: list[dict[str, StageRate]] = [stage_rates(one) for one in repeats]
-    for title in dict.fromkeys(title for split in rates for title in split):
-        rows.append([title, *(interval(split.get(title)) for split in rates)])
-    note = "The same people, split and trained again. The other figures are split 1's."
-    note += " These rates are at training's operating point." * bool(
-        summary.earlier_operating_points
+def _rate(rate: Rate | None) -> str:
+    return interval(rate) if rate and rate.n >= SMALLEST_GROUP else BLANK
+
+
+def stage_table(found: Performance) -> TextTable:
+    note = "Diagnosed cases are usually more severe, and easier to find, than undiagnosed ones."
+    if not found.metrics:
+        note += " Nobody has a healthy stage, so false alarms can't be measured; an audit can tell."
+    return rate_table("Group", flag_rates(found), note)
+
+
+def key_figures(found: Performance) -> dict[str, str]:
+    """Give the AUCs and rates as text, to set one result beside another."""
+    figures = {f"AUC, {title}": interval(one, ".2f") for title, one in aucs(found).items()}
+    return figures | {title: _rate(one) for title, one in flag_rates(found).items()}
+
+
+def frozen_table(summary: Summary) -> TextTable:
+    before, now = key_figures(summary.frozen) if summary.frozen else {}, key_figures(summary)
+    rows = [[title, text, now.get(title, BLANK)] for title, text in before.items()]
+    note = "Frozen is the model exactly as it arrived, which is the external validation."
+    return TextTable(["At this site", "Frozen", "Adapted"], rows, note)
+
+
+def equal_cost(rival: Rival) -> Detection:
+    """Pick what a rival finds at adpu's cost: among the undiagnosed cases, if any are known."""
+    return rival.undiagnosed_at_equal_false_alarms or rival.at_equal_false_alarms
+
+
+def own_detection(found: Performance) -> tuple[str, Estimate | None]:
+    """Say whom `equal_cost` is about, and what the run's own flags find of them."""
+    if hidden := found.metrics_among_undiagnosed.get("sensitivity"):
+        return "Undiagnosed cases", hidden
+    if everyone := found.metrics.get("sensitivity"):
+        return "All cases", everyone
+    return "Diagnosed", found.without_reference.recall_on_diagnosed
+
+
+def equal_cost_table(found: Performance) -> TextTable:
+    (whom, own), rows = own_detection(found), []
+    for name, rival in found.rivals.items():
+        one = equal_cost(rival)
+        # Earlier releases took the lead at another threshold than the run's own.
+        lead = one.advantage if own and one.network and one.network.value == own.value else None
+        rows.append([_rival_title(found, name), interval(one.rival), interval(lead, "+.0%")])
+    shown = any(row[1] != BLANK for row in rows)
+    cost = "healthy" if found.metrics else "undiagnosed"
+    return TextTable(
+        ["Method", f"{whom} found", "adpu's lead"],
+        [["adpu", interval(own), BLANK], *rows] if shown else [],
+        f"Each method flags as many of the {cost} as adpu does, since flagging more finds more.",
     )
-    return Table(["Split", *(str(number + 1) for number in range(len(repeats)))], rows, note)
 
 
-def reliability_table(curve: Calibration | None) -> Table:
+def worklist_table(found: Performance) -> TextTable:
+    rows = []
+    if curve := found.cases_found:
+        ranks, last = getattr(curve, "ranks", []), len(curve.charts) - 1
+        for step in (max(1, round(place * last)) for place in _PLACES_ON_THE_LIST):
+            charts, cases = curve.charts[step], curve.cases[step]
+            title = f"The top {ranks[step]:,}" if ranks else f"First {charts:,} staged"
+            rows.append([title, f"{cases:,.0f} of {charts:,}", f"{cases / charts:.0%}"])
+    return TextTable(["Worklist", "Cases, of the staged", "Share"], rows)
+
+
+def audit_table(audit: Audit) -> TextTable:
+    found = audit.estimates
     rows = [
-        [f"{one.predicted:.0%}", interval(one.observed), one.observed.n]
-        for one in (curve.reliability if curve else [])
+        ("Prevalence, the diagnosed included", interval(found.get("prevalence"))),
+        ("Cases among the undiagnosed", interval(found.get("undiagnosed_cases"), ".0f")),
+        ("Share of those who are flagged", interval(found.get("sensitivity"))),
+        ("Share of flags that are right", interval(found.get("positive_predictive_value"))),
     ]
-    outcome = "diagnosed" if curve and curve.checked_against == "diagnosed" else "diseased"
-    return Table([f"Predicted share {outcome}", "Observed", "n"], rows)
+    return TextTable(["From the chart review", "Estimate"], rows)
 
 
-def table_one(summary: Summary) -> Table:
-    groups = summary.characteristics.values()
-    if not groups:
-        return Table([], [])
-
-    def counts(title: str, each: list[int]) -> list[list[str]]:
-        cells = [
-            f"{count:,} ({count / one.n:.0%})" for count, one in zip(each, groups, strict=True)
-        ]
-        return [[title, *cells]] if any(each) else []
-
-    ages = ["–" if one.mean_age is None else f"{one.mean_age} ({one.sd_age})" for one in groups]
-    rows = [["People", *(f"{one.n:,}" for one in groups)], ["Age, mean (SD)", *ages]]
-    rows += counts("Age not recorded", [one.n - one.with_age for one in groups])
-    rows += counts("Female", [one.female for one in groups])
-    rows += counts("Male", [one.male for one in groups])
-    rows += counts("Sex not recorded", [one.n - one.female - one.male for one in groups])
-    for stage in dict.fromkeys([*summary.stages, *(name for one in groups for name in one.stages)]):
-        rows += counts(f"Stage: {stage}", [one.stages.get(stage, 0) for one in groups])
-    rows += counts("No stage", [one.n - sum(one.stages.values()) for one in groups])
-    return Table(["Table 1", *map(str.capitalize, summary.characteristics)], rows)
-
-
-def decade_table(found: Performance) -> Table:
+def prevalence_table(summary: Summary) -> TextTable:
+    prior = summary.prior
     rows = [
-        [f"{start} to {start + 9}", f"{round(one.value * one.n)} of {one.n}", interval(one)]
-        for start, one in found.false_alarms_by_decade.items()
+        ("Prevalence at the ages of the diagnosed", interval(getattr(prior, "in_age_range", None))),
+        ("Prevalence in the whole cohort", interval(prior)),
+        ("Cases among the undiagnosed", interval(prior.undiagnosed_cases, ".0f")),
     ]
-    heading = (
-        "False alarms by age" if "auc" in found.metrics else "Undiagnosed people flagged, by age"
+    note = (
+        "These hold if the diagnosed, whom a prevalence includes, are a random draw of the cases."
     )
-    note = "Decades with fewer than five people are left out, as are people far from the ages of "
-    return Table([heading, "Flagged", "Rate"], rows, note + "the diagnosed.")
+    return TextTable(["From the scores alone", "Estimate"], rows, note)
 
 
-def specificity_table(found: Performance) -> Table:
-    rows = [
-        [f"{whom.capitalize()} cases", one.n, interval(one)]
-        for whom, one in found.sensitivity_at_90_specificity.items()
+def table_one(summary: Summary) -> TextTable:
+    groups = list(summary.characteristics.values())
+    ages = [BLANK if one.mean_age is None else f"{one.mean_age} ({one.sd_age})" for one in groups]
+    stages = dict.fromkeys([*summary.stages, *(name for one in groups for name in one.stages)])
+    counts = {
+        "Age not recorded": [one.n - one.with_age for one in groups],
+        "Female": [one.female for one in groups],
+        "Sex not recorded": [one.n - one.female - one.male for one in groups],
+        **{f"Stage: {name}": [one.stages.get(name, 0) for one in groups] for name in stages},
+        "No stage": [one.n - sum(one.stages.values()) for one in groups] if stages else [],
+    }
+    rows = [["People", *(f"{one.n:,}" for one in groups)], ["Age, mean (SD)", *ages]] + [
+        [title, *(f"{n:,} ({n / one.n:.0%})" for n, one in zip(each, groups, strict=True))]
+        for title, each in counts.items()
+        if any(each)
     ]
-    note = "At the threshold that flags a tenth of the healthy of comparable age. The stages set "
-    note += "that threshold, so this describes the ranking, and is not the run's own worklist."
-    return Table(["Sensitivity at 90% specificity", "n", "Found"], rows, note)
+    return TextTable(
+        ["Table 1", *map(str.capitalize, summary.characteristics)], rows * bool(groups)
+    )
 
 
-def column_auc_table(summary: Summary) -> Table:
+def specificity_table(found: Performance) -> TextTable:
+    rates = found.sensitivity_at_90_specificity
+    return rate_table(
+        "At 90% specificity",
+        {f"{whom.capitalize()} cases": one for whom, one in rates.items()},
+        "At the threshold that flags a tenth of the healthy of comparable age. The stages set that "
+        "threshold, so this describes the ranking, and is not the run's own worklist.",
+    )
+
+
+def decade_table(found: Performance) -> TextTable:
+    rates = found.false_alarms_by_decade
+    return rate_table(
+        f"The {'healthy' if 'auc' in found.metrics else 'undiagnosed'}, by age",
+        {f"{start} to {start + 9}": one for start, one in rates.items()},
+        "Without decades of fewer than five people, or those far from the ages of the diagnosed.",
+    )
+
+
+def repeats_table(summary: Summary) -> TextTable:
+    rates = [stage_rates(one) for one in summary.repeats]
+    titles = [title for title in (rates[0] if rates else ()) if not title.startswith("Diagnosed")]
+    rows = [
+        [n, interval(one.comparable_auc or one.auc, ".2f"), *map(interval, map(own.get, titles))]
+        for n, (one, own) in enumerate(zip(summary.repeats, rates, strict=True), 1)
+    ]
+    note = "The same people, split and trained again, and flagged as training chose. "
+    return TextTable(["Split", "AUC", *titles], rows, note + "The other figures are split 1's.")
+
+
+def column_auc_table(summary: Summary) -> TextTable:
     rows, matched_on, basis = [], [], ""
     for name, one in summary.comparisons.items():
         title = f"{name} ({'lower' if one.lower_is_diseased else 'higher'} is worse)"
         for whom, pair in (("undiagnosed", one.among_undiagnosed), ("everyone", one.alone)):
             if pair:
-                aucs = (interval(own, ".2f") for own in (pair.network, pair.rival))
-                rows.append(
-                    [f"{title}: {whom}", pair.network.n, *aucs, interval(pair.advantage, "+.2f")]
-                )
+                rows.append([f"{title}: {whom}", *_pair_cells(pair)])
                 matched_on, basis = one.matched_on, BASES[one.basis]
     note = f"{basis.capitalize()}{alike(matched_on)}, on the people who have both. Each column "
     note += "counts in the direction that suits it. Among many columns, some lead by luck."
-    return Table(["AUC against your column", "n", "adpu", "The column", "adpu's lead"], rows, note)
+    return TextTable(["AUC against your column", "n", "adpu", "Column", "adpu's lead"], rows, note)
 
 
-def added_value_table(summary: Summary) -> Table:
+def added_value_table(summary: Summary) -> TextTable:
     rows = [
-        [
-            name,
-            one.added.network.n,
-            *(f"{own.value:.2f}" for own in (one.added.rival, one.added.network)),
-            interval(one.added.advantage, "+.3f"),
-            "< 0.001" if one.p_value < 0.001 else f"{one.p_value:.3f}",
-        ]
+        [name, *_pair_cells(one.added), "< 0.001" if p < 0.001 else f"{p:.3f}"]
         for name, one in summary.comparisons.items()
-        if one.added and one.p_value is not None
+        if one.added and (p := one.p_value) is not None
     ]
     note = "Cross-validated AUCs of a logistic regression on the column, age, sex and site, among "
-    note += "people near the ages of the diagnosed. p is from the likelihood ratio test. A row "
-    note += "needs five cases and five others for each term."
-    return Table(["What the score adds to", "n", "Without", "With", "Gain in AUC", "p"], rows, note)
+    note += "people near the ages of the diagnosed. p is from the likelihood ratio test."
+    return TextTable(["What the score adds to", "n", "With", "Without", "Gain", "p"], rows, note)
 
 
-def frozen_table(summary: Summary) -> Table:
-    if not summary.frozen:
-        return Table([], [])
-    now, before = (
-        {title: text for title, text, _ in auc_rows(one) + share_rows(one)}
-        | {title: interval(stage) for title, stage in stage_rates(one).items()}
-        for one in (summary, summary.frozen)
-    )
-    rows = [[title, before.get(title, "–"), text] for title, text in now.items()]
-    note = "Frozen is the model exactly as it arrived, which is the external validation."
-    return Table(["At this site", "Frozen", "Adapted"], rows, note)
+def _pair_cells(pair: Contest) -> list[object]:
+    both = (interval(one, ".2f") for one in (pair.network, pair.rival))
+    return [pair.network.n, *both, interval(pair.advantage, "+.2f")]
+
+
+def confounds_table(found: Performance) -> TextTable:
+    rows, trend = [], found.age_trend
+    if trend:
+        whom = "healthy" if trend.basis == "stage" else "undiagnosed"
+        title = f"Correlation of score and age, {whom} aged {trend.youngest} to {trend.oldest}"
+        rows.append([title, interval(trend.correlation, "+.2f")])
+    if confounds := found.confounds:
+        if alone := confounds.metadata_only:
+            fair = alone.at_equal_age if found.for_age else None
+            title = f"AUC of {', '.join(confounds.variables)} alone{alike(['age'] if fair else [])}"
+            rows.append([title, interval(fair.rival if fair else alone.auc, ".2f")])
+        rows.append(["AUC, less what those explain", interval(confounds.adjusted_auc, ".2f")])
+    return TextTable(["Could something else explain the score?", "Value"], rows)
+
+
+def subgroup_table(found: Performance) -> TextTable:
+    subgroups = found.confounds.subgroups if found.confounds else {}
+    cases, others = ("Cases", "Healthy") if found.metrics else ("Diagnosed", "Undiagnosed")
+    rows = [
+        [
+            f"{variable.capitalize()}: {level}",
+            f"{one.positives:,} of {one.n:,}",
+            interval(one.auc, ".2f"),
+            *map(_rate, (one.flagged_positives, one.flagged_others)),
+        ]
+        for variable, levels in subgroups.items()
+        for level, one in levels.items()
+    ]
+    return TextTable(["Subgroup", cases, "AUC", f"{cases} flagged", f"{others} flagged"], rows)

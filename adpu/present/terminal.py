@@ -1,5 +1,6 @@
 """What the terminal shows before and after a run."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,7 +8,11 @@ import numpy as np
 from adpu.cohort.participants import Participant
 from adpu.evaluate.estimates import Audit
 from adpu.evaluate.summary import Summary
-from adpu.present import follow_up, format, tables
+from adpu.present.findings import findings, limits
+from adpu.present.format import audit_note
+from adpu.present.tables import TextTable, audit_table
+
+_MOST_LINES, _WIDTH = 22, 100  # with the next command, the results fit a screen of 25 lines
 
 
 def cohort_lines(
@@ -24,46 +29,30 @@ def cohort_lines(
 
 
 def result_lines(summary: Summary) -> list[str]:
-    lines = ["", "Results" + " on a SYNTHETIC cohort" * summary.synthetic]
-    lines += _lines(format.auc_rows(summary) + format.age_rows(summary))
-    lines += ["", format.operating_note(summary)]
-    lines += _lines(format.share_rows(summary))
-    for table in (
-        tables.stage_table(summary),
-        tables.frozen_table(summary),
-        tables.equal_cost_table(summary),
-        tables.worklist_table(summary.cases_found, "stage"),
-        follow_up.other_diagnoses_table(summary),
-        follow_up.after_scan_table(summary.diagnosed_after_scan),
-        follow_up.later_table(summary.later_diagnosis),
-        follow_up.incidence_table(summary.later_diagnosis),
-    ):
-        lines += table_lines(table)
-    if later := summary.later_diagnosis:
-        lines += [follow_up.who_was_followed(later), follow_up.NOT_HEALTHY]
-    lines += table_lines(tables.repeats_table(summary))
-    if summary.audit and summary.audit.estimates:
-        lines += ["", *audit_lines(summary.audit)]
-    elif not summary.is_external:
-        lines += ["", *_aligned(format.prevalence_rows(summary))]
-        lines += [format.prevalence_note(summary.prior), "", format.probability_note(summary)]
-    return [*lines, "", summary.score_meaning]
+    """List the five findings, and as many of their limits as fit."""
+    title = f"Findings{' on a SYNTHETIC cohort' * summary.synthetic} (for research, not diagnosis)"
+    lines = ["", title, *(f"  {n}. {one}" for n, one in enumerate(findings(summary), 1))]
+    if not (bullets := [f"  - {one}" for one in limits(summary)]):
+        return lines
+    lines.append("What limits them")
+    if _height(lines + bullets) > _MOST_LINES:
+        bullets = [one.split(". ")[0].removesuffix(".") + "." for one in bullets]
+        while bullets and _height(lines + bullets) >= _MOST_LINES:
+            bullets.pop()
+        bullets.append(f"  The report has all {len(limits(summary))} in full.")
+    return lines + bullets
+
+
+def _height(lines: Sequence[str]) -> int:
+    return sum(max(1, math.ceil(len(line) / _WIDTH)) + line.count("\n") for line in lines)
 
 
 def audit_lines(audit: Audit) -> list[str]:
-    lines = [f"Audit: {format.audit_note(audit)}", *_lines(format.audit_rows(audit))]
-    return lines + table_lines(tables.worklist_table(audit.cases_found, "the audit"))
+    return [f"Audit: {audit_note(audit)}", *table_lines(audit_table(audit))]
 
 
-def table_lines(table: tables.Table) -> list[str]:
-    return ["", *_aligned([table.header, *table.rows])] if table.rows else []
-
-
-def _lines(rows: Sequence[format.Row]) -> list[str]:
-    return _aligned([(title, f"{text}, n={n}") for title, text, n in rows])
-
-
-def _aligned(rows: Sequence[Sequence[object]]) -> list[str]:
-    cells = [[str(cell) for cell in row] for row in rows]
+def table_lines(table: TextTable) -> list[str]:
+    cells = [table.header, *table.rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+    return ["", *lines] if table.rows else []

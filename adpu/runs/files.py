@@ -32,7 +32,7 @@ def make_private_folder(path: Path) -> None:
 
 
 def is_scratch(path: Path) -> bool:
-    """Whether it is a lock, or what an adpu process that was killed left half-written."""
+    """Tell whether it is a lock, or what an adpu process that was killed left half-written."""
     if path.name == LOCK:
         return not path.stat().st_size
     return path.name == LEASE or path.name.startswith(PROBE) or path.match(PARTIALS)
@@ -71,7 +71,7 @@ def write_bytes(path: Path, content: bytes) -> None:
 
 
 def write_together(contents: Mapping[Path, bytes]) -> None:
-    """None is replaced until all are written, so a full disk leaves the earlier files whole."""
+    """Replace several files once all are written, so a full disk leaves the earlier ones whole."""
     partials = {}
     try:
         for path, content in contents.items():
@@ -95,7 +95,7 @@ def write_together(contents: Mapping[Path, bytes]) -> None:
 
 
 def _keep_permissions(earlier: Path, new: Path) -> None:
-    """A file that its owner has shared stays shared. Otherwise the new one stays private."""
+    """Give a file the group and mode of the one that it replaces, if there is one."""
     with suppress(OSError):
         if earlier.stat().st_gid != new.stat().st_gid:
             os.chown(new, -1, earlier.stat().st_gid)
@@ -115,7 +115,7 @@ def write_json(path: Path, content: Any) -> None:
 
 
 def csv_text(frame: pd.DataFrame) -> str:
-    """CSV with `true` and `false` for booleans, in which no text can run as a formula."""
+    """Make CSV with `true` and `false` for booleans, in which no text can run as a formula."""
     cells = frame.astype(object).map(_cell).rename(columns=_cell)
     return cells.to_csv(index=False, lineterminator="\r\n")  # so that a lone \r is quoted
 
@@ -125,7 +125,7 @@ def write_csv(path: Path, frame: pd.DataFrame) -> None:
 
 
 def with_columns(path: Path, new: pd.DataFrame) -> str:
-    """What `write_csv` wrote, with these columns replaced or added and the other cells intact."""
+    """Give a file of `write_csv` with these columns replaced or added, and the rest intact."""
     cells = pd.read_csv(path, dtype=str, keep_default_na=False)
     cells[list(new)] = new.astype(object).map(_cell).to_numpy()
     return cells.to_csv(index=False, lineterminator="\r\n")

@@ -1,16 +1,16 @@
-"""Reading a finished run. docs/reference/run-folder.md describes the format."""
+"""Reads a finished run. docs/reference/run-folder.md describes the format."""
 
 import hashlib
 import json
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 from pydantic import ValidationError
 
 from adpu.errors import UserError
-from adpu.evaluate.summary import FORMAT_VERSION, Summary
+from adpu.evaluate.summary import FORMAT_VERSION, PREDICTED, Summary, TrainingSummary, read_summary
 from adpu.runs.files import read_csv
 from adpu.runs.own_parts import OwnParts
 from adpu.score.people import COLUMN_TYPES
@@ -22,11 +22,14 @@ DEMO_COHORT = "synthetic-cohort"
 SOURCE_INDEX = Path("private", "sources.json")
 SIGNATURES = Path("private", "signatures.safetensors")
 
+_VISIT = ["participant", "session"]
 _SCORED = {"participant", "score", "flagged", "diagnosed", "stage", "fold", "held_out"}
+
+Folder = TypeVar("Folder", bound="RunFolder")
 
 
 class RunFolder:
-    """Opening checks the summary; the tables are read when first asked for."""
+    """A folder of results. Opening checks the summary, and a table is read when first used."""
 
     def __init__(self, path: Path, own: OwnParts | None = None) -> None:
         self.path, self._own = Path(path), own or OwnParts()
@@ -48,33 +51,60 @@ class RunFolder:
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise UserError(f"{self.path} was written by a newer adpu. Upgrade adpu to open it.")
         try:
-            self._summary = Summary.model_validate(self._completed_summary())
+            self._summary = read_summary(self._completed_summary())
         except (ValidationError, KeyError) as error:
             raise damaged(self.path / "summary.json") from error
 
     def _completed_summary(self) -> dict[str, Any]:
+        """Add the keys that the first release's predictions lack. No stored figure changes."""
         if self._has_models or "folds" in self.summary:
             return self.summary
-        from adpu.runs.first_release import completed_summary  # other results open without torch
+        from adpu.evaluate.external import unknown_prevalence  # other results open without torch
+        from adpu.evaluate.results import unvalidated
 
-        return completed_summary(
-            self.summary, self._read("participants.csv", COLUMN_TYPES, _SCORED)
-        )
+        people, threshold = self._read("participants.csv", _SCORED), self.summary["threshold"]
+        point = dict.fromkeys(("flag_top", "recall", "threshold_range", "withheld"))
+        return {
+            **unvalidated(people, for_age=False).as_json(),
+            "split": PREDICTED,
+            "image_level": None,
+            "folds": 1,
+            "prior": unknown_prevalence(None, people).as_json(),
+            "repeats": [],
+            "unusual_distance": 0.0,  # who is unusual is stored, and nobody else can be scored
+            "rows": {"participants.csv": self.summary["cohort"]["participants"]},
+            "hardware": "not recorded",
+            "operating_point": point | {"threshold": threshold, "fold_thresholds": [threshold]},
+            **self.summary,
+        }
 
     @cached_property
     def participants(self) -> pd.DataFrame:
         if not self._has_models:
-            people = self._table("participants.csv", COLUMN_TYPES, _SCORED | {"reference"})
+            people = self._table("participants.csv", _SCORED | {"reference"})
             return people.assign(hidden=False, outside_age_range=False)
-        return self._table("participants.csv", COLUMN_TYPES, _SCORED | {"reference", "hidden"})
+        return self._table("participants.csv", _SCORED | {"reference", "hidden"})
+
+    @cached_property
+    def visits(self) -> pd.DataFrame:
+        if "visits.csv" not in self._summary.rows and not (self.path / "visits.csv").exists():
+            return pd.DataFrame(columns=_VISIT)  # the first release kept none
+        return self._table("visits.csv", {*_VISIT, "score", "flagged"})
+
+    @cached_property
+    def measures(self) -> pd.DataFrame:
+        if self.visits.empty:
+            return self.visits
+        table = self._table("measures.csv", set(_VISIT))
+        return table[_VISIT].join(table.drop(columns=_VISIT).replace("", "nan").astype(float))
 
     @cached_property
     def scans(self) -> pd.DataFrame:
-        return self._table("scans.csv", COLUMN_TYPES, _SCORED | {"scan"})
+        return self._table("scans.csv", _SCORED | {"scan"})
 
     @cached_property
     def cohort(self) -> pd.DataFrame:
-        return self._table("cohort.csv", {"diagnosed": bool, "fold": float}, {"scan", "status"})
+        return self._table("cohort.csv", {"scan", "status"})
 
     @cached_property
     def history(self) -> pd.DataFrame:
@@ -87,23 +117,24 @@ class RunFolder:
         except (OSError, ValueError, KeyError) as error:
             raise damaged(path) from error
 
-    def _read(self, name: str, types: dict[str, type], needed: set[str]) -> pd.DataFrame:
+    def _read(self, name: str, needed: set[str]) -> pd.DataFrame:
         try:
-            table = read_csv(self.path / name, types)
+            table = read_csv(self.path / name, COLUMN_TYPES)
         except (OSError, ValueError, AttributeError) as error:
             raise damaged(self.path / name) from error
         if not needed <= set(table):
             raise damaged(self.path / name)
         return table
 
-    def _table(self, name: str, types: dict[str, type], needed: set[str]) -> pd.DataFrame:
+    def _table(self, name: str, needed: set[str]) -> pd.DataFrame:
         require_private_part(self)
-        table = self._read(name, types, needed)
+        table = self._read(name, needed)
         # A file cut short between two rows would otherwise give other figures without a word.
         if len(table) != self._summary.rows.get(name, len(table)):
             raise damaged(self.path / name)
-        # All of another cohort's people were tested, as if in one fold.
-        return table.assign(fold=1.0) if self._summary.is_external and "score" in table else table
+        if isinstance(self._summary, TrainingSummary) or "score" not in table:
+            return table
+        return table.assign(fold=1.0)  # all of another cohort's people were tested
 
 
 def read_json(path: Path) -> dict[str, Any]:
@@ -114,13 +145,13 @@ def read_json(path: Path) -> dict[str, Any]:
 
 
 def model_checksums(run: Path) -> dict[str, str]:
-    """Of the files that decide a score, for `summary.json`."""
+    """Hash the files that decide a score, for `summary.json`."""
     paths = [run / "config.toml", *sorted((run / "models").glob("fold-*"))]
     return {path.relative_to(run).as_posix(): _checksum(path) for path in paths}
 
 
 def require_intact(run: Path, *paths: Path) -> None:
-    """Release 0.1 kept no checksums, and its runs pass."""
+    """Refuse files that differ from their checksums. The first release kept none."""
     expected = read_json(run / "summary.json").get("checksums", {})
     for path in paths:
         if (digest := expected.get(path.relative_to(run).as_posix())) and digest != _checksum(path):
@@ -153,6 +184,14 @@ def summary_of(run: RunFolder) -> Summary:
     return run._summary
 
 
+def reopen(run: Folder) -> Folder:
+    """Forget what was read, after the folder has changed."""
+    for table in ("participants", "visits", "measures", "scans"):
+        vars(run).pop(table, None)
+    type(run).__init__(run, run.path, run._own)
+    return run
+
+
 def own_parts_of(run: RunFolder) -> OwnParts:
     return run._own
 
@@ -178,26 +217,14 @@ def settings_of(run: RunFolder) -> "Settings":
     return read_settings(run.path / "config.toml", stored=True)
 
 
-def visits_of(run: RunFolder) -> pd.DataFrame | None:
-    """None for a run of release 0.1."""
-    if "visits.csv" not in summary_of(run).rows and not (run.path / "visits.csv").exists():
-        return None
-    return run._table("visits.csv", COLUMN_TYPES, {"participant", "score", "flagged"})
-
-
 def visits_with_measures(run: RunFolder) -> pd.DataFrame:
-    """With `shown` true at each index visit. Release 0.1 recorded none."""
-    if (visits := visits_of(run)) is None:
-        return pd.DataFrame(columns=["participant", "shown"])
-    names = ["participant", "session"]
-    measures = run._table("measures.csv", {}, set(names)).drop(columns=names)
-    table = visits.join(measures.replace("", "nan").astype(float))
-    table = table.drop_duplicates(names, keep="last")
+    """Join each visit's score and measures, with `shown` true at the index visit."""
+    table = run.visits.join(run.measures.drop(columns=_VISIT)).drop_duplicates(_VISIT, keep="last")
     return table.assign(shown=table.session == table.participant.map(index_sessions(run)))
 
 
 def unscored(run: RunFolder) -> dict[str, str]:
-    """Who was found but got no score, and why. A scan that names nobody stands for its person."""
+    """Give the reason for each person who got no score, or for their scan if it names nobody."""
     left = run.cohort[~run.cohort.participant.isin(run.participants.participant)]
     return dict(
         zip(left.participant.where(left.participant != "", left.scan), left.reason, strict=True)

@@ -1,4 +1,4 @@
-"""Changing a finished run without training again: its flags, and what its audit adds."""
+"""Changes a finished run without training again: its flags, and what its audit adds."""
 
 from pathlib import Path
 
@@ -10,10 +10,10 @@ from adpu.evaluate.external import without_flags_on_unusual
 from adpu.evaluate.operating_point import choose_operating_point
 from adpu.evaluate.probability import calibrate_on_audit, calibrate_on_prior, with_probability
 from adpu.evaluate.summarise import earned_prevalence, reflagged_summary
-from adpu.evaluate.summary import PREDICTED, Summary
-from adpu.runs.disks import locked
+from adpu.evaluate.summary import PredictionSummary, Summary, TrainingSummary
 from adpu.runs.files import json_text, with_columns, write_together
-from adpu.runs.folder import RunFolder, require_private_part, settings_of, summary_of, visits_of
+from adpu.runs.folder import RunFolder, require_private_part, settings_of, summary_of
+from adpu.runs.locks import locked
 from adpu.runs.models import load_card
 from adpu.runs.verdicts import audit_answers, audit_results, load_design
 from adpu.score.people import with_flags, with_owners_flags
@@ -22,43 +22,42 @@ _CASES_TO_JUDGE_BY = 10
 
 
 def change_operating_point(run: RunFolder, flag_top: int | None, recall: float | None) -> RunFolder:
-    """With neither, each fold's prior decides or, at another site, the trained run's threshold."""
+    """Flag people again, in every table and figure. With neither choice, by the default."""
     require_private_part(run)
     with locked(run.path):
         run = RunFolder(run.path)
         before, settings = summary_of(run), settings_of(run)
         settings.changed({"flag_top": flag_top, "recall": recall})  # checks them as train does
-        point, predicted = _point(run, flag_top, recall), before.split == PREDICTED
-        if point == before.operating_point:
+        if (point := _point(run, flag_top, recall)) == before.operating_point:
             return run
-        people = with_flags(run.participants, point.fold_thresholds, predicted)
+        people = with_flags(run.participants, point.fold_thresholds, not before.flags_unusual_scans)
         scans = with_owners_flags(run.scans, people)
         tables = {"participants.csv": people, "scans.csv": scans}
-        if (visits := visits_of(run)) is not None:
-            tables["visits.csv"] = with_owners_flags(visits, people)
-        columns = {
-            name: (without_flags_on_unusual(table, people) if predicted else table).filter(
-                ["flagged", "threshold"]
-            )
-            for name, table in tables.items()
-        }
+        if len(run.visits):
+            tables["visits.csv"] = with_owners_flags(run.visits, people)
+        if not before.flags_unusual_scans:
+            tables = {name: without_flags_on_unusual(one, people) for name, one in tables.items()}
+        columns = {name: one.filter(["flagged", "threshold"]) for name, one in tables.items()}
         summary = reflagged_summary(before, point, people, scans, settings)
         return _store(run.path, with_audit(summary, audit_results(run.path, people)), columns)
 
 
 def _point(run: RunFolder, flag_top: int | None, recall: float | None) -> OperatingPoint:
     summary, people = summary_of(run), run.participants
-    if not summary.is_external:
+    if isinstance(summary, TrainingSummary):
         cuts = [load_card(run.path, fold).threshold for fold in range(1, summary.folds + 1)]
         return choose_operating_point(people, cuts, flag_top, recall)
     carried = [*summary.earlier_operating_points, summary.operating_point][0]
     assert carried
     if carried.withheld or (flag_top, recall) == (None, None):
         return carried
-    if summary.split == PREDICTED:
-        people = people[~people.unusual].assign(fold=people.fold.where(people.held_out))
     # A site with enough known cases must bear the model out. Others can only take it on trust.
-    proven = summary.split == PREDICTED or people.diagnosed.sum() < _CASES_TO_JUDGE_BY
+    proven = people.diagnosed.sum() < _CASES_TO_JUDGE_BY
+    if isinstance(summary, PredictionSummary):
+        people, proven = (
+            people[~people.unusual].assign(fold=people.fold.where(people.held_out)),
+            True,
+        )
     return choose_operating_point(people, carried.fold_thresholds, flag_top, recall, proven)
 
 
@@ -69,17 +68,16 @@ def store_comparisons(run: RunFolder, comparisons: dict[str, ColumnComparison]) 
 
 
 def take_in_audit(run: RunFolder) -> RunFolder:
-    """Store its estimates so far, and the probability if they earn one."""
-    if summary_of(run).exported or not (design := load_design(run.path)):
+    """Store the audit's estimates so far, and the probability if they earn one."""
+    if not (design := load_design(run.path)):
         return run
     with locked(run.path):
         run = RunFolder(run.path)
         people, before = run.participants, summary_of(run)
         curve = calibrate_on_audit(people, audit_answers(run.path, design))
-        if not (curve or before.is_external) and (
-            prevalence := earned_prevalence(people, settings_of(run))
-        ):
-            curve = calibrate_on_prior(people, prevalence)
+        if not curve and isinstance(before, TrainingSummary):
+            prevalence = earned_prevalence(people, settings_of(run))
+            curve = calibrate_on_prior(people, prevalence) if prevalence else None
         summary = with_audit(before, audit_results(run.path, people))
         columns = {}
         if curve != before.calibration:

@@ -1,4 +1,4 @@
-"""A run's summary and settings without any text that a user or a hospital's files supplied.
+"""Strips a run's summary and settings of all text that a user or a hospital's files supplied.
 
 Text stays behind unless it is listed here as adpu's own, so a field added later is safe.
 """
@@ -8,12 +8,14 @@ import re
 from collections.abc import Callable
 from typing import Any, TypeVar, get_args
 
-import pandas as pd
 from pydantic import BaseModel
 
+from adpu.evaluate.cautions import with_audit
 from adpu.evaluate.summarise import run_cautions
 from adpu.evaluate.summary import Summary
 from adpu.records.stages import is_recognised
+from adpu.runs.folder import RunFolder, settings_of, summary_of
+from adpu.runs.verdicts import audit_results
 from adpu.score.people import SMALLEST_GROUP
 from adpu.settings import Settings
 
@@ -21,7 +23,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 _OWN_TEXT = {
     *("score_meaning", "kind", "split", "hardware", "note", "assumption", "why_not", "withheld"),
-    *("variables", "versions", "fingerprints", "backbone", "adjusted_for"),
+    *("variables", "versions", "fingerprints", "backbone", "adjusted_for", "plan"),
 }
 _OWN_KEYS = {
     *("metrics", "metrics_among_undiagnosed", "rivals", "estimates", "bands", "subgroups"),
@@ -35,7 +37,7 @@ _GRADE = re.compile(r"\d([.,]\d{1,2})?")  # as on the CDR
 
 
 def shareable_settings(settings: Settings) -> Settings:
-    """Standard stages and codes stay, so that they have the same roles in another cohort."""
+    """Strip the settings, but for standard stages and codes, which keep their roles elsewhere."""
     roles = {
         role: [name for name in getattr(settings.labels, role) if _is_standard(name)]
         for role in ("positive", "healthy")
@@ -47,8 +49,10 @@ def shareable_settings(settings: Settings) -> Settings:
     return _without_text(settings, str).changed({"labels": roles, **codes})
 
 
-def shareable_summary(summary: Summary, settings: Settings, people: pd.DataFrame | None) -> Summary:
-    """Warnings are written again from the figures. Those that can't be are only counted."""
+def shareable_summary(run: RunFolder) -> Summary:
+    """Strip the summary. Warnings are made again from the figures, or else only counted."""
+    summary, settings = with_audit(summary_of(run), audit_results(run.path)), settings_of(run)
+    people = None if summary.exported else run.participants
     numbered = {name: f"stage {place}" for place, name in enumerate(summary.stages, 1)}
 
     def stage_name(name: str) -> str:
@@ -118,6 +122,6 @@ def _without_text(model: Model, stage_name: Callable[[str], str]) -> Model:
 
 
 def _holds_text(annotation: Any) -> bool:
-    """Or a date. A dictionary's keys are dealt with apart."""
+    """Tell whether a type can hold text or a date, other than in a dictionary's keys."""
     parts = get_args(annotation)[getattr(annotation, "__origin__", None) is dict :]
     return annotation in (str, Any, datetime.date) or any(map(_holds_text, parts))

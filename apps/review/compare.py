@@ -9,7 +9,9 @@ from adpu_review.session import ReviewSession
 
 from adpu.evaluate.run_comparison import RunComparison, compare_runs
 from adpu.evaluate.summary import Summary
-from adpu.present.format import BASES, alike, auc_rows, interval, share_rows, stage_rates
+from adpu.present.findings import limits
+from adpu.present.format import BASES, alike, interval
+from adpu.present.tables import key_figures
 from adpu.runs.folder import RunFolder, has_models, settings_of, summary_of
 
 
@@ -37,13 +39,9 @@ def _figures(summary: Summary) -> dict[str, object]:
         "Tested": f"{cohort.tested:,}",
         "Split": summary.split,
         "Operating point": _operating_point(summary),
-        "Warnings": len(summary.warnings),
+        "Warnings": len(limits(summary)),
         "Prior used in training": "–" if used is None else f"{used:.0%}",
-        **{title: text for title, text, _ in auc_rows(summary) + share_rows(summary)},
-        **{
-            title: f"{interval(stage)}, n={stage.n}"
-            for title, stage in stage_rates(summary).items()
-        },
+        **key_figures(summary),
     }
 
 

@@ -9,7 +9,7 @@ from adpu.evaluate.results import performance
 from adpu.evaluate.summary import PREDICTED, Performance
 from adpu.present import follow_up, format, tables
 from adpu.present.figures import stage_figure
-from adpu.present.findings import against_rivals, flag_count, not_scored, ranking, who
+from adpu.present.findings import against_rivals, flagging, limits, not_scored, ranking, who
 from adpu.runs.folder import summary_of, unscored
 from adpu.runs.verdicts import load_design, unsure_in_audit
 from adpu.score.people import in_age_range, tested, with_flags
@@ -22,7 +22,7 @@ def show(session: ReviewSession) -> None:
     summary = summary_of(session.run)
     st.subheader("Can this run be trusted?", anchor=False)
     display.text(" ".join(told(summary) for told in (who, ranking, against_rivals)))
-    display.warnings(summary.warnings)
+    display.warnings(limits(summary))
     with display.messages():
         if summary.is_external and not summary.exported and (names := unscored(session.run)):
             display.text(not_scored(names), "warning")
@@ -40,9 +40,7 @@ def show(session: ReviewSession) -> None:
             _audit(session.blinding.audit(session.run))
             if unsure := unsure_in_audit(session.run.path):
                 display.text(format.unsure_note(unsure), "note")
-        header = ("From the scores alone", "Estimate")
-        display.table("Prevalence", header, format.prevalence_rows(summary))
-        display.text(format.prevalence_note(summary.prior), "note")
+        _table("Prevalence", tables.prevalence_table(summary))
 
 
 def _later_diagnosis(session: ReviewSession) -> None:
@@ -78,7 +76,6 @@ def _detection(session: ReviewSession) -> None:
     with numbers:
         _table("Stages", tables.stage_table(rates))
         if not rates.stages:
-            display.table("Flagged", ("", "Share (95% interval)", "n"), format.share_rows(rates))
             display.text(
                 "This run has no stages, so nobody is known to be healthy and false alarms can't "
                 "be counted. A flagged undiagnosed person may be a missed case or a false alarm; "
@@ -88,13 +85,7 @@ def _detection(session: ReviewSession) -> None:
     with st.expander("The figures behind this"):
         _table("Frozen", tables.frozen_table(summary))
         _table("Rivals", tables.equal_cost_table(rates))
-        rows = format.auc_rows(rates) + format.age_rows(rates) + format.share_rows(rates)
-        display.table("Overall", ("Overall", "Estimate (95% interval)", "n"), rows)
-        display.text(
-            "An AUC is the chance that someone from the first group outscores someone from the "
-            "second: 0.5 is guessing. It doesn't depend on the threshold.",
-            "note",
-        )
+        _table("Overall", tables.ranking_table(rates))
 
 
 def _explored_threshold(session: ReviewSession) -> float | None:
@@ -119,17 +110,15 @@ def _explored_threshold(session: ReviewSession) -> float | None:
 def _first(session: ReviewSession) -> None:
     summary = summary_of(session.run)
     if not summary.exported:
-        waiting = session.run.participants.dropna(subset="review_rank")
-        count = f"{waiting.flagged.sum():,} of the {len(waiting):,} undiagnosed people are flagged."
         display.text(
-            f"{flag_count(waiting) if summary.split == PREDICTED else count} "
+            f"{flagging(summary)} "
             "The Cases page lists the undiagnosed from the highest score down; start at the top."
         )
-    _table("Worklist", tables.worklist_table(summary.cases_found, "stage"))
+    _table("Worklist", tables.worklist_table(summary))
     display.text(f"{format.operating_note(summary)} {summary.score_meaning}", "note")
 
 
-def _table(name: str, table: tables.Table) -> None:
+def _table(name: str, table: tables.TextTable) -> None:
     if table.rows:
         display.table(name, table.header, table.rows)
         display.text(table.note, "note")
@@ -142,6 +131,5 @@ def _audit(audit: Audit | None) -> None:
             "which needs no assumption about who gets diagnosed. This run has no audit yet."
         )
         return
-    if rows := format.audit_rows(audit):
-        display.table("Audit", ("From the audit", "Estimate (95% interval)", "n"), rows)
+    _table("Audit", tables.audit_table(audit))
     display.text(format.audit_note(audit), "note")

@@ -11,7 +11,7 @@ from adpu.evaluate.prevalence import prior_summary
 from adpu.evaluate.probability import calibrate_on_prior, with_probability
 from adpu.evaluate.results import performance
 from adpu.evaluate.summary import CohortCounts, Summary
-from adpu.present import format, tables
+from adpu.present import tables
 
 
 def noise(size, seed=0):
@@ -56,7 +56,7 @@ def test_holding_out_sites_does_not_hide_a_score_that_reads_the_site():
     found = performance(people)
     assert found.metrics["auc"].low > 0.7
     assert headline_auc(found).low < 0.5 < headline_auc(found).high
-    assert "alike in site" in format.auc_rows(found)[0][0]
+    assert "alike in site" in tables.ranking_table(found).note
     for warning in ("is flattered", "not shown to be better than chance", "Metadata alone"):
         assert warning in cautions(found)
     assert "Nobody has an age" in cautions(found)
@@ -112,6 +112,7 @@ def test_known_cases_do_not_raise_the_leading_rate_or_the_yield_of_the_worklist(
     standard = np.where(place < 50, 3, -place / 100)  # 40 known cases, 10 found and 30 missed
     found = performance(cohort(standard, place < 80, diagnosed=place < 40))
     assert [row[:2] for row in tables.stage_table(found).rows] == [
+        ["All undiagnosed", "10 of 160"],
         ["Undiagnosed, CN: false alarm rate", "0 of 120"],
         ["Undiagnosed, AD: detection rate", "10 of 40"],
         ["Diagnosed, AD: detection rate", "40 of 40"],

@@ -118,7 +118,7 @@ def test_an_audit_goes_out_blind_and_comes_back_as_a_spreadsheet_saves_it(
     )
     capsys.readouterr()
     assert main(["audit", str(run), "--answers", str(answers)]) == 0
-    assert "50% (50% to 50%), n=30" in capsys.readouterr().err
+    assert "50% (50% to 50%)" in capsys.readouterr().err
     assert main(["report", str(run)]) == 0
     assert "30 of 30 sampled charts" in (run / "report.html").read_text()
     assert main(["export", str(run), "--out", str(tmp_path / "export")]) == 0

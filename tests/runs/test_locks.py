@@ -1,4 +1,4 @@
-"""Network disks, as mocks of the calls that they refuse."""
+"""Network locks, as mocks of the calls that they refuse."""
 
 import errno
 import fcntl
@@ -10,7 +10,7 @@ import pytest
 
 import adpu
 from adpu.cli import main
-from adpu.runs import checkpoints, disks
+from adpu.runs import checkpoints, locks
 from tests.cohorts import write_pictures
 
 
@@ -26,7 +26,7 @@ def test_without_flock_a_live_job_keeps_others_out_and_a_killed_one_does_not(
     code, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(fcntl, "flock", refusing(code))
-    monkeypatch.setattr(disks, "LEASE_SECONDS", 1.0)
+    monkeypatch.setattr(locks, "LEASE_SECONDS", 1.0)
     hold = "import filelock, sys; lease = filelock.SoftFileLease(sys.argv[1], lease_duration=1.0)\n"
     command = [
         sys.executable,
@@ -36,17 +36,17 @@ def test_without_flock_a_live_job_keeps_others_out_and_a_killed_one_does_not(
     ]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
         job.stdout.readline()
-        with pytest.raises(adpu.UserError, match="Another adpu"), disks.locked(tmp_path):
+        with pytest.raises(adpu.UserError, match="Another adpu"), locks.locked(tmp_path):
             pass
         job.kill()
-    with disks.locked(tmp_path):
+    with locks.locked(tmp_path):
         assert (tmp_path / ".lease").exists()
 
 
 def test_a_share_without_permissions_works_with_a_warning(tmp_path, monkeypatch):
     make = os.mkdir
     monkeypatch.setattr(os, "mkdir", lambda path, *_: make(path, 0o755))
-    assert "can't keep other users out" in disks.try_disk(tmp_path / "run")[0]
+    assert "can't keep other users out" in locks.try_disk(tmp_path / "run")[0]
     assert not list(tmp_path.iterdir())
 
 
@@ -83,7 +83,7 @@ def test_a_second_command_on_one_folder_is_refused(command, small_run, tmp_path,
     write_pictures(tmp_path / "scans", people=4, seed=9, prefix="new")
     run = [] if command == "inspect" else [small_run]
     scans = [] if command in ("export", "explain") else ["--mri-dir", tmp_path / "scans"]
-    with disks.claimed(tmp_path / "out"):
+    with locks.claimed(tmp_path / "out"):
         assert main([command, *map(str, [*run, *scans, "--out", tmp_path / "out"])]) == 2
         assert "Another adpu process" in capsys.readouterr().err
     assert not (tmp_path / "out").exists()  # nothing was written, so it can be given again
