@@ -1,24 +1,21 @@
-"""Chosen scans and their labels become participants, and the rows of `cohort.csv`."""
+"""Turns chosen scans and their labels into participants, and into the rows of `cohort.csv`."""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
 
 import pandas as pd
-from scipy.cluster.hierarchy import DisjointSet
 
-from adpu.cohort.demographics import Demographics
-from adpu.cohort.diagnoses import Labeller, Labels
-from adpu.cohort.findings import MISMATCHES, Findings, Mention
-from adpu.cohort.follow_up import follow_up
-from adpu.cohort.identity.folders import side_of
+from adpu.cohort.eligibility import Eligibility
+from adpu.cohort.findings import Findings
+from adpu.cohort.identity.copies import COPY
+from adpu.cohort.identity.duplicates import groups_under_two_names
 from adpu.cohort.identity.ids import natural_key
-from adpu.cohort.identity.matching import Person
-from adpu.cohort.identity.visits import Visit, days_between, shown_sessions
-from adpu.cohort.participants import Participant
-from adpu.cohort.pseudonyms import Pseudonyms
-from adpu.cohort.sample import Sample
-from adpu.cohort.selection import Candidate
+from adpu.cohort.identity.matching import Roster
+from adpu.cohort.identity.paths import side_of
+from adpu.cohort.identity.visits import Candidate, Stacks, days_between, shown_sessions
+from adpu.cohort.participants import Participant, Sample
+from adpu.cohort.pseudonyms import Names
 from adpu.preprocess.stack import Stack
 from adpu.scans.limits import THICK_SLICE_MM
 from adpu.scans.names import WITH_AGENT
@@ -32,122 +29,116 @@ OTHER_VISIT = "not the index scan: it is used as another visit of this person"
 _SAME_VISIT = "not the index scan: another scan of the same visit is used"
 
 
-@dataclass
-class Names:
-    """What each person is called in every output."""
-
-    pseudonyms: Pseudonyms | None
-    replaces_all: bool  # under the user's own key
-    identifying: set[str] = field(default_factory=set)  # the IDs that are replaced in any case
-    replaced: dict[str, str] = field(default_factory=dict)  # each pseudonym's ID
-    _by_key: dict[str, str] = field(default_factory=dict)
-    _uses: Counter[str] = field(default_factory=Counter)
-
-    def of(self, person: Person, fingerprint: str = "") -> str:
-        """Someone with no ID is named after their scan's content, which no folder name affects."""
-        if person.key not in self._by_key:
-            if person.identifier is None and not fingerprint:
-                return ""
-            name = stated = person.identifier or f"unnamed-{fingerprint[:10]}"
-            if self.replaces_all or stated in self.identifying:
-                assert self.pseudonyms
-                name = self.pseudonyms.of(stated)
-            self._uses[name] += 1
-            unique = name if self._uses[name] == 1 else f"{name}-{self._uses[name]}"
-            self._by_key[person.key] = unique
-            if name != stated:
-                self.replaced[unique] = stated
-        return self._by_key[person.key]
-
-    def shown(self, mention: Mention) -> str:
-        """Someone with no scan has no pseudonym worth looking up, so their row is named instead."""
-        secret = self.replaces_all or mention.identifier in self.identifying
-        if mention.place and (secret or not mention.identifier):
-            return mention.place
-        return mention.identifier or "unnamed"
-
-
 def participant_of(
+    one: Candidate,
     name: str,
-    candidate: Candidate,
-    labels: Labels,
-    stacks: Mapping[tuple[str, ...], Stack],
-    labeller: Labeller,
-    demographics: Demographics,
+    stacks: Stacks,
+    roster: Roster,
+    eligibility: Eligibility,
+    findings: Findings,
 ) -> Participant:
-    person, visits = candidate.person, candidate.visits
-    covariates = demographics.covariates(person, visits)
-    facts = zip(visits, covariates, shown_sessions(visits), strict=True)
-    samples = tuple(
-        Sample(
-            name,
-            tuple(entry.scan for entry in visit.entries),
-            stacks[visit.scan_names],
-            replace(own, protocol=_protocol(own.protocol, visit, stacks)),
-            session,
-            days_between(visits[0], visit),
-        )
-        for visit, own, session in facts
-    )
+    """Label a person, and mention what doesn't fit."""
+    person, visits, labeller = one.person, one.visits, eligibility.labeller
+    covariates, samples = eligibility.demographics.covariates(person, visits), []
+    for visit, own, session in zip(visits, covariates, shown_sessions(visits), strict=True):
+        stack, days = stacks[visit.scan_names], days_between(visits[0], visit)
+        own = replace(own, protocol=_protocol(visit.scans[0], stack))
+        samples.append(Sample(name, visit.scans, stack, own, session, days))
+    judged = replace(person, rows=(*person.rows, *roster.verdicts.get(name, ())))
+    labels = labeller.label(judged, one.chosen)
+    for kind in labels.mismatches:
+        findings.mention(kind, name)
+    rows = labeller.known_rows(person)
+    if covariates[one.index].age is None and any(row.birth_date or row.age for row in rows):
+        findings.mention("age_not_known", name)
     return Participant(
         id=name,
-        sample=samples[candidate.index],
-        visits=samples,
+        sample=samples[one.index],
+        visits=tuple(samples),
         diagnosed=labels.diagnosed,
         group=person.suspected_with or name,
         stage=labels.stage,
         confirmed_healthy=labels.confirmed_healthy,
-        side=candidate.side,
+        side=one.side,
         unblinded=labels.unblinded,
         other_diagnoses=labels.other_diagnoses,
-        follow_up=follow_up(labeller.all_rows(person), candidate.chosen.date, labeller),
+        follow_up=labeller.follow_up(person, one.chosen),
         diagnosed_later=labels.diagnosed_later,
     )
 
 
-def _protocol(
-    stated: str | None, visit: Visit, stacks: Mapping[tuple[str, ...], Stack]
-) -> str | None:
+def _protocol(scan: Scan, stack: Stack) -> str | None:
     """What was recorded, after whatever sets the scan apart from a plain T1 in thin slices."""
-    scan, weighting = visit.entries[0].scan, stacks[visit.scan_names].weighting
     spacing = max(scan.acquisition.spacing_mm or (0,))
     parts = (
-        weighting != "T1" and weighting,
+        stack.weighting != "T1" and stack.weighting,
         any(WITH_AGENT in note for note in scan.notes) and "after contrast",
         spacing > THICK_SLICE_MM and f"{spacing:.0f} mm slices",
-        stated,
+        scan.acquisition.protocol,
     )
     return ", ".join(part for part in parts if part) or None
 
 
-def join_groups(
-    participants: Sequence[Participant], same: Iterable[tuple[int, int]]
-) -> list[Participant]:
-    """Each group is named after the first ID among those suspected of being one person."""
-    joined = DisjointSet(one.group for one in participants)
-    for first, second in same:
-        joined.merge(participants[first].group, participants[second].group)
-    names: dict[str, str] = {}
-    return [replace(p, group=names.setdefault(joined[p.group], p.id)) for p in participants]
+def mention_people(eligibility: Eligibility, names: Names, findings: Findings) -> None:
+    """List the mismatches that were found before people had their names."""
+    for person in eligibility.people:
+        name = names.of(person) or person.scan_names[0]
+        for kind in eligibility.mismatches[person.key]:
+            findings.mention(kind, name)
+        for other in names.all_of(person)[1:]:
+            findings.mention("merged_id", other)
+        if COPY in map(findings.excluded.get, person.scan_names):
+            findings.mention("copied_scan", name)
 
 
-def list_mismatches(findings: Findings, names: Names) -> dict[str, tuple[str, ...]]:
-    listed = {}
-    for kind, text in MISMATCHES.items():
-        if mentions := findings.mismatches.get(kind):
-            listed[kind] = tuple(sorted(set(map(names.shown, mentions)), key=natural_key))
-            # Leaving the undiagnosed out of the labels is the ordinary case.
-            where = findings.notes if kind == "scans_without_row" else findings.warnings
-            where.append(f"{text}: {len(listed[kind]):,}.")
-    return listed
+def report_overlap(
+    participants: Sequence[Participant],
+    roster: Roster,
+    names: Names,
+    findings: Findings,
+    sides_matter: bool,
+) -> int:
+    """Count the people who were met under two IDs or on both sides of a split, and say so."""
+    groups = {one.id: one.group for one in participants}
+    sides: dict[str, set[str | None]] = defaultdict(set)
+    merged = set()
+    for person in roster.people:
+        if group := groups.get(names.of(person)):
+            usable = (
+                e for e in person.entries if findings.excluded.get(e.scan.name) in (None, COPY)
+            )
+            sides[group] |= {side_of(entry.scan) for entry in usable}
+            merged |= {group} if person.other_ids else set()
+    on_both = {group for group, own in sides.items() if {"train", "test"} <= own}
+    alike = set(groups_under_two_names(participants)) if roster.people_known else set()
+    if alike:
+        findings.warnings.append(
+            f"People who seem, from their images, to appear under more than one ID: "
+            f"{len(alike):,}. When split by participant, each one's IDs share a fold."
+        )
+    if on_both and not sides_matter:
+        findings.notes.append(
+            f"The train and test folders are ignored; {len(on_both):,} people are in both."
+        )
+    elif on_both:
+        tested = sum("test" in own for own in sides.values())
+        counted = f"of the {tested:,} people in test are also in train"
+        counted = (
+            counted if roster.people_known else "runs of matching slices have pictures in both"
+        )
+        findings.warnings.append(
+            f"Test and train share their people: {len(on_both):,} {counted}. A score on the given "
+            "split partly measures remembering them; --split participant doesn't."
+        )
+    elif sides_matter and roster.people_known and {"train", "test"} <= set().union(*sides.values()):
+        findings.notes.append("Nobody was found in both train and test.")
+    return len(alike | merged | (on_both if sides_matter else set()))
 
 
 def cohort_table(
-    participants: Sequence[Participant],
-    owned: Iterable[tuple[str, Scan]],
-    excluded: dict[str, str],
+    participants: Sequence[Participant], roster: Roster, names: Names, excluded: dict[str, str]
 ) -> pd.DataFrame:
-    """A row per scan in `owned`: the included in participants' order, then the others."""
+    """A row per scan: the included in participants' order, then the others."""
     by_id = {participant.id: participant for participant in participants}
     visits = [visit for one in participants for visit in one.visits]
     notes = {visit.scans[0].name: visit.stack.notes for visit in visits}
@@ -168,6 +159,8 @@ def cohort_table(
 
     rows = [row(one.id, scan, one, "") for one in participants for scan in one.sample.scans]
     included = {scan.name for one in participants for scan in one.sample.scans}
+    owned = [(names.of(one), entry.scan) for one in roster.people for entry in one.entries]
+    owned += [("", entry.scan) for entry in roster.loose]
     others = [(name, scan) for name, scan in owned if scan.name not in included]
     for name, scan in sorted(others, key=lambda other: (natural_key(other[0]), other[1].name)):
         reason = OTHER_VISIT if scan.name in sessions else excluded.get(scan.name, _SAME_VISIT)

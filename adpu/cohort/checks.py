@@ -2,127 +2,55 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from statistics import median
 
-from adpu.cohort import eligibility
-from adpu.cohort.assembly import Names
-from adpu.cohort.demographics import Demographics
-from adpu.cohort.diagnoses import Labeller, Labels
-from adpu.cohort.findings import Findings, Mention
+from adpu.cohort.eligibility import REASONS, Eligibility, rule_met
+from adpu.cohort.findings import Findings
 from adpu.cohort.identity.ids import id_key
-from adpu.cohort.identity.matching import Person
 from adpu.cohort.identity.visits import Visit
+from adpu.cohort.labelling import Labeller, Labels
 from adpu.cohort.participants import Diagnosed, Participant
-from adpu.cohort.settings import CohortSettings, LabelSettings
-from adpu.cohort.stage_roles import stages_found
-from adpu.records import codes
+from adpu.cohort.pseudonyms import Names
+from adpu.cohort.stage_roles import stages_found, ways_to_diagnose
+from adpu.preprocess.notes import GRAVE
 from adpu.records.rows import LabelRow, LabelTable
 
 _MOST_IDS_IN_A_MESSAGE = 10
 _MOST_REASONS_LISTED = 8
 _FEWEST_FOR_AN_AGE = 3  # or it would be one person's
-_WAYS_TO_LABEL = (
-    "Give --labels a list of the diagnosed IDs or a table with a column called diagnosed, stage or "
-    "code (--diagnosed-column and --stage-column name others), or put the scans in folders called "
-    "diagnosed and unlabelled."
-)
-
-
-def describe_tables(
-    tables: Sequence[LabelTable], settings: LabelSettings, findings: Findings
-) -> None:
-    for number, table in enumerate(tables, 1):
-        title = f"Label table {number}" if len(tables) > 1 else "The label table"
-        findings.notes += [f"{title} {note}." for note in table.notes]
-        findings.warnings += [f"{title} {warning}." for warning in table.warnings]
-        if any(row.inferred for row in table.rows):
-            findings.notes.append(f"{title} holds people inferred from the images, not recorded.")
-        if "verdict" in table.columns and not settings.verdicts_as_diagnosed:
-            findings.notes.append(
-                f"{title} holds verdicts, which are ignored without --verdicts-as-diagnosed."
-            )
-    if settings.verdicts_as_diagnosed:
-        if any("verdict" in table.columns for table in tables):
-            findings.warnings.append(
-                "People whose every verdict is 'diseased' train as diagnosed. Unless a verdict "
-                "was blinded, the figures still count them as undiagnosed."
-            )
-        else:
-            findings.warnings.append("--verdicts-as-diagnosed is set, but no table has verdicts.")
-
-
-def describe_codes(
-    tables: Sequence[LabelTable], settings: CohortSettings, findings: Findings
-) -> None:
-    coded = any("code" in table.columns for table in tables)
-    uses = [use for table in tables for use in table.codes]
-    for flag, given, meaning in (
-        ("--code", settings.codes, codes.DIAGNOSED),
-        ("--exclude-code", settings.exclude_codes, codes.EXCLUDED),
-    ):
-        if given and not any(use.meaning == meaning for use in uses):
-            why = "no code in the tables starts so" if coded else "no table has diagnosis codes"
-            findings.warnings.append(f"{flag} has no effect, since {why}.")
-    if not coded and (settings.min_codes > 1 or settings.other_dementia_overrules):
-        findings.warnings.append("The case definition has no effect, since no table has codes.")
-    if coded:
-        which = ", ".join(settings.codes) or "those of Alzheimer's disease"
-        findings.notes.append(f"The codes that diagnose are {which}. adpu inspect lists all seen.")
-    if doubted := sum(use.rows for use in uses if use.meaning == codes.IN_DOUBT):
-        findings.warnings.append(
-            "Codes that are suspected, ruled out, a relative's or not yet understood, and so "
-            f"don't count: {doubted:,}."
-        )
-    if any(table.last_date for table in tables):
-        findings.notes.append(
-            f"A scan counts as diagnosed from {settings.labels.window_days:,} days before the "
-            "first diagnosis (--label-window-days). The first such scan is the index scan, and "
-            "earlier visits are not trained on."
-        )
-    if any("code" in table.columns and not table.last_date for table in tables):
-        findings.warnings.append("A table's codes have no dates, so they count for every scan.")
 
 
 def report_unmatched(
-    rows: Sequence[LabelRow], labeller: Labeller, settings: LabelSettings, findings: Findings
-) -> list[Mention]:
-    """Returns the diagnosed who ought to have had a scan."""
-
-    def is_diagnosed(row: LabelRow) -> bool:
-        return bool(labeller.diagnosis(row) or (settings.verdicts_as_diagnosed and row.verdict))
-
-    # A hospital's records are mostly of people who were never scanned.
-    registers = {n for n, table in enumerate(labeller.tables, 1) if "code" in table.columns}
-    # One row stands for each person: the first that diagnoses them, if any does.
-    firsts: dict[str, tuple[LabelRow, bool]] = {}
+    rows: Sequence[LabelRow],
+    labeller: Labeller,
+    is_hidden: Callable[[str], bool],
+    findings: Findings,
+) -> None:
+    """List the people in the tables who have no scan, and stop if a case's ID may be mistyped."""
+    by_person: dict[str, list[LabelRow]] = defaultdict(list)
     for row in filter(labeller.is_known, rows):
         key = id_key(row.participant) if row.participant and not row.path else row.place
-        diagnosed = is_diagnosed(row)
-        if key not in firsts or (
-            diagnosed and (not firsts[key][1] or firsts[key][0].source in registers)
-        ):
-            firsts[key] = row, diagnosed
+        by_person[key].append(row)
+    # A hospital's records are mostly of people who were never scanned.
+    registers = {n for n, table in enumerate(labeller.tables, 1) if "code" in table.columns}
     missing, unscanned = [], 0
-    for row, diagnosed in firsts.values():
+    for own in by_person.values():
+        cases = list(filter(labeller.trains_as_diagnosed, own))
+        row = min(cases, key=lambda row: row.source in registers, default=own[0])
         identifier = None if row.path else row.participant
-        routine = bool(identifier) and row.source in registers
-        if diagnosed:
-            findings.mention("diagnosed_without_scan", identifier, row.place)
-            missing += [Mention(identifier, row.place)] * (not routine)
-        elif routine:
+        routine = identifier and row.source in registers
+        if routine and not cases:
             unscanned += 1
-        elif row.participant or row.path:
-            findings.mention("rows_without_scan", identifier, row.place)
-        else:
-            findings.mention("rows_without_id", None, row.place)
+            continue
+        # Someone with no scan has no pseudonym worth looking up, so their row is named instead.
+        name = identifier if identifier and not is_hidden(identifier) else row.place
+        kind = "rows_without_scan" if row.participant or row.path else "rows_without_id"
+        findings.mention("diagnosed_without_scan" if cases else kind, name)
+        missing += [name] if cases and not routine else []
     if unscanned:
         findings.notes.append(f"Other people with codes but no scan: {unscanned:,}.")
-    return missing
-
-
-def require_scans_of_diagnosed(missing: Sequence[str], findings: Findings) -> None:
-    if missing:
+    if missing and not labeller.settings.accept_missing_scans:
         more = "; and more" if len(missing) > _MOST_IDS_IN_A_MESSAGE else ""
         findings.stop(
             f"No scan was found for {len(missing):,} of the diagnosed IDs or paths in the labels. "
@@ -141,10 +69,8 @@ def require_both_groups(
     where = " in the train folder" if len(learners) < len(by_side) else ""
     statuses = {one.diagnosed for one in learners}
     if Diagnosed.YES not in statuses:
-        details, remedy = "", _WAYS_TO_LABEL
-        if any("code" in table.columns for table in labeller.tables):
-            remedy = "Check --code, --id-column, and the dates of the codes and the scans."
-        elif labeller.scale.written:
+        details, remedy = "", ways_to_diagnose(labeller.tables)
+        if labeller.scale.written:
             remedy = "Say which stages count as diagnosed with --positive."
             details = stages_found(labeller.scale)
         findings.stop(f"Nobody with a usable scan{where} is diagnosed. {remedy}", details)
@@ -158,32 +84,24 @@ def require_both_groups(
 
 
 def report_people(
-    people: Sequence[Person],
-    participants: Sequence[Participant],
-    labeller: Labeller,
-    demographics: Demographics,
-    names: Names,
-    excluded: dict[str, str],
-    findings: Findings,
+    participants: Sequence[Participant], eligibility: Eligibility, names: Names, findings: Findings
 ) -> None:
+    """Say who has no usable scan, no row, or several scans."""
+    labeller, excluded = eligibility.labeller, findings.excluded
     chosen = {scan.name for one in participants for scan in one.sample.scans}
     with_spare_scans = 0
     lost: dict[bool, list[float | None]] = {True: [], False: []}  # ages, by whether diagnosed
-    for person in people:
-        scans = {entry.scan.name for entry in person.entries}
-        if scans.isdisjoint(chosen):
-            eligible = not any(excluded.get(name) in eligibility.REASONS for name in scans)
-            visit = Visit.of(person.entries)
-            diagnosed = labeller.label(person, visit).diagnosed is Diagnosed.YES
-            if eligible and person.identifier:
-                lost[diagnosed].append(demographics.covariates(person, [visit])[0].age)
-            if eligible and diagnosed:
+    for person in eligibility.people:
+        if not chosen.isdisjoint(scans := person.scan_names):
+            with_spare_scans += any(name not in chosen and name not in excluded for name in scans)
+            if labeller.tables and not any(row.source for row in person.all_rows):
+                findings.mention("scans_without_row", names.of(person))
+        elif not rule_met(map(excluded.get, scans)):
+            visit = Visit(person.entries)
+            if diagnosed := labeller.label(person, visit).diagnosed is Diagnosed.YES:
                 findings.mention("diagnosed_but_excluded", names.of(person) or min(scans))
-            continue
-        with_spare_scans += any(name not in chosen and name not in excluded for name in scans)
-        named = any(row.source for entry in person.entries for row in entry.rows)
-        if labeller.tables and not person.rows and not named:
-            findings.mention("scans_without_row", names.of(person))
+            if person.identifier:
+                lost[diagnosed].append(eligibility.demographics.covariates(person, [visit])[0].age)
     if lost[True] or (lost[False] and any(one.is_diagnosed for one in participants)):
         findings.notes.append(_losses(lost, participants))
     if with_spare_scans:
@@ -191,11 +109,6 @@ def report_people(
             f"People with several scans: {with_spare_scans:,}. Every visit is scored, but training "
             "and the figures use one index scan each: the earliest usable one or, given a date of "
             "diagnosis, the first at which it holds."
-        )
-    if not names.replaces_all and (replaced := len(names.replaced)):
-        findings.notes.append(
-            f"People whose ID may hold a name or a date of birth: {replaced:,}. They are shown "
-            "under pseudonyms, and the private index leads to their files."
         )
 
 
@@ -214,36 +127,41 @@ def _losses(lost: dict[bool, list[float | None]], participants: Sequence[Partici
     return f"People with no usable scan: {' and '.join(groups)}."
 
 
-def report_scans(
-    participants: Sequence[Participant],
-    excluded: dict[str, str],
-    findings: Findings,
-    grave: Sequence[str],
+def report_follow_up(
+    participants: Sequence[Participant], tables: Sequence[LabelTable], findings: Findings
 ) -> None:
-    """Remarks on headers are warnings; those from preprocessing are notes unless in `grave`."""
-    if unusable := {name: why for name, why in excluded.items() if why not in eligibility.REASONS}:
+    if not any(one.follow_up for one in participants):
         findings.warnings.append(
-            f"Scans that can't be used: {len(unusable):,}. {reasons(unusable)}"
+            "The tables hold nothing dated after --as-of, so there is nothing to test against."
         )
-    from_headers = [
-        [note for scan in one.sample.scans for note in scan.notes] for one in participants
-    ]
+    elif not any("follow_up_end" in table.columns for table in tables):
+        findings.notes.append(
+            "No table has a follow_up_end column, so people are followed to the last date in "
+            "the table of diagnoses, or else to their own last visit."
+        )
+
+
+def report_scans(participants: Sequence[Participant], findings: Findings) -> None:
+    """Count the unusable scans by reason, and the remarks on those that are used."""
+    if faults := [why for why in findings.excluded.values() if why not in REASONS]:
+        findings.warnings.append(f"Scans that can't be used: {len(faults):,}. {reasons(faults)}")
+    from_headers = [[n for scan in one.sample.scans for n in scan.notes] for one in participants]
     stack_notes = [list(one.sample.stack.notes) for one in participants]
     for notes, where in ((from_headers, findings.warnings), (stack_notes, findings.notes)):
         counts = count_by_kind(note for own in notes for note in dict.fromkeys(own))
         for note, count in counts.most_common(_MOST_REASONS_LISTED):
             text = f"For {count:,} of the people included: {note.rstrip('.')}."
-            (findings.warnings if note in grave else where).append(text)
+            (findings.warnings if note in GRAVE else where).append(text)
 
 
-def reasons(excluded: dict[str, str]) -> str:
-    counts = count_by_kind(excluded.values())
+def reasons(texts: Iterable[str]) -> str:
+    counts = count_by_kind(texts)
     listed = [f"{reason} ({n:,})" for reason, n in counts.most_common(_MOST_REASONS_LISTED)]
     return f"Reasons: {'; '.join(listed)}{'; and others' if len(counts) > len(listed) else ''}."
 
 
 def count_by_kind(texts: Iterable[str]) -> Counter[str]:
-    """Texts that differ only in their numbers or after a colon count as one, without that part."""
+    """Count texts, taking as one those that differ only in their numbers or after a colon."""
     kinds: dict[str, list[str]] = defaultdict(list)
     for text in texts:
         kinds[re.sub(r"(?<!\w)\d[\d.,]*", "…", re.split("[:;] ", text)[0])].append(text)

@@ -1,9 +1,10 @@
 """What is said to the user while a cohort is put together."""
 
-from collections import defaultdict
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 from adpu.errors import UserError
+from adpu.records.mapping import MappingFile
 
 # Each kind of mismatch between labels and scans: its warning, which follows a count.
 MISMATCHES = {
@@ -11,6 +12,8 @@ MISMATCHES = {
     "rows_without_scan": "Other IDs or paths in the labels with no scan",
     "rows_without_id": "Label rows with neither an ID nor a path, which are ignored",
     "scans_without_row": "People with a scan but no row in the labels, who count as unknown",
+    "merged_id": "IDs that are joined to another, having the same image or the same patient",
+    "copied_scan": "People with a copy of a scan, which counts once",
     "diagnosed_but_excluded": "Diagnosed people left out because they have no usable scan",
     "contradictory_rows": "People whose labels contradict each other, so that what is in dispute "
     "counts as unknown",
@@ -46,29 +49,38 @@ MISMATCHES = {
 }
 
 
-@dataclass(frozen=True)
-class Mention:
-    """Someone in a list of mismatches. `place` stands in where the ID is absent or secret."""
-
-    identifier: str | None
-    place: str | None = None
-
-
 @dataclass
 class Findings:
-    """Notes and warnings hold counts, never an ID, a path, a name or a date."""
+    """All that building a cohort has to tell. Its sentences hold no ID, path, name or date."""
 
     strict: bool  # whether an obstacle to training is an error, or only a warning
+    mapping: MappingFile = field(default_factory=MappingFile)
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     obstacles: list[str] = field(default_factory=list)
-    mismatches: dict[str, list[Mention]] = field(default_factory=lambda: defaultdict(list))
+    mismatches: dict[str, set[str]] = field(default_factory=dict)  # kind to the people's names
+    excluded: dict[str, str] = field(default_factory=dict)  # scan name to reason
+    failed: set[str] = field(default_factory=set)  # those of them that preprocessing refused
 
     def stop(self, message: str, details: str = "") -> None:
-        """`details` may name IDs, so it goes into the error alone."""
+        """Report an obstacle. `details` may name IDs, so it goes into the error alone."""
         if self.strict:
             raise UserError(f"{message} {details}".strip())
         self.obstacles.append(message)
 
-    def mention(self, kind: str, identifier: str | None, place: str | None = None) -> None:
-        self.mismatches[kind].append(Mention(identifier, place))
+    def mention(self, kind: str, name: str) -> None:
+        self.mismatches.setdefault(kind, set()).add(name)
+
+    def exclude(self, scan_names: Iterable[str], reason: str) -> None:
+        """Leave out scans. One that already is keeps its first reason."""
+        for name in scan_names:
+            self.excluded.setdefault(name, reason)
+
+    def list_mismatches(self, order: Callable[[str], tuple]) -> dict[str, tuple[str, ...]]:
+        """The names under each kind, whose count is added to the warnings."""
+        kinds = [kind for kind in MISMATCHES if kind in self.mismatches]
+        for kind in kinds:
+            # Leaving the undiagnosed out of the labels is the ordinary case.
+            where = self.notes if kind == "scans_without_row" else self.warnings
+            where.append(f"{MISMATCHES[kind]}: {len(self.mismatches[kind]):,}.")
+        return {kind: tuple(sorted(self.mismatches[kind], key=order)) for kind in kinds}

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from adpu.cohort import eligibility
 from adpu.cohort.checks import count_by_kind
+from adpu.cohort.eligibility import DIAGNOSED_LATER, rule_met
 from adpu.cohort.identity.duplicates import groups_under_two_names
-from adpu.cohort.outliers import Deviation
 from adpu.cohort.participants import Cohort, Participant
+from adpu.cohort.quality import Deviation
 from adpu.records.codes import MEANINGS
 from adpu.records.rows import CodeUse
 
@@ -58,14 +58,13 @@ def take_inventory(
             for own in [[one for one in people if one.stage == stage]]
         },
         "left_out": cohort.left_out,
-        "questions": [
-            asdict(one) | {"choices": list(one.choices)} for one in cohort.mapping.questions()
-        ],
+        "questions": list(map(asdict, cohort.mapping.questions())),
         "groups": _groups(people, cohort.diagnosed_later),
         "diagnosed_by": {source: list(ids) for source, ids in cohort.diagnosed_by.items()},
         "people_left_out": _people_left_out(cohort),
         "codes": _codes(cohort.codes),
         "mismatches": {kind: list(ids) for kind, ids in cohort.mismatches.items()},
+        "merged_ids": list(map(list, cohort.merged_ids)),
         "suspected_duplicates": [list(ids) for ids in duplicates.values()],
         "outliers": {
             one.id: {deviation.measure: round(deviation.value, 4) for deviation in own}
@@ -83,7 +82,7 @@ def _groups(people: Sequence[Participant], later: Sequence[Participant]) -> dict
         "diagnosed": [one for one in people if one.is_diagnosed],
         "unlabelled": [one for one in people if not (one.is_diagnosed or one.confirmed_healthy)],
         "confirmed healthy": [one for one in people if one.confirmed_healthy],
-        eligibility.DIAGNOSED_LATER: later,
+        DIAGNOSED_LATER: later,
     }
     return {name: _describe(own) for name, own in groups.items() if own}
 
@@ -105,11 +104,8 @@ def _people_left_out(cohort: Cohort) -> dict[str, list[str]]:
     table, found = cohort.table, defaultdict(list)
     lost = table[~table.participant.isin(["", *(one.id for one in cohort.participants)])]
     for name, reasons in lost.groupby("participant", sort=False).reason:
-        own = set(reasons)
-        rules = [reason for reason in eligibility.REASONS if reason in own]
-        found[rules[-1] if rules else f"no usable scan: {min(count_by_kind(own))}"].append(
-            str(name)
-        )
+        reason = rule_met(reasons) or f"no usable scan: {min(count_by_kind(set(reasons)))}"
+        found[reason].append(str(name))
     return dict(found)
 
 

@@ -1,4 +1,4 @@
-"""People, with what training may see kept apart by type from what only evaluation may."""
+"""People and their visits, with what training may see kept apart from what only evaluation may."""
 
 import enum
 from dataclasses import dataclass, field
@@ -8,16 +8,45 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pandas as pd
 
-from adpu.cohort.sample import Sample
 from adpu.cohort.settings import LabelSettings
 from adpu.preprocess.settings import PreprocessSettings
+from adpu.preprocess.stack import Stack
 from adpu.records.codes import OtherDiagnosis
 from adpu.records.mapping import MappingFile
 from adpu.records.rows import CodeUse
 from adpu.records.stages import Stage
+from adpu.scans.scan import Scan
 
 if TYPE_CHECKING:
     from adpu.cohort.pseudonyms import Pseudonyms
+
+
+@dataclass(frozen=True)
+class Covariates:
+    """What could explain a score in the disease's place. None means not recorded."""
+
+    age: float | None = None
+    sex: str | None = None
+    site: str | None = None
+    scanner: str | None = None
+    protocol: str | None = None
+    year: int | None = None
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A person's visit, as all that a model may be shown of it. It has no place for a stage."""
+
+    participant: str
+    scans: tuple[Scan, ...]  # one volume, or pictures in slice order
+    stack: Stack = field(compare=False)  # pixels and geometry
+    covariates: Covariates = Covariates()
+    session: str = "visit-1"  # unique to the person, and safe to show: no date and no free text
+    days: float | None = 0.0  # since the person's first visit; None if that isn't known
+
+    @property
+    def kind(self) -> str:
+        return "pictures" if self.scans[0].kind == "picture" else "volumes"
 
 
 class Diagnosed(enum.Enum):
@@ -39,7 +68,7 @@ class FollowUp:
 
 @dataclass(frozen=True)
 class Participant:
-    """Under the given split, a person on both sides appears twice, once per `side`."""
+    """Someone in the cohort. Under the given split, they appear once for each `side`."""
 
     id: str
     sample: Sample  # of the index visit
@@ -96,6 +125,7 @@ class Cohort:
     # No discovery, and no unlabelled either: they are kept out of `participants`, as a test.
     diagnosed_later: tuple[Participant, ...] = ()
     diagnosed_by: dict[str, tuple[str, ...]] = field(default_factory=dict)  # source to IDs
+    merged_ids: tuple[tuple[str, ...], ...] = ()  # of one person each, with their name first
     mapping: MappingFile = field(default_factory=MappingFile, compare=False)
 
     @property

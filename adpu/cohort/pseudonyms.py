@@ -5,12 +5,14 @@ import hmac
 import re
 import secrets
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from adpu.cohort.identity.ids import could_identify, id_key
-from adpu.cohort.identity.matching import Person
+from adpu.cohort.identity.matching import Roster, Subject
+from adpu.cohort.identity.visits import Candidate, Stacks
+from adpu.cohort.settings import Sources
 from adpu.errors import UserError
 from adpu.scans.dicom.patients import BIRTH_DATE_IN_ID, holds_birth_date
 
@@ -54,37 +56,81 @@ class Pseudonyms:
 
     @property
     def check(self) -> str:
-        """Tells one key from another, and gives neither away."""
+        """A digest that tells one key from another, and gives neither away."""
         return hmac.new(self.secret, b"key check", hashlib.sha256).hexdigest()
 
     def of(self, identifier: str) -> str:
-        """The same for every spelling of the ID."""
+        """The pseudonym, which is the same for every spelling of the ID."""
         digest = hmac.new(self.secret, id_key(identifier).encode(), hashlib.sha256)
         return "p-" + digest.hexdigest()[:12]
 
 
-def identifying_ids(people: Sequence[Person], others: Iterable[str] = ()) -> set[str]:
-    """The IDs, of these people or among `others`, that hold a name or a date of birth.
+@dataclass(frozen=True)
+class Names:
+    """What each person is called in every output."""
+
+    key: Pseudonyms
+    by_person: dict[str, tuple[str, ...]]  # their name, then any other IDs of theirs
+    replaced: dict[str, str] = field(repr=False)  # each pseudonym's ID
+
+    def all_of(self, person: Subject) -> tuple[str, ...]:
+        return self.by_person.get(person.key, ("",))
+
+    def of(self, person: Subject) -> str:
+        """Empty for someone with neither an ID nor a usable scan."""
+        return self.all_of(person)[0]
+
+
+def name_people(
+    people: Sequence[Subject],
+    candidates: Sequence[Candidate],
+    stacks: Stacks,
+    key: Pseudonyms | None,
+    is_hidden: Callable[[str], bool],
+) -> Names:
+    """Name everyone by their ID, its pseudonym, or else their scan's content."""
+    key = key or Pseudonyms.from_scans(stack.fingerprint for stack in stacks.values())
+    # Namesakes are numbered in this order, which no label folder affects.
+    ordered = sorted(candidates, key=lambda one: one.visits[0].entries[0].own_parts)
+    contents = {c.person.key: stacks[c.visits[0].scan_names].fingerprint for c in ordered[::-1]}
+    named, uses = Names(key, {}, {}), Counter[str]()
+    for person in (*(one.person for one in ordered), *(one for one in people if one.identifier)):
+        if person.key not in named.by_person:
+            stated = person.identifier or f"unnamed-{contents[person.key][:10]}"
+            name, *others = (key.of(i) if is_hidden(i) else i for i in (stated, *person.other_ids))
+            uses[name] += 1
+            unique = name if uses[name] == 1 else f"{name}-{uses[name]}"
+            named.by_person[person.key] = unique, *others
+            named.replaced.update({unique: stated} if name != stated else {})
+    return named
+
+
+def ids_to_hide(roster: Roster, sources: Sources) -> Callable[[str], bool]:
+    """A test for the IDs to replace: all, or by default those that hold a name or a birth date.
 
     IDs of the same form count too: a national number holds the date where no header gives it.
     """
-    ids = {one.identifier for one in people if one.identifier} | set(others)
+    if sources.pseudonym_key:
+        return lambda _: True
+    own = {text for one in roster.people for text in (one.identifier, *one.other_ids) if text}
+    listed = (*(row.participant for row in roster.unmatched), *roster.verdicts, *sources.shown_ids)
+    ids = own | set(filter(None, listed))
     found = could_identify(ids)
-    for person in people:
-        rows = (*person.rows, *(row for entry in person.entries for row in entry.rows))
-        births = {row.birth_date for row in rows if row.birth_date}
-        if (name := person.identifier) and (
-            any(holds_birth_date(name, born) for born in births)
-            or any(
-                BIRTH_DATE_IN_ID in entry.scan.notes and entry.scan.participant == name
-                for entry in person.entries
-            )
-        ):
-            found.add(name)
-    return found and of_the_same_form(ids, found, _SHARE_BEYOND_CHANCE)
+    for person in roster.people:
+        births = {row.birth_date for row in person.all_rows if row.birth_date}
+        noted = {e.scan.participant for e in person.entries if BIRTH_DATE_IN_ID in e.scan.notes}
+        for text in filter(None, (person.identifier, *person.other_ids)):
+            if text in noted or any(holds_birth_date(text, born) for born in births):
+                found.add(text)
+    found = found and _of_the_same_form(ids, found, _SHARE_BEYOND_CHANCE)
+    if sources.default_key:  # that run knew more of them than these few headers may tell
+        found |= own - _of_the_same_form({*own, *sources.shown_ids}, sources.shown_ids)
+    return found.__contains__
 
 
-def of_the_same_form(ids: Collection[str], examples: Collection[str], share: float = 0) -> set[str]:
+def _of_the_same_form(
+    ids: Collection[str], examples: Collection[str], share: float = 0
+) -> set[str]:
     """The examples, and the IDs that differ from one only in digits and in uncommon words.
 
     A form counts if the examples are more than this `share` of its IDs.

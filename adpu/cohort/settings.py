@@ -4,13 +4,15 @@ import datetime
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, Field, field_validator
 
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.records.settings import LabelSettings
 from adpu.scans.settings import ScanSettings
+
+Purpose = Literal["train", "inspect", "predict", "evaluate"]
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,20 @@ class CohortSettings(BaseModel):
     scans: ScanSettings = ScanSettings()
     labels: LabelSettings = LabelSettings()
     preprocess: PreprocessSettings = PreprocessSettings()
+
+    @property
+    def as_of_date(self) -> datetime.date | None:
+        return datetime.date.fromisoformat(self.as_of) if self.as_of else None
+
+    def for_purpose(self, purpose: Purpose) -> Self:
+        """Drop a trained run's limits where they don't bind the cohorts that it is used on."""
+        if purpose in ("train", "inspect"):
+            return self
+        labels = self.labels.model_copy(update={"accept_missing_scans": True})
+        changes: dict[str, Any] = {"as_of": "", "split": "participant", "labels": labels}
+        if purpose == "predict":
+            changes |= {"min_age": None, "max_age": None, "exclude_codes": ()}
+        return self.model_copy(update=changes)
 
     @field_validator("codes", "exclude_codes", mode="before")
     @classmethod

@@ -4,11 +4,10 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from adpu.cohort.diagnoses import fields_in_tables
 from adpu.cohort.findings import Findings
 from adpu.cohort.settings import LabelSettings
 from adpu.errors import UserError
-from adpu.records.rows import LabelRow, LabelTable
+from adpu.records.rows import LabelRow, LabelTable, fields_in_tables
 from adpu.records.stages import (
     DEMENTIA_WORD,
     OTHER_DISEASE,
@@ -35,7 +34,7 @@ def resolve_scale(
     *,
     names_must_exist: bool,
 ) -> StageScale:
-    """`names_must_exist` is off where the settings come from a run on another cohort."""
+    """The cohort's stages and their roles. Another cohort's run may name stages that it lacks."""
     in_tables = fields_in_tables(tables)
     rows = [row for table in tables for row in table.rows]
     staged = rows if "stage" in in_tables else [*rows, *folder_rows]
@@ -94,7 +93,7 @@ def _might_be_alzheimers(name: str) -> bool:
 def _without_unread(
     scale: StageScale, positive: frozenset[str], healthy: frozenset[str], keyed: Mapping[str, str]
 ) -> StageScale:
-    """Any stage but a healthy one counts as diseased, so what is no stage must not pass for one."""
+    """Drop what is no stage, such as `pending`, which would otherwise count as diseased."""
     named, known = positive | healthy, scale.meanings.keys() - _NONE
     own_words = not known or bool(named - scale.meanings.keys())
 
@@ -113,7 +112,7 @@ def _without_unread(
 
 
 def stages_found(scale: StageScale) -> str:
-    """It quotes cells, so it is for an error alone."""
+    """List the stages as the table writes them: for an error alone, since it quotes cells."""
     if not (names := scale.written or scale.in_order(scale.names)):
         return "No stages were found; name their column with --stage-column."
     return f"The stages found are: {_quoted(names)}."
@@ -136,3 +135,13 @@ def _explain_reference(scale: StageScale, findings: Findings) -> None:
             "No stage is known to be healthy, so all count as diseased in evaluation. "
             "If one is healthy, name it with --healthy; adpu inspect lists them."
         )
+
+
+def ways_to_diagnose(tables: Sequence[LabelTable]) -> str:
+    if any("code" in table.columns for table in tables):
+        return "Check --code, --id-column, and the dates of the codes and the scans."
+    return (
+        "Give --labels a list of the diagnosed IDs or a table with a column called diagnosed, "
+        "stage or code (--diagnosed-column and --stage-column name others), or put the scans in "
+        "folders called diagnosed and unlabelled."
+    )

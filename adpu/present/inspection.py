@@ -11,8 +11,8 @@ from PIL import Image
 
 from adpu.cohort.findings import MISMATCHES
 from adpu.cohort.identity.duplicates import groups_under_two_names
-from adpu.cohort.outliers import Deviation
 from adpu.cohort.participants import Participant
+from adpu.cohort.quality import Deviation
 from adpu.preprocess.stack import Stack
 from adpu.present.pages import page_template
 

@@ -51,7 +51,7 @@ class Decision:
 class Question:
     text: str
     line: int  # in the mapping that `adpu inspect` writes
-    choices: tuple[str, ...]
+    choices: list[str]
 
 
 class MappingFile:
@@ -94,7 +94,7 @@ class MappingFile:
 
     def questions(self) -> list[Question]:
         return [
-            Question(_question(one), number, tuple(one.choices))
+            Question(_question(one), number, list(one.choices))
             for number, (_, one) in enumerate(self._layout(), 1)
             if one and one.is_open
         ]

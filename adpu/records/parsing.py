@@ -58,9 +58,11 @@ def yes_or_no(text: str) -> bool:
 
 
 def verdict(text: str) -> bool | None:
-    meanings = {"diseased": True, "healthy": False, "unsure": None}
+    meanings = {"diseased": True, "unsure": None} | dict.fromkeys(
+        ("healthy", "mci", "other_dementia"), False
+    )
     if text.casefold() not in meanings:
-        raise ValueError("Write diseased, healthy or unsure.")
+        raise ValueError("Write diseased, healthy, mci, other_dementia or unsure.")
     return meanings[text.casefold()]
 
 

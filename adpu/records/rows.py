@@ -1,8 +1,11 @@
 """A label table as typed rows, before any is matched to a scan."""
 
 import datetime
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+
+from adpu.records.codes import DIAGNOSED
 
 
 @dataclass(slots=True, unsafe_hash=True)  # never changed; frozen, millions take too long to make
@@ -45,6 +48,10 @@ class LabelRow:
         return self.recorded or (None if self.by_onset else self.date)
 
     @property
+    def may_diagnose(self) -> bool:
+        return bool(self.diagnosed or self.verdict or self.code == DIAGNOSED)
+
+    @property
     def place(self) -> str:
         return f"table {self.source}, line {self.line}"
 
@@ -67,3 +74,9 @@ class LabelTable:
     # What became of its columns and rows, as sentences that lack their subject and any cell's text.
     notes: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
+
+
+def fields_in_tables(tables: Sequence[LabelTable]) -> set[str]:
+    """The labels that tables give. A table of verdicts only repeats a run's, for some people."""
+    given = {name for table in tables if "verdict" not in table.columns for name in table.columns}
+    return (given & {"diagnosed", "stage"}) | ({"diagnosed"} if "code" in given else set())

@@ -8,9 +8,8 @@ from adpu import console
 from adpu.cohort.build import build_cohort
 from adpu.cohort.controls import apply_controls
 from adpu.cohort.inventory import private_index, take_inventory
-from adpu.cohort.measured import TO_CHECK, measures_of, scans_to_check
-from adpu.cohort.outliers import find_outliers
 from adpu.cohort.participants import Cohort
+from adpu.cohort.quality import TO_CHECK, find_outliers, measures_of, scans_to_check
 from adpu.cohort.settings import CohortSettings, Sources
 from adpu.cohort.splits import split_cohort
 from adpu.errors import UserError

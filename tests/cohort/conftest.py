@@ -1,5 +1,6 @@
 """Discovery and preprocessing are replaced, for tests in which only headers matter."""
 
+import re
 import zlib
 
 import pytest
@@ -15,8 +16,11 @@ def fake_stacks(groups, *_):
     def stack(first):
         if "truncated" in first.relative_path.name:
             return {first.name: "truncated"}
-        seed = zlib.crc32(first.relative_path.name.removeprefix("copy-of-").encode())
-        return Stack(head(seed, slices=2), 0.1, fingerprint=f"{seed:010x}")
+        *folders, name = first.relative_path.parts
+        whose = [folder for folder in folders if re.search(r"\d", folder)]
+        seed = zlib.crc32(str([*whose, re.sub("(copy|rescan)-of-", "", name)]).encode())
+        noise = head(0, slices=2) * 0.05 * name.startswith("rescan-of-")
+        return Stack(head(seed, slices=2) + noise, 0.1, fingerprint=f"{seed:010x}")
 
     return [stack(group[0]) for group in groups]
 

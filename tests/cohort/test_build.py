@@ -2,7 +2,7 @@
 
 import pytest
 
-from adpu.cohort.sample import Covariates
+from adpu.cohort.participants import Covariates
 from adpu.errors import UserError
 from tests.cohort.builders import diagnosed, people, scan, stages, write
 
@@ -262,15 +262,15 @@ def test_moving_files_between_hidden_stage_folders_changes_nothing_that_training
     assert seen(hidden) == seen(hidden[::-1])
 
 
-def test_the_same_head_under_two_ids_shares_a_group(join):
-    cohort = join([*people(*"1234"), scan("copy-of-2.nii", "9")], "1\n")
+def test_a_rescan_under_another_id_shares_a_group(join):
+    cohort = join([*people(*"1234"), scan("rescan-of-2.nii", "9")], "1\n")
     assert [one.group for one in cohort.participants] == [*"12342"]
     assert cohort.shared_participants == 1
 
 
 def test_the_given_split_counts_people_on_both_sides(join):
     scans = [scan("train/a.nii", "1"), scan("train/b.nii", "2"), scan("Test/c.nii", "1")]
-    scans += [scan("Test/copy-of-b.nii", "3"), scan("Test/d.nii", "4"), scan("e.nii", "5")]
+    scans += [scan("Test/rescan-of-b.nii", "3"), scan("Test/d.nii", "4"), scan("e.nii", "5")]
     cohort = join(scans, "1\n", split="given", purpose="train")
     assert [one.id + one.side for one in cohort.participants] == [
         *("1train", "1test", "2train", "3test", "4test")

@@ -1,24 +1,30 @@
-"""Finds the same person under two names, from their preprocessed slices.
+"""Finds the same person under two names, from the fine detail of their preprocessed slices.
 
 How alike two strangers look depends on the scanner and the processing, so no fixed correlation
 will do. Two people match when they are far closer to each other than either is to other people.
 """
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
+import scipy.fft
+from PIL import Image
+from scipy.cluster.hierarchy import DisjointSet
 
-from adpu.cohort.findings import Findings
-from adpu.cohort.identity.folders import side_of
-from adpu.cohort.identity.similarity import describe, nearest, unit
 from adpu.cohort.participants import Participant
-from adpu.scans.scan import Scan
+
+GRID = 64
+LENGTH = 1536  # coefficients in a description, from the lowest frequency up
+_COARSE_PART = 4  # the search for candidates uses the first quarter
+_SIMILARITIES_AT_ONCE = 2**24
 
 # Slices framed by their own outline survive another crop or position; slices left in place
 # survive another brain mask. A signature has some of each.
-_FRAMED, _IN_PLACE, _LENGTH = 6, 4, 1024
-SHAPE = (_FRAMED + _IN_PLACE, _LENGTH)
+_FRAMED, _IN_PLACE, _KEPT = 6, 4, 1024
+SHAPE = (_FRAMED + _IN_PLACE, _KEPT)
 
 # Distances are 1 - correlation. A match is within this share of the distance to a stranger:
 _WHOLE_STACK = 0.5
@@ -32,14 +38,70 @@ _HEAD_ABOVE = 0.1  # white matter is near 1
 _REACH = 2.1  # standard deviations; a filled ellipse ends at 2
 
 
+def describe(
+    picture: np.ndarray, frame: tuple[float, float, float, float] | None = None
+) -> np.ndarray:
+    """A unit vector whose dot product with another is the correlation of their detail.
+
+    These are cosine-transform coefficients weighted by frequency. Without that weight, the outline
+    that all brains share would dominate. Brightness and contrast cancel. A blank picture gives 0.
+    `frame` is the part to describe: left, top, right and bottom, in pixels.
+    """
+    image = Image.fromarray(np.ascontiguousarray(picture, dtype=np.float32))
+    small = np.asarray(image.resize((GRID, GRID), Image.Resampling.BILINEAR, box=frame))
+    kept, weights = _band()
+    return unit(scipy.fft.dctn(small - small.mean(), norm="ortho").ravel()[kept] * weights)
+
+
+@functools.cache
+def _band() -> tuple[np.ndarray, np.ndarray]:
+    frequency = np.hypot(*np.indices((GRID, GRID))).ravel()
+    kept = np.argsort(frequency, kind="stable")[1 : LENGTH + 1]
+    return kept, (frequency[kept] ** 2).astype(np.float32)
+
+
+def flipped(descriptions: np.ndarray) -> list[np.ndarray]:
+    """Descriptions of the same pictures mirrored, upside down, and both."""
+    rows, columns = ((-1.0) ** waves for waves in np.divmod(_band()[0], GRID))
+    return [descriptions * signs.astype(np.float32) for signs in (columns, rows, rows * columns)]
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    vectors = vectors.astype(np.float32)
+    vectors /= np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return vectors
+
+
+def nearest(queries: np.ndarray, others: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each unit vector in `queries`: the positions of its most similar `others`, and how alike.
+
+    Both are (queries, count), best first. Candidates come from the low frequencies alone.
+    """
+    count = min(count, len(others))
+    coarse = queries.shape[1] // _COARSE_PART
+    coarse_queries, coarse_others = unit(queries[:, :coarse]), unit(others[:, :coarse])
+    positions = np.empty((len(queries), count), dtype=np.intp)
+    similarity = np.empty((len(queries), count), dtype=np.float32)
+    step = max(1, _SIMILARITIES_AT_ONCE // max(len(others), count * queries.shape[1]))
+    for start in range(0, len(queries), step):
+        block = slice(start, start + step)
+        rough = coarse_queries[block] @ coarse_others.T
+        found = np.argpartition(rough, -count, axis=1)[:, -count:]
+        exact = np.einsum("qd,qkd->qk", queries[block], others[found])
+        order = np.argsort(-exact, axis=1, kind="stable")
+        positions[block] = np.take_along_axis(found, order, axis=1)
+        similarity[block] = np.take_along_axis(exact, order, axis=1)
+    return positions, similarity
+
+
 def signature(slices: np.ndarray) -> np.ndarray:
-    """SHAPE, int8, from evenly spaced slices. It amounts to blurred images: patient data."""
+    """Describe evenly spaced slices, as int8 of SHAPE. These are blurred images: patient data."""
     last = len(slices) - 1
     framed = np.linspace(0, last, _FRAMED).round().astype(int)
     in_place = np.linspace(0, last, _IN_PLACE + 2)[1:-1].round().astype(int)
     described = np.stack(
         [_describe_head(slices[i]) for i in framed] + [describe(slices[i]) for i in in_place]
-    )[:, :_LENGTH]
+    )[:, :_KEPT]
     peak = np.maximum(np.abs(described).max(axis=1, keepdims=True), 1e-12)
     return np.round(127 * described / peak).astype(np.int8)
 
@@ -66,8 +128,8 @@ def find_duplicates(signatures: np.ndarray) -> list[tuple[int, int]]:
         wholes = unit(unit(part).transpose(0, 2, 1).reshape(people, -1))  # low frequencies first
         pairs |= _close_pairs(wholes, everyone, wholes, everyone, _WHOLE_STACK)
     # Where one head was cut into two stacks, an end of one lies next to a slice of the other.
-    ends = unit(signatures[:, [0, _FRAMED - 1]].reshape(-1, _LENGTH))
-    every = unit(signatures[:, :_FRAMED].reshape(-1, _LENGTH))
+    ends = unit(signatures[:, [0, _FRAMED - 1]].reshape(-1, _KEPT))
+    every = unit(signatures[:, :_FRAMED].reshape(-1, _KEPT))
     pairs |= _close_pairs(ends, everyone.repeat(2), every, everyone.repeat(_FRAMED), _ONE_SLICE)
     return sorted(pairs)
 
@@ -81,7 +143,7 @@ def match_signatures(first: np.ndarray, second: np.ndarray) -> list[tuple[int, i
 def _close_pairs(
     queries: np.ndarray, askers: np.ndarray, others: np.ndarray, owners: np.ndarray, share: float
 ) -> set[tuple[int, int]]:
-    """`askers` and `owners` say whose each vector in `queries` and `others` is."""
+    """Pairs far closer than strangers. `askers` and `owners` say whose each vector is."""
     people = int(owners[-1]) + 1
     rank = int(np.clip(people // 3, 2, _MOST_NAMES))
     found, similarity = nearest(queries, others, (rank + 1) * (len(others) // people) + _MOST_NAMES)
@@ -109,44 +171,17 @@ def groups_under_two_names(participants: Sequence[Participant]) -> dict[str, tup
     return {group: tuple(ids) for group, ids in members.items() if len(ids) > 1}
 
 
-def report_overlap(
-    participants: Sequence[Participant],
-    scans: Iterable[tuple[str, Scan]],
-    findings: Findings,
-    *,
-    people_known: bool,
-    sides_matter: bool,
-) -> int:
-    """Returns how many people appear twice. `scans` has each usable scan with its owner's ID."""
-    sides: dict[str, set[str | None]] = defaultdict(set)
-    groups = {one.id: one.group for one in participants}
-    for owner, scan in scans:
-        if owner in groups:
-            sides[groups[owner]].add(side_of(scan))
-    on_both = {group for group, own in sides.items() if {"train", "test"} <= own}
-    renamed = set(groups_under_two_names(participants)) if people_known else set()
-    if renamed:
-        findings.warnings.append(
-            f"People who seem, from their images, to appear under more than one ID: "
-            f"{len(renamed):,}. When split by participant, each one's IDs share a fold."
-        )
-    if not sides_matter:
-        if on_both:
-            findings.notes.append(
-                f"The train and test folders are ignored; {len(on_both):,} people are in both."
-            )
-        return len(renamed)
-    if on_both:
-        tested = sum("test" in own for own in sides.values())
-        counted = (
-            f"{len(on_both):,} of the {tested:,} people in test are also in train"
-            if people_known
-            else f"{len(on_both):,} runs of matching slices have pictures in both"
-        )
-        findings.warnings.append(
-            f"Test and train share their people: {counted}. A score on the given split partly "
-            "measures remembering them; --split participant doesn't."
-        )
-    elif people_known and {"train", "test"} <= set().union(*sides.values()):
-        findings.notes.append("Nobody was found in both train and test.")
-    return len(renamed | on_both)
+def signatures_of(participants: Sequence[Participant]) -> np.ndarray:
+    marks = [signature(one.sample.stack.slices) for one in participants]
+    return np.array(marks, np.int8).reshape(len(participants), *SHAPE)
+
+
+def group_lookalikes(
+    people: Sequence[Participant], pairs: Iterable[tuple[int, int]]
+) -> list[Participant]:
+    """Put each pair in one group, which is named after its first member."""
+    joined = DisjointSet(one.group for one in people)
+    for first, second in pairs:
+        joined.merge(people[first].group, people[second].group)
+    names: dict[str, str] = {}
+    return [replace(one, group=names.setdefault(joined[one.group], one.id)) for one in people]

@@ -1,12 +1,14 @@
-"""Participant IDs: which spellings are one ID, and which are safe to show."""
+"""IDs and sessions' names: which spellings are one, how they sort, and which are safe to show."""
 
 import functools
 import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
+from typing import Any
 
 from adpu.records.oasis import OASIS_ID
+from adpu.records.parsing import DAYS_IN_A_YEAR
 
 _ADNI = re.compile(r"(?:adni)?(\d{3})_?s_?(\d{4,5})")
 _PLAIN = re.compile(r"(?!oas|adni)([a-z]*)0*([0-9]+)", re.IGNORECASE | re.ASCII)
@@ -18,6 +20,13 @@ _WORDS_IN_CODES = frozenset(
     {"sub", "subj", "subject", "participant", "patient", "pat", "person", "case", "scan", "mri"}
     | {"mrn", "ses", "run", "mpr", "mprage", "brain", "head", "anat", "img", "image", "vol"}
     | {"oas", "oasis", "adni", "ixi", "aibl", "nacc", "miriad", "synthetic"}
+)
+
+_BASELINE = ("bl", "baseline", "sc", "scmri", "screening", "init", "initial", "pre")
+_EVENTS = "op|operative|surgery|treatment|therapy|test|intervention"
+_SAFE_WORDS = (
+    rf"{'|'.join(_BASELINE)}|(pre|post)[-_]?({_EVENTS})?|mr|v|visit|session|tp|t|wave|fu|"
+    r"follow[-_ ]?up|test|retest|m|month|y|year|w|week"
 )
 
 
@@ -107,3 +116,29 @@ class Register:
         if key not in self._spellings:
             return min(meant) if len(meant := self._by_number.get(key, ())) == 1 else key
         return key if len(self._spellings[key]) == 1 else f"{key}={_spelling(identifier)}"
+
+
+def _plain(session: str) -> str:
+    return re.sub(r"[\W_]+", "", re.sub(r"^ses[-_]|[.,]0$", "", session.casefold()))
+
+
+def session_key(session: str) -> tuple[int, Any]:
+    """Equal for `ses-01`, `MR1` and `visit 1`, or for `bl` and `M00`; earlier visits sort first."""
+    text = _plain(session)
+    if text in _BASELINE or re.fullmatch(f"pre({_EVENTS})|test", text):
+        return 0, 0
+    if months := re.fullmatch(r"(?:m|month)0*(\d{1,3})", text):
+        return 0, int(months[1])
+    return 1, natural_key(re.sub(r"^(mr|v|visit|session|ses|tp)(?=\d)", "", text))
+
+
+def planned_days(session: str) -> float | None:
+    """When a visit such as `bl` or `M06` was due."""
+    group, months = session_key(session)
+    return round(months * DAYS_IN_A_YEAR / 12) if group == 0 else None
+
+
+def is_safe_to_show(session: str) -> bool:
+    """A usual word and a small number can hold neither a name nor a date."""
+    pattern = rf"(ses[-_])?(({_SAFE_WORDS})?[-_ ]?\d{{0,3}}|d\d{{4}})"
+    return bool(re.fullmatch(pattern, session.casefold()))

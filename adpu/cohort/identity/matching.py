@@ -1,29 +1,32 @@
 """Whose each scan is, and which label rows are about them."""
 
 import datetime
+import functools
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from scipy.cluster.hierarchy import DisjointSet
+
 from adpu.cohort.findings import Findings
-from adpu.cohort.identity.folders import Folders
-from adpu.cohort.identity.ids import Register, id_key, looks_like_code
+from adpu.cohort.identity.ids import Register, id_key, looks_like_code, natural_key, session_key
 from adpu.cohort.identity.paths import (
-    AmbiguousPath,
+    Folders,
     PathIndex,
+    Side,
     codes_of_picture_folders,
     codes_of_volumes,
     ids_in_paths,
     stem,
 )
-from adpu.cohort.identity.sessions import session_key
 from adpu.errors import UserError
 from adpu.records.oasis import split_visit, stated_days
 from adpu.records.rows import LabelRow, LabelTable
+from adpu.records.settings import LabelSettings
 from adpu.records.tables import column_key
-from adpu.scans.scan import Scan
+from adpu.scans.scan import Inventory, Scan
 
 
 @dataclass(frozen=True)
@@ -39,21 +42,38 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Person:
-    """Everything found for one person, before a scan and a label are chosen."""
+class Subject:
+    """Everything found for one person, before it is known whether they are a participant."""
 
     key: str
     identifier: str | None  # None when nothing that is safe to show names them
     entries: tuple[Entry, ...]
     rows: tuple[LabelRow, ...] = ()  # those that name the person but no scan of theirs
     suspected_with: str | None = None  # shared by pictures that may be of one person
+    other_ids: tuple[str, ...] = ()  # under which they were met as well
+    date_in_dispute: bool = False  # between a table and a scan's header
+
+    @property
+    def all_rows(self) -> tuple[LabelRow, ...]:
+        return *self.rows, *(row for entry in self.entries for row in entry.rows)
+
+    @property
+    def scan_names(self) -> list[str]:
+        return [entry.scan.name for entry in self.entries]
 
 
 @dataclass(frozen=True)
 class Roster:
-    people: tuple[Person, ...]
+    people: tuple[Subject, ...]
     loose: tuple[Entry, ...]  # pictures, and unusable scans, that nothing ties to a person
     unmatched: tuple[LabelRow, ...]
+    # Verdicts call people what an earlier run did, so some wait here for a pseudonym to be made.
+    verdicts: dict[str, list[LabelRow]]
+    stray_files: int
+    sides: tuple[Side | None, ...] = (None,)  # train and test under a given split
+    people_known: bool = True  # False when each picture has to stand for a person
+    inferred: tuple[Subject, ...] = ()  # those whom only the pixels tell apart
+    unplaced: frozenset[str] = frozenset()  # the pictures that could not be sorted so
 
     @property
     def entries(self) -> list[Entry]:
@@ -61,57 +81,83 @@ class Roster:
 
 
 def gather(
-    scans: Sequence[Scan], tables: Sequence[LabelTable], folders: Folders, findings: Findings
+    inventory: Inventory, tables: Sequence[LabelTable], settings: LabelSettings, findings: Findings
 ) -> Roster:
+    """Sort the scans into people, and give each person their rows."""
+    scans, in_table = inventory.scans, any("stage" in table.columns for table in tables)
+    folders = Folders(scans, () if in_table else settings.positive + settings.healthy)
     entries, other_rows = _attach_by_path(scans, _in_hospital_ids(tables, scans), folders)
     identifiers = _stated_identifiers(entries)
     table_ids = {row.participant for row in other_rows if row.participant}
     from_paths = _identifiers_from_paths(entries, identifiers, table_ids, findings)
     forms = set(map(_form, table_ids)) if from_paths else set()
-    register = Register([*identifiers.values(), *from_paths.values()])
+    key_of = functools.cache(Register([*identifiers.values(), *from_paths.values()]).key)
 
-    merged = {
-        register.key(scan.participant): register.key(scan.same_as)
-        for scan in scans
-        if scan.participant and scan.same_as
-    }
-
-    def key_of(identifier: str) -> str:
-        return merged.get(key := register.key(identifier), key)
-
-    keys = {identifier: key_of(identifier) for identifier in table_ids}
     entries_of: dict[str, list[Entry]] = defaultdict(list)
     shown: dict[str, list[str]] = defaultdict(list)
     loose = []
     for entry in entries:
         name = entry.scan.name
         if identifier := identifiers.get(name) or from_paths.get(name):
-            key = key_of(identifier)
-            entries_of[key].append(entry)
+            entries_of[key_of(identifier)].append(entry)
             if name in identifiers or looks_like_code(identifier) or _form(identifier) in forms:
-                shown[key].append(identifier)
+                shown[key_of(identifier)].append(identifier)
         elif entry.scan.kind == "picture" or entry.scan.exclusion:
             loose.append(entry)
         else:
             entries_of[name].append(entry)
 
     rows_of: dict[str, list[LabelRow]] = defaultdict(list)
-    unmatched = []
+    verdicts, unmatched = defaultdict(list), []
     for row in other_rows:
-        if row.participant and not row.path and (key := keys[row.participant]) in entries_of:
+        if row.participant and not row.path and (key := key_of(row.participant)) in entries_of:
             rows_of[key].append(row)
+        elif row.participant and "verdict" in tables[row.source - 1].columns:
+            verdicts[row.participant].append(row)
         else:
             unmatched.append(row)
     people = []
     for key, own in entries_of.items():
-        rows = tuple(rows_of.get(key, ()))
+        rows = tuple(rows_of[key])
         spellings = shown[key] or [row.participant for row in rows if row.participant]
-        people.append(Person(key, min(spellings, default=None), _timed(own, rows), rows))
-    return Roster(tuple(people), tuple(loose), tuple(unmatched))
+        people.append(Subject(key, min(spellings, default=None), _timed(own, rows), rows))
+    owners = {one.participant: key_of(identifiers[one.name]) for one in scans if one.participant}
+    same = [
+        (owners[s.participant], owners[s.same_as]) for s in scans if s.participant and s.same_as
+    ]
+    everyone = join_people(people, same)
+    return Roster(everyone, tuple(loose), tuple(unmatched), dict(verdicts), inventory.stray_files)
+
+
+def join_people(people: Sequence[Subject], same: Iterable[tuple[str, str]]) -> tuple[Subject, ...]:
+    """Make one person of each pair of keys, under the first of their IDs."""
+    joined, groups = DisjointSet(one.key for one in people), defaultdict(list)
+    for first, second in same:
+        joined.merge(first, second)
+    for one in people:
+        groups[joined[one.key]].append(one)
+
+    def as_one(parts: list[Subject]) -> Subject:
+        first = min(parts, key=lambda one: (not one.identifier, natural_key(one.identifier or "")))
+        ids = {text for one in parts for text in (one.identifier, *one.other_ids) if text}
+        return replace(
+            first,
+            entries=tuple(entry for one in parts for entry in one.entries),
+            rows=as_one_opinion([row for one in parts for row in one.rows]),
+            other_ids=tuple(sorted(ids - {first.identifier}, key=natural_key)),
+        )
+
+    return tuple(as_one(parts) if len(parts) > 1 else parts[0] for parts in groups.values())
+
+
+def as_one_opinion(rows: Sequence[LabelRow]) -> tuple[LabelRow, ...]:
+    """Blank each no beside a yes: under another ID or in another folder, it only meant unknown."""
+    yes = any(row.diagnosed for row in rows)
+    return tuple(replace(r, diagnosed=None) if yes and r.diagnosed is False else r for r in rows)
 
 
 def _in_hospital_ids(tables: Sequence[LabelTable], scans: Sequence[Scan]) -> Sequence[LabelTable]:
-    """OMOP numbers people afresh, and its person table gives the IDs that scans usually carry."""
+    """Replace OMOP's own numbers by the IDs in its person table, if the scans carry those."""
     aliases = {r.participant: r.alias for t in tables for r in t.rows if r.alias and r.participant}
     if not aliases:
         return tables
@@ -158,7 +204,7 @@ def _timed(entries: Sequence[Entry], rows: Sequence[LabelRow]) -> tuple[Entry, .
 
 
 def _dates_in_order(entries: Sequence[Entry], rows: Sequence[LabelRow]) -> dict[str, datetime.date]:
-    """By scan name. Dates that name no scan or session go to the visits, if they are as many."""
+    """Give out the dates that name no scan or session, by scan, if as many as the visits."""
     scans = [entry.scan for entry in entries]
     named = all(scan.session and scan.kind != "dicom" for scan in scans)  # a study has no order
     spare = sorted({r.scan_date for r in rows if r.scan_date and not (r.session and named)})
@@ -183,7 +229,7 @@ def dated(entry: Entry, date: datetime.date | None) -> Entry:
 
 
 def _form(identifier: str) -> str:
-    """Text that differs from a table's ID only in its numbers is an ID too, and not a name."""
+    """An ID without its numbers. Text of the same form as a table's IDs is no name."""
     return re.sub(r"\d+", "0", id_key(identifier))
 
 
@@ -196,34 +242,25 @@ def _attach_by_path(
     others = []
     for table in tables:
         for row in table.rows:
-            try:
-                found = index.find(row.path) if row.path else []
-            except AmbiguousPath:
+            if (found := index.find(row.path) if row.path else []) is None:
                 raise UserError(
                     f"{table.path}, line {row.line}: that path fits files in several folders. "
                     "Write it from the folder given to --mri-dir downwards."
-                ) from None
+                )
             for scan in found:
                 rows_of[scan.name].append(row)
             if not found:
                 others.append(row)
     entries = []
     for scan in scans:
-        rows = rows_of[scan.name]
+        rows = (*rows_of[scan.name], folders.row(scan))
         position = next((row.slice for row in rows if row.slice is not None), None)
-        entries.append(
-            Entry(
-                _with_visit(scan, rows),
-                (*rows, folders.row(scan)),
-                folders.own_parts(scan),
-                position,
-            )
-        )
+        entries.append(Entry(_with_visit(scan, rows), rows, folders.own_parts(scan), position))
     return entries, others
 
 
 def _with_visit(scan: Scan, rows: Sequence[LabelRow]) -> Scan:
-    """A row that names a scan can supply the session that its file doesn't have."""
+    """The scan with the session that its ID or a row gives, if its file has none."""
     in_id = split_visit(scan.participant)[1] if scan.participant else None
     session = scan.session or in_id or next((row.session for row in rows if row.session), None)
     return scan if session == scan.session else replace(scan, session=session)

@@ -1,13 +1,22 @@
-"""Paths and file names as ways to tell whose scan it is."""
+"""What paths say of a scan: whose it is, its side of a given split, and its labels."""
 
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Literal
 
 from adpu.cohort.identity.ids import NUMBERED_PERSON, id_key, looks_like_code
+from adpu.records.rows import LabelRow
+from adpu.records.stages import is_recognised, stage_key
 from adpu.scans.pictures import SUFFIXES
 from adpu.scans.scan import Scan
+
+Side = Literal["train", "test"]
+
+_SIDES: dict[str, Side] = {"train": "train", "training": "train", "test": "test", "testing": "test"}
+_DIAGNOSED = {"diagnosed": True, "unlabelled": False, "unlabeled": False, "undiagnosed": False}
+_MOST_STAGE_FOLDERS = 12
 
 Parts = tuple[str, ...]
 
@@ -19,8 +28,55 @@ _MOST_VISITS_ON_AVERAGE = 6
 _MOST_PICTURES_OF_A_PERSON = 512
 
 
-class AmbiguousPath(Exception):
-    """A path in a table fits files in several places."""
+def side_of(scan: Scan) -> Side | None:
+    sides = (_SIDES.get(part.casefold()) for part in scan.relative_path.parent.parts)
+    return next(filter(None, sides), None)
+
+
+class Folders:
+    """Reads labels from folders' names. `named` holds the stages that the user named."""
+
+    def __init__(self, scans: Sequence[Scan], named: Iterable[str]) -> None:
+        self._stage_depth = _stage_depth(scans, {stage_key(name) for name in named})
+
+    def row(self, scan: Scan) -> LabelRow:
+        parts = _below_side(scan)
+        said = (_DIAGNOSED[part.casefold()] for part in parts if part.casefold() in _DIAGNOSED)
+        return LabelRow(source=0, line=0, diagnosed=next(said, None), stage=self._stage(parts))
+
+    def own_parts(self, scan: Scan) -> tuple[str, ...]:
+        """The path without the folders that are labels, so that no label can steer by it."""
+        kept = [
+            part
+            for depth, part in enumerate(_below_side(scan))
+            if depth != self._stage_depth and part.casefold() not in _DIAGNOSED
+        ]
+        return (*kept, scan.relative_path.name)
+
+    def _stage(self, parts: list[str]) -> str | None:
+        if self._stage_depth is None or self._stage_depth >= len(parts):
+            return None
+        name = parts[self._stage_depth]
+        return None if name.casefold() in (*_DIAGNOSED, "unknown") else name
+
+
+def _below_side(scan: Scan) -> list[str]:
+    return [part for part in scan.relative_path.parent.parts if part.casefold() not in _SIDES]
+
+
+def _stage_depth(scans: Sequence[Scan], named: set[str]) -> int | None:
+    """The level of stage folders. One `AD` among many folders is a patient's initials."""
+    levels: dict[int, set[str]] = defaultdict(set)
+    for scan in scans:
+        for depth, part in enumerate(_below_side(scan)):
+            if part.casefold() not in _DIAGNOSED:
+                levels[depth].add(part)
+    for depth, names in sorted(levels.items()):
+        keys = {stage_key(name) for name in names}
+        mostly_stages = 2 * sum(map(is_recognised, keys)) >= len(keys)
+        if len(keys) <= _MOST_STAGE_FOLDERS and (mostly_stages or keys & named):
+            return depth
+    return None
 
 
 class PathIndex:
@@ -43,7 +99,8 @@ class PathIndex:
             for start in range(1, len(key)):
                 self._ending_in[key[start:]].append(key)
 
-    def find(self, path: str) -> list[Scan]:
+    def find(self, path: str) -> list[Scan] | None:
+        """The scans at a path. None if it fits files in several places."""
         parts = _parts(path)
         whole = (parts[start:] for start in range(len(parts)))
         if parts in self._scans or parts not in self._ending_in:
@@ -51,7 +108,7 @@ class PathIndex:
         else:
             keys = self._ending_in[parts]
         if len(keys) > 1:
-            raise AmbiguousPath
+            return None
         return list(self._scans[keys[0]].values()) if keys else []
 
 
@@ -113,7 +170,7 @@ def _holds_visits(outer: Mapping[str, str], inner: Mapping[str, str]) -> bool:
 
 
 def _counts_scans(text: str, parts: Parts, depth: int) -> bool:
-    """In `12.png` or `subject7/12_t1.nii`, the number is no ID, however many IDs it equals."""
+    """Whether a number only counts scans, as in `12.png` or `subject7/12_t1.nii`."""
     if not text.isdigit():
         return False
     picture = depth == len(parts) - 1 and parts[-1].casefold().endswith(SUFFIXES)

@@ -5,16 +5,17 @@ most similar pairs, at most two to a slice, strings each person's slices into a 
 """
 
 import hashlib
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.cluster.hierarchy import DisjointSet
 
 from adpu.cohort.findings import Findings
-from adpu.cohort.identity.matching import Entry, Person
-from adpu.cohort.identity.similarity import LENGTH, describe, flipped, nearest
+from adpu.cohort.identity.duplicates import LENGTH, describe, flipped, nearest
+from adpu.cohort.identity.matching import Entry, Roster, Subject
+from adpu.console import progress
 from adpu.errors import UnusableScan, UserError
 from adpu.scans.reading import read_picture
 from adpu.scans.settings import ScanSettings
@@ -25,6 +26,7 @@ _WEAKEST_LINK = 0.65
 # A chain is clear when no outsider comes within this factor of its links, in 1 - correlation.
 _CLEARANCE = 1.25
 _FEWEST_SLICES = 3
+_HEAD_ABOVE = 0.1  # of the brightest pixel
 # A person cut in two leaves a piece of half the usual length or less; two joined, twice it.
 _USUAL_LENGTH = (0.6, 1.5)
 _LEAST_SHARE_CLEAR = 0.9  # of the pictures; below it, the usual length itself is in doubt
@@ -37,7 +39,7 @@ class Chain:
 
 
 def find_chains(descriptions: np.ndarray, areas: np.ndarray) -> list[Chain]:
-    """`descriptions` come from `similarity.describe`. Chains run the way that `areas` shrink."""
+    """String described pictures into chains, which run the way that their `areas` shrink."""
     neighbours, similarity = nearest(descriptions, descriptions, _CANDIDATES + 1)
     chains = _walk(_link(neighbours, similarity))
     owner = np.empty(len(descriptions), dtype=np.intp)
@@ -98,81 +100,28 @@ def _walk(partners: list[list[int]]) -> list[list[int]]:
     return chains
 
 
-_HEAD_ABOVE = 0.1  # of the brightest pixel
-
-
-@dataclass(frozen=True)
-class Inference:
-    """Names come from the pixels, so neither they nor the order depend on a file or folder name."""
-
-    clear: tuple[Person, ...] = ()
-    unclear: tuple[Person, ...] = ()  # chains that may be part of a person, or several people
-    unusable: dict[str, str] = field(default_factory=dict)  # scan name to reason
-    picture_names: dict[str, str] = field(default_factory=dict)  # scan name to an ID of its own
-
-
-def infer_people(
-    entries: Sequence[Entry],
-    settings: ScanSettings,
-    progress: Callable[[int, int], None] | None = None,
-) -> Inference:
-    if len(entries) > MAX_PICTURES:
-        raise UserError(
-            f"{len(entries):,} pictures have no participant ID, and people can be inferred for at "
-            f"most {MAX_PICTURES:,}. Give a table of path and participant with --labels."
-        )
-    descriptions = np.zeros((len(entries), LENGTH), dtype=np.float32)
-    areas = np.zeros(len(entries))
-    digests, unusable = {}, {}
-    for i, entry in enumerate(entries):
-        try:
-            picture = read_picture(entry.scan, settings)
-            if picture.min() == picture.max():
-                raise UnusableScan("the picture is blank")
-            descriptions[i] = describe(picture)
-            areas[i] = np.mean(picture > _HEAD_ABOVE * picture.max())
-            digests[i] = hashlib.sha256(np.ascontiguousarray(picture).data).hexdigest()[:10]
-        except UnusableScan as error:
-            unusable[entry.scan.name] = str(error)
-        if progress:
-            progress(i + 1, len(entries))
-    if not digests:
-        return Inference(unusable=unusable)
-
-    order = sorted(digests, key=lambda i: (digests[i], entries[i].own_parts))
-    codes = dict(zip(order, _numbered([digests[i] for i in order]), strict=True))
-    clear: list[Person] = []
-    unclear: list[Person] = []
-    for chain in find_chains(descriptions[order], areas[order]):
-        members = [order[i] for i in chain.pictures]
-        name = f"inferred-{min(codes[i] for i in members)}"
-        own = tuple(replace(entries[i], position=n) for n, i in enumerate(members, 1))
-        (clear if chain.clear else unclear).append(Person(name, name, own))
-    names = {entries[i].scan.name: f"picture-{code}" for i, code in codes.items()}
-    return Inference(tuple(clear), tuple(unclear), unusable, names)
-
-
-def people_to_use(
-    inference: Inference, findings: Findings, *, others_have_ids: bool, singly_allowed: bool
-) -> tuple[list[Person], bool, dict[str, str]]:
-    """The people to go on with, whether they really are people, and the pictures left out."""
-    unclear = [entry for person in inference.unclear for entry in person.entries]
-    pictures = len(inference.picture_names)
-    if not unclear or (others_have_ids and not singly_allowed):
-        if inference.clear:
-            findings.notes.append(
-                f"{pictures - len(unclear):,} pictures have no participant ID. Matching each slice "
-                f"to the next sorted them into {len(inference.clear):,} people with no doubtful "
-                "link, so these inferred participants are used."
-            )
-        reason = "no participant ID, and the images don't show whose it is"
-        left_out = {entry.scan.name: reason for entry in unclear}
-        return list(inference.clear), True, inference.unusable | left_out
+def with_inferred_people(
+    roster: Roster, settings: ScanSettings, findings: Findings, singly_allowed: bool
+) -> Roster:
+    """Add the people whom loose pictures show or, if they don't, each picture as a person."""
+    if not (loose := [e for e in roster.loose if e.scan.name not in findings.excluded]):
+        return roster
+    clear, unclear, codes = _infer_people(loose, settings, findings)
+    unplaced = frozenset(name for person in unclear for name in person.scan_names)
+    with_ids = any(n not in findings.excluded for one in roster.people for n in one.scan_names)
+    people_known, found = not unclear or (with_ids and not singly_allowed), clear
     problem = (
-        f"{pictures:,} pictures have no participant ID, and for {len(unclear):,} of them "
+        f"{len(codes):,} pictures have no participant ID, and for {len(unplaced):,} of them "
         "the images don't show whose they are"
     )
-    if singly_allowed:
+    if people_known:
+        findings.exclude(unplaced, "no participant ID, and the images don't show whose it is")
+        findings.notes += [
+            f"{len(codes) - len(unplaced):,} pictures have no participant ID. Matching each slice "
+            f"to the next sorted them into {len(clear):,} people with no doubtful link, so these "
+            "inferred participants are used."
+        ] * bool(clear)
+    elif singly_allowed:
         findings.warnings.append(
             f"{problem}. People can't be told apart, so each picture stands alone: counts and "
             "intervals are of pictures, and anyone may be among both those trained on and scored."
@@ -183,20 +132,59 @@ def people_to_use(
             "--labels (adpu inspect drafts one), or follow train and test folders with "
             "--split given."
         )
-    singles = [
-        Person(name, name, (entry,), suspected_with=person.key)
-        for person in (*inference.clear, *inference.unclear)
-        for entry in person.entries
-        for name in [inference.picture_names[entry.scan.name]]
-    ]
-    return singles, False, inference.unusable
+    if not people_known:
+        found = [
+            Subject(name, name, (entry,), suspected_with=person.key)
+            for person in (*clear, *unclear)
+            for entry in person.entries
+            for name in [f"picture-{codes[entry.scan.name]}"]
+        ]
+    placed = {name for person in found for name in person.scan_names}
+    return replace(
+        roster,
+        people=(*roster.people, *found),
+        loose=tuple(entry for entry in roster.loose if entry.scan.name not in placed),
+        people_known=people_known,
+        inferred=tuple(clear),
+        unplaced=unplaced,
+    )
 
 
-def _numbered(names: Sequence[str]) -> list[str]:
-    """Makes names unique: the second `a` becomes `a-2`."""
-    seen: Counter[str] = Counter()
-    unique = []
-    for name in names:
-        seen[name] += 1
-        unique.append(name if seen[name] == 1 else f"{name}-{seen[name]}")
-    return unique
+def _infer_people(
+    entries: Sequence[Entry], settings: ScanSettings, findings: Findings
+) -> tuple[list[Subject], list[Subject], dict[str, str]]:
+    """The clear chains, the unclear ones, and a code for each picture.
+
+    Codes come from the pixels, so neither names nor their order depend on a file or a folder.
+    """
+    if len(entries) > MAX_PICTURES:
+        raise UserError(
+            f"{len(entries):,} pictures have no participant ID, and people can be inferred for at "
+            f"most {MAX_PICTURES:,}. Give a table of path and participant with --labels."
+        )
+    descriptions = np.zeros((len(entries), LENGTH), dtype=np.float32)
+    areas, digests = np.zeros(len(entries)), {}
+    with progress("Sorting pictures into people") as advance:
+        for i, entry in enumerate(entries):
+            try:
+                picture = read_picture(entry.scan, settings)
+                if picture.min() == picture.max():
+                    raise UnusableScan("the picture is blank")
+                descriptions[i] = describe(picture)
+                areas[i] = np.mean(picture > _HEAD_ABOVE * picture.max())
+                digests[i] = hashlib.sha256(np.ascontiguousarray(picture).data).hexdigest()[:10]
+            except UnusableScan as error:
+                findings.exclude([entry.scan.name], str(error))
+            advance(i + 1, len(entries))
+    order = sorted(digests, key=lambda i: (digests[i], entries[i].own_parts))
+    codes = {
+        entries[i].scan.name: f"{digest}-{number}" if number > 1 else digest
+        for digest, own in itertools.groupby(order, digests.__getitem__)
+        for number, i in enumerate(own, 1)
+    }
+    people: dict[bool, list[Subject]] = {True: [], False: []}
+    for chain in find_chains(descriptions[order], areas[order]) if order else ():
+        own = [replace(entries[order[i]], position=n) for n, i in enumerate(chain.pictures, 1)]
+        name = f"inferred-{min(codes[entry.scan.name] for entry in own)}"
+        people[chain.clear].append(Subject(name, name, tuple(own)))
+    return people[True], people[False], codes

@@ -4,48 +4,80 @@ import datetime
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, TypeVar
 
-from adpu.cohort.identity.ids import natural_key
-from adpu.cohort.identity.matching import Entry
-from adpu.cohort.identity.sessions import is_safe_to_show, planned_days, session_key
+from adpu.cohort.identity.ids import is_safe_to_show, natural_key, planned_days, session_key
+from adpu.cohort.identity.matching import Entry, Subject
+from adpu.cohort.identity.paths import Side
+from adpu.preprocess.stack import Stack
 from adpu.records.rows import LabelRow
+from adpu.scans.scan import Scan
 
+Stacks = dict[tuple[str, ...], Stack]  # by the names of a visit's scans
 _Item = TypeVar("_Item")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Visit:
     entries: tuple[Entry, ...]  # one volume, or pictures in slice order
-    date: datetime.date | None = field(repr=False)
-    days: float | None  # from entry to the study
-    session: str | None = field(repr=False)
+    every_scan: tuple[str, ...] = ()  # by name, with those that are not used
 
-    @classmethod
-    def of(cls, entries: Sequence[Entry]) -> "Visit":
-        date = next(filter(None, (entry.scan.acquisition.date for entry in entries)), None)
-        days = next((entry.days for entry in entries if entry.days is not None), None)
-        return cls(tuple(entries), date, days, entries[0].scan.session)
-
-    @property
-    def true_date(self) -> datetime.date | None:
-        """None if it was shifted, and so matches no table's."""
-        return next(filter(None, (e.scan.acquisition.true_date for e in self.entries)), None)
+    @cached_property
+    def scans(self) -> tuple[Scan, ...]:
+        return tuple(entry.scan for entry in self.entries)
 
     @property
     def scan_names(self) -> tuple[str, ...]:
-        return tuple(entry.scan.name for entry in self.entries)
+        return tuple(scan.name for scan in self.scans)
+
+    @property
+    def session(self) -> str | None:
+        return self.scans[0].session
+
+    @property
+    def date(self) -> datetime.date | None:
+        return next(filter(None, (scan.acquisition.date for scan in self.scans)), None)
+
+    @cached_property
+    def true_date(self) -> datetime.date | None:
+        """Its date, unless that was shifted and so matches no table's."""
+        return next(filter(None, (scan.acquisition.true_date for scan in self.scans)), None)
+
+    @cached_property
+    def days(self) -> float | None:
+        """Days from entry to the study."""
+        return next((entry.days for entry in self.entries if entry.days is not None), None)
+
+    def days_until(self, row: LabelRow) -> float | None:
+        if row.date and self.true_date:
+            return (row.date - self.true_date).days
+        return None if row.days is None or self.days is None else row.days - self.days
 
 
-def visits_of(entries: Sequence[Entry]) -> list[Visit]:
-    """Scans that no date, day or session tells apart are of one visit."""
+@dataclass(frozen=True)
+class Candidate:
+    """A person, or under the given split one side of a person, with the scans chosen so far."""
+
+    person: Subject
+    side: Side | None
+    visits: tuple[Visit, ...]
+    index: int = 0
+
+    @property
+    def chosen(self) -> Visit:
+        return self.visits[self.index]
+
+
+def visits_of(entries: Sequence[Entry]) -> tuple[Visit, ...]:
+    """Group scans into visits, in order of time. Those that nothing tells apart are of one."""
     keys = [_visit_key(entry) for entry in entries]
     times = {session: time for time, session in keys if session and time is not None}
     groups: dict[Any, list[Entry]] = defaultdict(list)
     for entry, (time, session) in zip(entries, keys, strict=True):
         groups[times.get(session) if time is None else time, session].append(entry)
-    visits = [Visit.of(_chosen(own)) for own in groups.values()]
+    visits = [Visit(_chosen(own), tuple(e.scan.name for e in own)) for own in groups.values()]
     clocks: list[Callable[[Visit], Any]] = [
         lambda visit: visit.date,
         lambda visit: visit.days,
@@ -53,7 +85,7 @@ def visits_of(entries: Sequence[Entry]) -> list[Visit]:
         lambda visit: _name_order(visit.entries[0]),
     ]
     known = [clock for clock in clocks if all(clock(visit) is not None for visit in visits)]
-    return sorted(visits, key=lambda visit: [clock(visit) for clock in known])
+    return tuple(sorted(visits, key=lambda visit: [clock(visit) for clock in known]))
 
 
 def _visit_key(entry: Entry) -> tuple[Any, Any]:
@@ -120,13 +152,6 @@ def _content_order(entry: Entry) -> bytes:
         return b""  # preprocessing excludes it, with the reason
 
 
-def days_after(row: LabelRow, date: datetime.date | None, days: float | None) -> float | None:
-    """How long after a scan the row is."""
-    if row.date and date:
-        return (row.date - date).days
-    return None if row.days is None or days is None else row.days - days
-
-
 def rows_for_visit(
     rows: Sequence[LabelRow], visit: Visit, by_session: bool, window_days: int
 ) -> list[LabelRow] | None:
@@ -139,7 +164,7 @@ def rows_for_visit(
     timeless = [row for row in rows if not (row.date or row.session or row.days is not None)]
     if not timed:
         return timeless
-    gaps = ((row, days_after(row, visit.true_date, visit.days)) for row in timed)
+    gaps = ((row, visit.days_until(row)) for row in timed)
     distance = {row: gap for row, gap in gaps if gap is not None}
     near = [row for row, gap in distance.items() if abs(gap) <= window_days]
     near = near or [row for row, gap in distance.items() if gap < 0 and row.lasting]

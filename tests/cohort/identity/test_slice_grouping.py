@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from adpu.cohort.identity.similarity import describe, flipped
+from adpu.cohort.identity.duplicates import describe, flipped
 from adpu.cohort.identity.slice_grouping import find_chains
 from tests.cohort.builders import head
 

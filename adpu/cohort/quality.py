@@ -1,9 +1,17 @@
-"""Scans that stand apart from the rest of their cohort."""
+"""Every visit's measures, and the scans that stand apart or that someone should look at."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+
+from adpu.anatomy.measures import MEASURES
+from adpu.cohort.participants import Cohort, Sample
+from adpu.preprocess.notes import GRAVE
+
+TO_CHECK = "scans-to-check.csv"
+_NO_AGE = "the person has no age, so gets no flag and no percentile"
 
 _FEWEST_TO_COMPARE = 5
 _ROBUST_Z = 4.0
@@ -17,6 +25,28 @@ _LEAST_RELATIVE_DIFFERENCE = {
     "confidence": 0.1,
 }
 _ONLY_LOW_IS_BAD = ("alignment", "confidence")
+
+
+def measures_of(visits: Sequence[Sample]) -> pd.DataFrame:
+    rows = ({"participant": v.participant, "session": v.session} | v.stack.measures for v in visits)
+    table = pd.DataFrame(rows, columns=["participant", "session", *MEASURES])
+    return table.astype(dict.fromkeys(MEASURES, float))
+
+
+def scans_to_check(cohort: Cohort, needs_age: bool) -> pd.DataFrame:
+    """First those that could not be measured, and then those that were, with a doubt."""
+    failed = cohort.table[cohort.table.scan.isin(cohort.failed)]
+    # One picture stands for all of a visit's.
+    failed = failed[~failed.duplicated(["participant", "reason"]) | (failed.participant == "")]
+    rows = [(row.participant, "", row.scan, False, row.reason) for row in failed.itertuples()]
+    for visit in cohort.visits:
+        reasons = [note for note in visit.stack.notes if note in GRAVE]
+        reasons += [_NO_AGE] * (needs_age and visit.covariates.age is None)
+        if reasons:
+            rows.append(
+                (visit.participant, visit.session, visit.scans[0].name, True, "; ".join(reasons))
+            )
+    return pd.DataFrame(rows, columns=["participant", "session", "scan", "measured", "reason"])
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from scipy import ndimage, stats
 
-from adpu.cohort.participants import Participant
-from adpu.cohort.sample import Sample
+from adpu.cohort.participants import Participant, Sample
 from adpu.preprocess.notes import ALREADY_ALIGNED, ALREADY_STRIPPED
 
 _FALSE_ALARMS = 0.01  # of cohorts, over all the tests together
@@ -51,7 +50,7 @@ def _properties(sample: Sample) -> dict[str, Any]:
     }
 
 
-def storage_warnings(participants: Sequence[Participant]) -> list[str]:
+def acquisition_warnings(participants: Sequence[Participant]) -> list[str]:
     """They name no value, since a scanner's name could identify the hospital."""
     described = [_properties(one.sample) for one in participants]
     comparisons: dict[str, list[Any]] = {

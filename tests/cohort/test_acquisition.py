@@ -3,9 +3,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from adpu.cohort.participants import Diagnosed, Participant, Stage
-from adpu.cohort.sample import Sample
-from adpu.cohort.storage import has_skull, storage_warnings
+from adpu.cohort.acquisition import acquisition_warnings, has_skull
+from adpu.cohort.participants import Diagnosed, Participant, Sample, Stage
 from adpu.preprocess.notes import ALREADY_STRIPPED
 from adpu.preprocess.pictures import crop_pictures
 from adpu.preprocess.stack import Stack
@@ -30,13 +29,13 @@ def person(diagnosed, notes=(), stage=None, **stored):
 )
 def test_a_property_that_goes_with_the_label_is_named(name, field, theirs, usual):
     cohort = [person(n < 10, **{field: theirs if n < 8 else usual}) for n in range(30)]
-    (warning,) = storage_warnings(cohort)
+    (warning,) = acquisition_warnings(cohort)
     assert f"stored: {name}." in warning
 
 
 def test_sizes_that_all_differ_are_compared_by_rank_and_stages_are_compared_too():
     cohort = [person(False, stage=Stage("s", n < 15), shape=(100 + n, 100)) for n in range(30)]
-    (warning,) = storage_warnings(cohort)
+    (warning,) = acquisition_warnings(cohort)
     assert warning.startswith("The healthy stages") and "image size" in warning
 
 
@@ -47,7 +46,7 @@ def test_false_alarms_are_rare():
         shape, bits = (int(draw.integers(3)) + 176, 256), int(draw.choice([8, 16]))
         return person(draw.random() < 0.3, shape=shape, bit_depth=bits)
 
-    assert sum(bool(storage_warnings([anyone() for _ in range(60)])) for _ in range(100)) <= 3
+    assert sum(bool(acquisition_warnings([anyone() for _ in range(60)])) for _ in range(100)) <= 3
 
 
 def test_a_skull_is_seen_in_whole_heads_and_not_in_stripped_slices(real_data):

@@ -1,4 +1,4 @@
-from adpu.cohort.outliers import find_outliers
+from adpu.cohort.quality import find_outliers
 
 
 def cohort(**last):
