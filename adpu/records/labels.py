@@ -12,8 +12,8 @@ from adpu.records.codes import DIAGNOSED, EXCLUDED, Codebook
 from adpu.records.histories import DIAGNOSIS_DATES, Values
 from adpu.records.mapped_table import MappedTable
 from adpu.records.mapping import Decision
-from adpu.records.oasis import split_visit, stated_days
 from adpu.records.other_columns import settle_columns
+from adpu.records.parsing import split_visit, stated_days
 from adpu.records.rows import LabelRow, LabelTable
 from adpu.records.settings import LabelSettings
 from adpu.records.stages import DEMENTIA_WORD, StageScale, stage_key

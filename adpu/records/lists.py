@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from adpu.errors import UserError
 from adpu.records import cells, parsing
 from adpu.records.mapped_table import Roles
-from adpu.records.oasis import split_visit
+from adpu.records.parsing import split_visit
 from adpu.records.rows import LabelRow, LabelTable
 from adpu.records.tables import Row, Table
 

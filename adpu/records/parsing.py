@@ -1,4 +1,4 @@
-"""What the text in a cell means. Each parser raises ValueError with the remedy."""
+"""What the text in a cell means. A parser that can't read it raises ValueError with the remedy."""
 
 import re
 
@@ -26,6 +26,8 @@ _OLDEST_AGE = 120
 _AGE_OR_OLDER = re.compile(
     r"(?P<before>>=?|≥|over|above)? ?(?P<years>8[5-9]|9\d|100) ?(\+|or older|and over)?"
 )
+
+OASIS_ID = re.compile(r"oas(?:is)?([1-4])_?(\d{4})(?:_(mr\d+))?")
 
 
 def number(text: str) -> float | None:
@@ -90,3 +92,17 @@ def age(text: str) -> float | None:
 
 def sex(text: str) -> str | None:
     return _SEXES.get(text.casefold())
+
+
+def split_visit(identifier: str) -> tuple[str, str | None]:
+    """OASIS writes the visit into the ID: `OAS1_0001_MR2` is `OAS1_0001` at `MR2`."""
+    match = OASIS_ID.fullmatch(identifier.casefold())
+    if match and match[3]:
+        return identifier[: match.start(3) - 1], identifier[match.start(3) :]
+    return identifier, None
+
+
+def stated_days(session: str) -> float | None:
+    """Days from entry, as OASIS-3 writes them: `d0129`."""
+    match = re.search(r"(?:^|[-_])d(\d{4})$", session.casefold())
+    return float(match[1]) if match else None

@@ -16,7 +16,7 @@ from adpu.errors import UserError
 from adpu.present.inspection import ages, render_page
 from adpu.records import mapping
 from adpu.runs import files
-from adpu.runs.disks import claimed
+from adpu.runs.locks import claimed
 from adpu.runs.records import write_default_key
 
 PAGE = "inspection.html"

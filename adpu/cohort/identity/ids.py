@@ -7,8 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from adpu.records.oasis import OASIS_ID
-from adpu.records.parsing import DAYS_IN_A_YEAR
+from adpu.records.parsing import DAYS_IN_A_YEAR, OASIS_ID
 
 _ADNI = re.compile(r"(?:adni)?(\d{3})_?s_?(\d{4,5})")
 _PLAIN = re.compile(r"(?!oas|adni)([a-z]*)0*([0-9]+)", re.IGNORECASE | re.ASCII)

@@ -22,7 +22,7 @@ from adpu.cohort.identity.paths import (
     stem,
 )
 from adpu.errors import UserError
-from adpu.records.oasis import split_visit, stated_days
+from adpu.records.parsing import split_visit, stated_days
 from adpu.records.rows import LabelRow, LabelTable
 from adpu.records.settings import LabelSettings
 from adpu.records.tables import column_key
