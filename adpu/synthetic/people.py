@@ -9,15 +9,15 @@ from adpu.errors import UserError
 
 HEALTHY = "NonDemented"
 
-# Stage: its share of the diseased, and its range of severity. A severity of 1 moves the
-# hippocampus by one standard deviation of the healthy of that age.
+# Stage: its share of the diseased, and its range of severity. `brain` says what that does.
 _STAGES = {
     "VeryMildDemented": (0.50, (0.6, 1.5)),
     "MildDemented": (0.35, (1.5, 2.4)),
     "ModerateDemented": (0.15, (2.4, 3.4)),
 }
 _YOUNG_SHARE = 0.25  # of those with no disease
-SITES = ("synthetic-A", "synthetic-B")
+SITES = ("synthetic-A", "synthetic-B", "synthetic-C")  # each has a scanner of its own
+_SPARING_SHARE = 0.2  # of the diseased
 
 OtherDisease = Literal["none", "frontal_atrophy", "hydrocephalus"]
 
@@ -34,6 +34,7 @@ class Person:
     diagnosed: bool = False
     stage: str = HEALTHY
     severity: float = 0.0
+    spares_hippocampus: bool = False
     other_disease: OtherDisease = "none"
     age: float = 74
     sex: Literal["F", "M"] = "F"
@@ -88,6 +89,7 @@ def draw_people(
             diagnosed=index in diagnosed,
             stage=stages[index],
             severity=float(severity[index]),
+            spares_hippocampus=index < diseased and random.random() < _SPARING_SHARE,
             other_disease=kinds[index % 2] if index in others else "none",
             age=_draw_age(random, index < diseased or index in others),
             sex="F" if random.random() < 0.5 else "M",

@@ -1,31 +1,17 @@
 """IXI's label maps and heads, each with its affine to the MNI template."""
 
-import enum
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 import torch
+from nibabel import affines
 from scipy import ndimage
 from torch.nn.functional import interpolate
 
-
-class Tissue(enum.IntEnum):
-    """What is painted alike. The first seven are numbered as the segmenter's structures."""
-
-    OUTSIDE = 0
-    FLUID = 1
-    VENTRICLE = 2
-    HORN = 3
-    HIPPOCAMPUS = 4
-    AMYGDALA = 5
-    TEMPORAL_CORTEX = 6
-    CORTEX = 7
-    WHITE = 8
-    STRIATUM = 9
-    THALAMUS = 10
-    CEREBELLUM = 11
+from adpu.synthetic.anatomy import Anatomy, Tissue, to_unit_cube
 
 
 MUSE = np.zeros(256, np.uint8)
@@ -68,11 +54,8 @@ _IN_CEREBRA = {
 
 
 @dataclass(frozen=True)
-class Anatomy:
-    tissues: torch.Tensor  # at 1 mm
-    swellings: torch.Tensor  # three smooth maps at 2 mm, along whose slopes atrophy moves tissue
-    from_template: torch.Tensor  # MNI millimetres to -1..1 across the two above, last axis first
-    hippocampi: torch.Tensor  # the MNI position of the left's and the right's centre
+class Subject:
+    anatomy: Anatomy
     head: torch.Tensor | None  # the real scan, white matter at 1, and the same without its brain
     head_from_template: torch.Tensor
     levels: tuple[float, float]  # the real scan's fluid and grey matter
@@ -83,13 +66,13 @@ def held_out(data: Path) -> list[str]:
     return sorted(path.name for path in (data / "ixi/heads").iterdir())[::3]
 
 
-def load_anatomies(data: Path) -> list[Anatomy]:
-    paths = [p for p in sorted((data / "ixi/label-maps").iterdir()) if p.name not in held_out(data)]
+def load_subjects(data: Path, without: Sequence[str] = ()) -> list[Subject]:
+    paths = [p for p in sorted((data / "ixi/label-maps").iterdir()) if p.name not in without]
     maps = {path.name: np.asarray(nib.load(path).dataobj).astype(np.uint8) for path in paths}
     maps = {name: labels for name, labels in maps.items() if has_sides(labels)}
     poses = _poses(list(maps.values()), data)
     return [
-        _anatomy(labels, pose, data / "ixi/heads" / name)
+        _subject(labels, pose, data / "ixi/heads" / name)
         for (name, labels), pose in zip(maps.items(), poses, strict=True)
     ]
 
@@ -120,13 +103,7 @@ def _poses(maps: list[np.ndarray], data: Path) -> list[np.ndarray]:
     return [np.linalg.lstsq(usual[used], one[used])[0].T for one in centres]
 
 
-def _to_unit(shape: tuple[int, ...], pose: np.ndarray) -> torch.Tensor:
-    size = np.array(shape)
-    scaling = np.column_stack([np.diag(2 / size), 1 / size - 1])
-    return torch.tensor((scaling @ pose)[::-1].copy(), dtype=torch.float32)
-
-
-def _anatomy(labels: np.ndarray, pose: np.ndarray, head_path: Path) -> Anatomy:
+def _subject(labels: np.ndarray, pose: np.ndarray, head_path: Path) -> Subject:
     whole = MUSE[labels]
     whole[ndimage.binary_fill_holes(whole > 0) & (whole == 0)] = Tissue.FLUID
     head, levels = None, (0.0, 0.0)
@@ -139,20 +116,9 @@ def _anatomy(labels: np.ndarray, pose: np.ndarray, head_path: Path) -> Anatomy:
     [box] = ndimage.find_objects((whole > 0).astype(np.uint8))
     tissues, boxed = np.pad(whole[box], 4), pose.copy()
     boxed[:3, 3] -= [side.start - 4 for side in box]
-    swellings = []
-    for members, sigma_mm in (((2,), 11), ((4, 5), 4), ((1, 3), 2.5)):
-        smooth = ndimage.gaussian_filter(np.isin(tissues, members).astype("f4"), sigma_mm / 2)
-        swellings.append(smooth / max(np.abs(slope).max() for slope in np.gradient(smooth, 2)))
-    hippocampi = _centres(labels)[[48, 47]] @ np.linalg.inv(pose).T
-    return Anatomy(
-        _doubled(tissues),
-        torch.from_numpy(np.stack(swellings)),
-        _to_unit(tissues.shape, boxed),
-        torch.tensor(hippocampi[:, :3], dtype=torch.float32),
-        head,
-        _to_unit(labels.shape, pose),
-        levels,
-    )
+    doubling = affines.from_matvec(2 * np.eye(3), [0.5] * 3)
+    anatomy = Anatomy.of(_doubled(tissues).numpy(), doubling @ boxed)
+    return Subject(anatomy, head, to_unit_cube(labels.shape, pose), levels)
 
 
 def _doubled(tissues: np.ndarray) -> torch.Tensor:
