@@ -221,7 +221,7 @@ class LaterDiagnosis(Record):
 
 
 class OperatingPoint(Record):
-    """With neither `flag_top` nor `recall`, each fold's prior decides."""
+    """With neither `flag_top` nor `recall`, `score.threshold.default_threshold` decides."""
 
     flag_top: int | None
     recall: float | None
@@ -229,6 +229,8 @@ class OperatingPoint(Record):
     fold_thresholds: list[float]
     threshold_range: tuple[float, float] | None  # 95%, over cohorts like this one
     withheld: str | None  # why nobody is flagged
+    given_prior: float | None = None
+    at_random: bool = False  # whether the cut may use the prevalence that the scores show
 
 
 class ReliabilityBin(Record):

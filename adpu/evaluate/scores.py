@@ -10,11 +10,12 @@ import pandas as pd
 from adpu.cohort.participants import Cohort, Participant
 from adpu.evaluate.estimates import OperatingPoint
 from adpu.evaluate.later_diagnosis import follow_up_columns
-from adpu.evaluate.operating_point import choose_operating_point, fold_cut
+from adpu.evaluate.operating_point import run_operating_point
 from adpu.learn.cross_fit import Job, Outcome
 from adpu.score.norms import AgeCurve, FoldNorms, cases_for_half
 from adpu.score.people import in_review_order, with_flags, with_owners_flags
 from adpu.score.scale import ScoreScale, to_score
+from adpu.score.threshold import default_threshold
 from adpu.score.visits import Visits
 from adpu.settings import Settings
 
@@ -103,8 +104,7 @@ def pool_folds(
 
     # Under the given split, a person on both sides is listed by their test scans.
     people = table.sort_values("fold", kind="stable").drop_duplicates("participant").sort_index()
-    cuts = [card.threshold for card in cards]
-    point = choose_operating_point(people, cuts, settings.flag_top, settings.recall)
+    point = run_operating_point(people, [card.threshold for card in cards], settings)
     table = with_flags(table, point.fold_thresholds)
     people = table.loc[people.index]
     scans, by_visit = (
@@ -138,12 +138,12 @@ def _fold_card(
         values = norms.join(values, atrophy, people)
     inside = ~people.not_within(age_range)
     scale = ScoreScale.from_undiagnosed(values[inside & ~diagnosed])
-    if settings.prior is None:
-        prior, weights = outcome.prior, matching.weights[rows] if matching else inside * 1.0
-    else:  # a given prevalence counts cases in the whole cohort
-        prior, weights = settings.prior / inside.mean(), inside * 1.0
-    estimated = settings.prior is None and settings.learner.prior_estimator != "fixed"
-    cut = fold_cut(prior, to_score(scale.standardise(values)), diagnosed, weights, estimated)
+    weights = matching.weights[rows] if matching else np.ones(len(rows))
+    prevalence = settings.prior and settings.prior / inside.mean()
+    standard = scale.standardise(values)[inside]
+    cut = to_score(
+        np.array(default_threshold(standard, diagnosed[inside], weights[inside], prevalence))
+    ).item()
     ids = tuple(cohort.participants[row].id for row in rows.tolist())
     return FoldCard(fold, scale, cut, outcome.prior, ids, settings.preprocess.version, norms)
 

@@ -7,7 +7,7 @@ import pandas as pd
 from adpu.evaluate.cautions import with_audit
 from adpu.evaluate.estimates import ColumnComparison, OperatingPoint
 from adpu.evaluate.external import without_flags_on_unusual
-from adpu.evaluate.operating_point import choose_operating_point
+from adpu.evaluate.operating_point import choose_operating_point, run_operating_point
 from adpu.evaluate.probability import calibrate_on_audit, calibrate_on_prior, with_probability
 from adpu.evaluate.summarise import earned_prevalence, reflagged_summary
 from adpu.evaluate.summary import PredictionSummary, Summary, TrainingSummary
@@ -45,8 +45,9 @@ def change_operating_point(run: RunFolder, flag_top: int | None, recall: float |
 def _point(run: RunFolder, flag_top: int | None, recall: float | None) -> OperatingPoint:
     summary, people = summary_of(run), run.participants
     if isinstance(summary, TrainingSummary):
+        rule = {"flag_top": flag_top, "recall": recall}
         cuts = [load_card(run.path, fold).threshold for fold in range(1, summary.folds + 1)]
-        return choose_operating_point(people, cuts, flag_top, recall)
+        return run_operating_point(people, cuts, settings_of(run).model_copy(update=rule))
     carried = [*summary.earlier_operating_points, summary.operating_point][0]
     assert carried
     if carried.withheld or (flag_top, recall) == (None, None):
@@ -58,7 +59,7 @@ def _point(run: RunFolder, flag_top: int | None, recall: float | None) -> Operat
             people[~people.unusual].assign(fold=people.fold.where(people.held_out)),
             True,
         )
-    return choose_operating_point(people, carried.fold_thresholds, flag_top, recall, proven)
+    return choose_operating_point(people, flag_top, recall, proven=proven)
 
 
 def store_comparisons(run: RunFolder, comparisons: dict[str, ColumnComparison]) -> RunFolder:

@@ -1,4 +1,4 @@
-"""One scale for the scores of all folds, and the threshold on it."""
+"""One scale for the scores of all folds, from 0 to 1."""
 
 from dataclasses import dataclass
 
@@ -33,25 +33,3 @@ def to_score(standard: np.ndarray) -> np.ndarray:
 
 def to_standard(scores: np.ndarray) -> np.ndarray:
     return logit(scores)
-
-
-def threshold_for(
-    prevalence: float, scores: np.ndarray, diagnosed: np.ndarray, weights: np.ndarray | None = None
-) -> float:
-    """The cut that flags as many undiagnosed people as `prevalence` says are diseased.
-
-    With `weights`, it is the prevalence in the weighted cohort.
-    """
-    weights = np.ones(len(scores)) if weights is None else weights
-    hidden = prevalence * weights.sum() - weights[diagnosed].sum()
-    others = ~diagnosed & (weights > 0)
-    from_top = weights[others][np.argsort(-scores[others])]
-    return cut_for_count(int((from_top.cumsum() - from_top / 2 < hidden).sum()), scores[others])
-
-
-def cut_for_count(count: int, scores: np.ndarray) -> float:
-    """The cut that the `count` highest scores reach."""
-    ranked = np.sort(scores)[::-1]
-    if count == 0:
-        return float(np.nextafter(ranked[0], np.inf))
-    return float(ranked[min(count, len(ranked)) - 1 : count + 1].mean())

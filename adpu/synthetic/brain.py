@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 from torch.nn.functional import interpolate
 
+from adpu.anatomy.template import load_template
 from adpu.scans.scan import Volume
 from adpu.synthetic.anatomy import Anatomy, template_anatomy
 from adpu.synthetic.painting import (
@@ -59,6 +60,14 @@ def make_brain(person: Person, effect: float = 1.0, anatomy: Anatomy | None = No
     first = (np.array([at[0] for at in centres]) - (np.array(_SHAPE) - 1) / 2) * _VOXEL_MM
     affine = affines.from_matvec(_AXES * scanner.spacing_mm, _CENTRE + _AXES @ first)
     return Volume((image * 400 * block.random.lognormal(0, 0.2)).round().numpy(), affine)
+
+
+def atrophy_mask() -> Volume:
+    """Mark, in template space, where synthetic Alzheimer's disease takes most of its tissue."""
+    template = load_template()
+    at = torch.tensor(template.millimetres()).permute(1, 2, 3, 0)
+    planted = region_weight("medial_temporal", at) + region_weight("temporoparietal", at)
+    return Volume((planted.numpy() > 0.5) & (template.brain > 0.5), template.affine)
 
 
 def region_weight(name: str, positions: Tensor) -> Tensor:

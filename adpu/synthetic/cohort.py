@@ -3,19 +3,20 @@
 import dataclasses
 import gzip
 import math
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import joblib
 import nibabel as nib
 import numpy as np
 import pandas as pd
+import torch
 
-from adpu.anatomy.template import load_template
 from adpu.errors import UserError
 from adpu.runs import files
-from adpu.synthetic.anatomy import atrophy_mask
-from adpu.synthetic.brain import make_brain
+from adpu.scans.scan import Volume
+from adpu.synthetic.anatomy import Anatomy, template_anatomy
+from adpu.synthetic.brain import atrophy_mask, make_brain
 from adpu.synthetic.people import Person, draw_people
 from adpu.synthetic.records import AS_OF, History, draw_history
 
@@ -23,13 +24,14 @@ _LABEL_COLUMNS = ["participant_id", "diagnosed", "stage", "age", "sex", "site"]
 _README = """\
 This cohort is SYNTHETIC. It holds no real person, and says nothing about real patients.
 
-adpu made it from the MNI152 template (ICBM 2009a, McConnell Brain Imaging Centre), with
+adpu made it from {source}, with
 seed {seed} and effect {effect:g}: {people} people, {diseased} diseased, {diagnosed} diagnosed.
 
 scans/               one T1-weighted brain per visit, and labels.csv
 truth.csv            the labels, with each person's planted severity and any other disease
 atrophy_mask.nii.gz  where the disease was planted, in template space
 """
+_TEMPLATE = "the MNI152 template (ICBM 2009a, McConnell Brain Imaging Centre)"
 _RECORDS_README = f"""\
 records/             a hospital's tables: scans.csv, codes.csv and people.csv
 
@@ -48,10 +50,12 @@ def make_cohort(
     other_disease_share: float = 0.0,
     effect: float = 1.0,
     records: bool = False,
+    anatomies: Sequence[Anatomy] = (),
 ) -> None:
     """Fill the new or empty folder `out`. `draw_people` and `make_brain` explain the arguments.
 
     With `records`, people have dated visits and diagnosis codes, and are followed for years.
+    People take the `anatomies` in turn; without any, all have the template's.
     """
     if not 0 <= effect < math.inf:
         raise UserError(f"effect is {effect}. Give 0 for no atrophy, 1 for the usual, or more.")
@@ -68,7 +72,11 @@ def make_cohort(
     files.make_private_folder(out / "scans")
     truth = _table_of(cohort)
     counts = {name: truth[name].sum() for name in ("diseased", "diagnosed")}
-    readme = _README.format(seed=seed, effect=effect, people=people, **counts)
+    source = f"{len(anatomies)} label maps" if anatomies else _TEMPLATE
+    anatomies = anatomies or [template_anatomy()]
+    truth["anatomy"] = np.arange(people) % len(anatomies)
+    anatomy_of = dict(zip(truth.participant_id, truth.anatomy, strict=True))
+    readme = _README.format(source=source, seed=seed, effect=effect, people=people, **counts)
     files.write_text(out / "README.txt", readme + _RECORDS_README * records)
     _write_volume(out / "atrophy_mask.nii.gz", atrophy_mask())
     visits, labels = cohort, truth[_LABEL_COLUMNS]
@@ -83,10 +91,13 @@ def make_cohort(
 
     def write_scan(person: Person) -> None:
         name = person.participant_id + f"_ses-{person.visit}" * records
-        _write_volume(out / "scans" / f"{name}_T1w.nii.gz", make_brain(person, effect).voxels)
+        brain = make_brain(person, effect, anatomies[anatomy_of[person.participant_id]])
+        _write_volume(out / "scans" / f"{name}_T1w.nii.gz", brain)
 
-    with ThreadPoolExecutor(joblib.cpu_count()) as pool:
+    threads = torch.get_num_threads()
+    with ThreadPoolExecutor(threads, "paint", torch.set_num_threads, (1,)) as pool:
         list(pool.map(write_scan, visits))
+    torch.set_num_threads(threads)
     files.write_csv(out / "truth.csv", truth.drop(columns=["seed", "visit"]).round(3))
     files.write_csv(out / "scans" / "labels.csv", labels)
 
@@ -112,10 +123,10 @@ def _write_records(folder: Path, histories: dict[str, History], labels: pd.DataF
     files.write_csv(folder / "people.csv", people)
 
 
-def _write_volume(path: Path, voxels: np.ndarray) -> None:
-    image = nib.Nifti1Image(voxels.astype(np.int16), load_template().affine)
-    image.set_sform(image.affine, code="mni")
-    image.set_qform(image.affine, code="mni")
+def _write_volume(path: Path, volume: Volume) -> None:
+    image = nib.Nifti1Image(volume.voxels.astype(np.int16), volume.affine)
+    image.set_sform(image.affine, code="scanner")
+    image.set_qform(image.affine, code="scanner")
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = b"synthetic brain made by adpu; not a real person"
     files.write_bytes(path, gzip.compress(image.to_bytes(), compresslevel=1, mtime=0))

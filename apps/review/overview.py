@@ -13,7 +13,7 @@ from adpu.present.findings import against_rivals, flagging, limits, not_scored, 
 from adpu.runs.folder import summary_of, unscored
 from adpu.runs.verdicts import load_design, unsure_in_audit
 from adpu.score.people import in_age_range, tested, with_flags
-from adpu.score.scale import threshold_for
+from adpu.score.threshold import threshold_for
 
 _OWN, _SCORE, _PREVALENCE = "The run's own", "Try a score", "Try a prevalence"
 

@@ -13,7 +13,6 @@ from torch.nn.functional import interpolate
 
 from adpu.synthetic.anatomy import Anatomy, Tissue, to_unit_cube
 
-
 MUSE = np.zeros(256, np.uint8)
 MUSE[100:] = Tissue.CORTEX
 for tissue, numbers in {

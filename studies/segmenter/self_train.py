@@ -15,23 +15,23 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from anatomies import Anatomy
+from examples import RANDOM, brightness_of, degraded, remap, seed
 from nibabel import affines
 from numpy.random import choice, rand, randint
-from painting import Block, brightness_of, remap, scanned
 from PIL import Image
 from torch import Tensor
 from torch.nn.functional import cross_entropy
-from train import BATCH, examples, loss_of, save_weights
+from train import BATCH, examples_of, loss_of, save_weights
 
 from adpu.anatomy import networks
 from adpu.anatomy.networks import OUTPUTS
 from adpu.anatomy.placement import cut_pictures, place_pictures
 from adpu.anatomy.structures import MEDIAL_TEMPORAL, Structure
 from adpu.preprocess.intensity import clear_background
+from adpu.synthetic.painting import Block
 
 ROUNDS, STEPS = 24, 48
-BLOCK, MARGIN = Block((10, 64, 64), 1.0), 4
+BLOCK, MARGIN = Block((10, 64, 64), 1.0, RANDOM), 4
 
 
 def learned_from(data: Path) -> pd.Series:
@@ -65,7 +65,7 @@ def pairs(lobe: Tensor) -> list[tuple[Tensor, Tensor]]:
         beyond = max(white + (white - grey) * 0.6, 0)
         image = remap(sharp, [0.2, 0.62, 0.98, 1.3], [fluid, grey, white, beyond]) * (sharp > 0)
     if rand() < 0.85:
-        image = scanned(image, BLOCK, thick_share=0.7) * (sharp > 0)
+        image = degraded(image, BLOCK, thick_share=0.7) * (sharp > 0)
     made = []
     for at in choice(10, 3, replace=False):
         apart = 0 if rand() < 0.3 else 2
@@ -97,7 +97,7 @@ def main() -> None:
             [lobes_of(data / "oasis1-coronal" / v) for v in ages.index], scratch / "oasis.pt"
         )
     lobes, chances = torch.load(scratch / "oasis.pt"), np.where(ages >= 60, 4.0, 1.0)
-    anatomies = [Anatomy(**one) for one in torch.load(scratch / "ixi.pt", mmap=True)]
+    anatomies = torch.load(scratch / "ixi.pt", mmap=True, weights_only=False)  # from train.py
     network, done = networks.build_network("lobe"), 0
     network.load_state_dict(torch.load(scratch / "lobe.pt", map_location="cpu")[1])
     teacher = copy.deepcopy(network).eval().requires_grad_(False)
@@ -108,10 +108,9 @@ def main() -> None:
         optimiser.load_state_dict(moments)
 
     for number in range(done, ROUNDS):
-        np.random.seed(1000 + number)
-        torch.manual_seed(1000 + number)
+        seed(1000 + number)
         half = BATCH * 2 // 3
-        painted = [one for _ in range(STEPS * half // 12) for one in examples("lobe", anatomies)]
+        painted = [one for _ in range(STEPS * half // 12) for one in examples_of("lobe", anatomies)]
         people = choice(len(lobes), STEPS * half // 3, p=chances / chances.sum())
         real = [one for person in people for one in pairs(lobes[person][choice(2)])]
         for step, rows in enumerate(np.random.permutation(STEPS * half).reshape(STEPS, half)):

@@ -14,9 +14,8 @@ from pathlib import Path
 import numpy as np
 import safetensors.torch
 import torch
-from anatomies import Anatomy, load_anatomies
-from numpy.random import choice, normal, rand, uniform
-from painting import Block, synthesise
+from anatomies import Subject, held_out, load_subjects
+from examples import RANDOM, choice, normal, rand, seed, synthesise, uniform
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 from torch.nn.functional import cross_entropy, one_hot, smooth_l1_loss
@@ -24,8 +23,9 @@ from torch.nn.functional import cross_entropy, one_hot, smooth_l1_loss
 from adpu.anatomy import networks
 from adpu.anatomy.networks import OUTPUTS, POSITION_UNIT_MM, Plane
 from adpu.anatomy.structures import Structure
+from adpu.synthetic.painting import Block
 
-BLOCKS = {"head": Block((12, 96, 96), 2.0), "lobe": Block((28, 64, 64), 1.0)}
+BLOCKS = {"head": Block((12, 96, 96), 2.0, RANDOM), "lobe": Block((28, 64, 64), 1.0, RANDOM)}
 SLICES_PER_BLOCK = {"head": 6, "lobe": 12}
 ROUNDS = {"head": 130, "lobe": 160}
 ROUND, BATCH = 768, 12
@@ -61,11 +61,11 @@ def lobe_pose() -> tuple[np.ndarray, np.ndarray, Plane]:
     return turn @ CORONAL * np.exp(normal(0, 0.05, 3) + normal(0, 0.05)), centre, Plane.CORONAL
 
 
-def examples(name: str, anatomies: list[Anatomy]) -> list[tuple[Tensor, Tensor, Tensor, int]]:
+def examples_of(name: str, anatomies: list[Subject]) -> list[tuple[Tensor, Tensor, Tensor, int]]:
     """Slices of one new block: each with its neighbours, structures, positions and plane."""
     block, heads = BLOCKS[name], [one for one in anatomies if one.head is not None]
     skull = heads[choice(len(heads))]
-    anatomy = skull if rand() < 0.4 else anatomies[choice(len(anatomies))]
+    subject = skull if rand() < 0.4 else anatomies[choice(len(anatomies))]
     axes, centre, plane = head_pose() if name == "head" else lobe_pose()
     steps = torch.tensor(axes * block.voxel_mm, dtype=torch.float32)
     indices = torch.meshgrid(*(torch.arange(n) - (n - 1) / 2 for n in block.shape), indexing="ij")
@@ -76,10 +76,10 @@ def examples(name: str, anatomies: list[Anatomy]) -> list[tuple[Tensor, Tensor, 
     mirror = torch.tensor([2.0 * side - 1, 1, 1])
     lesion = rand() < (0.1 if name == "head" else 0.02)
     image, structures = synthesise(
-        anatomy, skull, block, mirror[:, None] * steps, positions * mirror, lesion
+        subject, skull, block, mirror[:, None] * steps, positions * mirror, lesion
     )
     if name == "lobe":  # its level is counted from the person's own hippocampus
-        positions[..., 1] += HIPPOCAMPUS_Y - anatomy.hippocampi[side, 1]
+        positions[..., 1] += HIPPOCAMPUS_Y - subject.anatomy.hippocampi[side, 1]
     elif rand() < 0.04:
         image, structures = no_brain(block), torch.zeros_like(structures)
     elif rand() < 0.15:  # the field of view ends, or the face was cut away
@@ -163,8 +163,8 @@ def main() -> None:
     checkpoint, prepared, done = options.scratch / f"{name}.pt", options.scratch / "ixi.pt", 0
     options.scratch.mkdir(parents=True, exist_ok=True)
     if not prepared.exists():
-        torch.save([vars(one) for one in load_anatomies(options.data)], prepared)
-    anatomies = [Anatomy(**one) for one in torch.load(prepared, mmap=True)]
+        torch.save(load_subjects(options.data, without=held_out(options.data)), prepared)
+    anatomies = torch.load(prepared, mmap=True, weights_only=False)  # this script wrote it
     if checkpoint.exists():
         done, *states = torch.load(checkpoint)
         for part, state in zip((network, optimiser), states, strict=True):
@@ -172,10 +172,11 @@ def main() -> None:
 
     for number in range(done, rounds):
         began = time.process_time()
-        np.random.seed(number)
-        torch.manual_seed(number)
+        seed(number)
         made = [
-            one for _ in range(ROUND // SLICES_PER_BLOCK[name]) for one in examples(name, anatomies)
+            one
+            for _ in range(ROUND // SLICES_PER_BLOCK[name])
+            for one in examples_of(name, anatomies)
         ]
         painted, figures = time.process_time(), []
         for step, rows in enumerate(np.random.permutation(ROUND).reshape(-1, BATCH)):

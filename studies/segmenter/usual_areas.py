@@ -9,9 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import torch
-from anatomies import Anatomy, Tissue, load_anatomies
-from painting import labels_at
+from anatomies import held_out, load_subjects
 from train import HIPPOCAMPUS_Y
+
+from adpu.synthetic.anatomy import Anatomy, Tissue
+from adpu.synthetic.painting import labels_at
 
 LEVELS = np.arange(-114, 84, 2)
 
@@ -42,4 +44,5 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
     options = parser.parse_args()
-    usual_areas(load_anatomies(options.data)).to_csv(options.out, index=False)
+    subjects = load_subjects(options.data, without=held_out(options.data))
+    usual_areas([one.anatomy for one in subjects]).to_csv(options.out, index=False)

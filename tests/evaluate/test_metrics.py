@@ -10,7 +10,7 @@ from adpu.evaluate.metrics import (
     flags_at_cost,
     roc_points,
 )
-from adpu.score.scale import threshold_for
+from adpu.score.threshold import threshold_for
 
 
 @pytest.mark.parametrize("seed", range(5))

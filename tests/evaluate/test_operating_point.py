@@ -4,9 +4,8 @@ import pytest
 from scipy.special import expit, logit
 from scipy.stats import norm
 
-from adpu.evaluate.operating_point import choose_operating_point, fold_cut
+from adpu.evaluate.operating_point import choose_operating_point
 from adpu.score.people import with_flags
-from adpu.score.scale import threshold_for
 
 
 def cohort(shift=2.0, seed=0, size=200, diagnosed=30):
@@ -25,14 +24,19 @@ def cohort(shift=2.0, seed=0, size=200, diagnosed=30):
 
 
 def flagged(people, **rule):
-    point = choose_operating_point(people, [0.6, 0.8], **rule)
+    point = choose_operating_point(people, **rule)
     return with_flags(people, point.fold_thresholds).flagged
 
 
-def test_each_person_is_flagged_by_their_own_folds_cut():
+def test_everyone_is_flagged_by_one_cut_halfway_between_the_groups():
     people = cohort()
-    assert flagged(people).equals(people.score >= people.fold.map({1: 0.6, 2: 0.8}))
-    assert choose_operating_point(people, [0.6, 0.8]).threshold == pytest.approx(0.7)
+    standard = logit(people.score)
+    halfway = (standard[:30].mean() + np.median(standard[30:])) / 2
+    point = choose_operating_point(people)
+    assert logit(point.fold_thresholds).tolist() == pytest.approx([halfway] * 2, abs=0.01)
+    assert point.threshold_range[0] < point.threshold < point.threshold_range[1]
+    flags = flagged(people)
+    assert people.score[flags].min() > people.score[~flags].max()
 
 
 @pytest.mark.parametrize("rule", [{}, {"flag_top": 10}, {"recall": 0.8}])
@@ -56,26 +60,24 @@ def test_recall_holds_for_new_cases_and_no_known_case_sets_its_own_cut(recall, m
     known = people.score[:30].to_numpy()
     without_own = [known[i] > np.sort(np.delete(known, i))[missed - 1] for i in range(30)]
     assert flagged(people, recall=recall)[:30].tolist() == without_own
-    cuts = [choose_operating_point(cohort(2, s), [0.5] * 2, None, recall) for s in range(60)]
+    cuts = [choose_operating_point(cohort(2, s), None, recall) for s in range(60)]
     caught = np.mean([norm.sf(logit(point.threshold) - 2) for point in cuts])
     assert caught == pytest.approx(1 - missed / 31, abs=0.025)
 
 
-def test_a_weight_counts_as_that_many_people():
-    people, weights = cohort(), np.random.default_rng(1).integers(0, 4, 200)
-    scores, diagnosed = people.score.to_numpy(), people.diagnosed.to_numpy()
-    repeated = np.repeat(scores, weights), np.repeat(diagnosed, weights)
-    cut = threshold_for(0.4, scores, diagnosed, weights)
-    cases = repeated[1] | (repeated[0] >= cut)
-    assert cases.sum() == pytest.approx(0.4 * weights.sum(), abs=1.5)
+def test_a_given_prior_flags_as_many_as_it_says_are_hidden():
+    assert flagged(cohort(), given_prior=0.4)[30:].sum() == 0.4 * 200 - 30
 
 
-def test_only_an_estimated_priors_cut_is_steadied():
-    people = cohort(diagnosed=25)
-    arguments = people.score.to_numpy(), people.diagnosed.to_numpy(), np.ones(200)
-    given, steadied = (
-        logit([fold_cut(prior, *arguments, estimated) for prior in (0.2, 0.7)])
-        for estimated in (False, True)
-    )
-    assert given == pytest.approx(logit([threshold_for(p, *arguments) for p in (0.2, 0.7)]))
-    assert np.ptp(steadied) == pytest.approx(np.ptp(given) / 2)
+def test_an_estimated_prevalence_moves_the_cut_only_as_far_as_it_is_known():
+    def pull(size, shift):
+        """How far the cut goes from the default towards the true prevalence's."""
+        people = cohort(0, size=size, diagnosed=size // 20)
+        people["score"] = expit(logit(people.score) + shift * (people.index < size // 10))
+        rules = {}, {"at_random": True}, {"given_prior": 0.1}
+        default, moved, known = (
+            logit(choose_operating_point(people, **r).threshold) for r in rules
+        )
+        return (moved - default) / (known - default)
+
+    assert pull(200, 1.5) < 0.4 and pull(4000, 3) == pytest.approx(1, abs=0.35)

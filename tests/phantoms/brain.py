@@ -1,4 +1,4 @@
-"""One synthetic person's T1-weighted brain, made from the template's tissue maps."""
+"""A synthetic brain in template space, whose pose is known and which needs no segmenter."""
 
 import numpy as np
 from scipy import ndimage
@@ -6,8 +6,8 @@ from scipy.spatial.transform import Rotation
 
 from adpu.anatomy.template import SPACING_MM, load_template
 from adpu.scans.scan import Volume
-from adpu.synthetic.anatomy import load_regions, within_hippocampus
 from adpu.synthetic.people import SITES, Person
+from tests.phantoms.regions import load_regions, within_hippocampus
 
 _WHITE_MATTER_LEVEL = 400
 _WIDEST_HORN = 1.6  # in sizes of the template's hippocampus

@@ -57,16 +57,6 @@ def within_hippocampus(left: float, right: float) -> np.ndarray:
     return share
 
 
-def atrophy_mask() -> np.ndarray:
-    """The places where synthetic Alzheimer's disease takes most of the tissue that it takes."""
-    regions, template = load_regions(), load_template()
-    cortex = (np.maximum(regions.entorhinal, regions.temporoparietal) > 0.5) & (
-        template.white < 0.5
-    )
-    planted = (within_hippocampus(1.3, 1.3) > 0) | (template.from_ventricles_mm <= 4) | cortex
-    return planted & (template.brain > 0.5)
-
-
 @functools.cache
 def _hippocampal_scales() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The voxels near a hippocampus, their side, and the scale at which it reaches their points."""

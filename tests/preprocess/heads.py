@@ -15,8 +15,8 @@ from adpu.preprocess.pipeline import as_stack, build_pipeline, prepare_stacks
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.scans.scan import Scan, Volume
 from adpu.scans.settings import ScanSettings
-from adpu.synthetic.brain import make_brain
 from adpu.synthetic.people import Person
+from tests.phantoms.brain import make_brain
 
 
 @functools.cache

@@ -5,6 +5,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import nibabel as nib
 import pandas as pd
 import pytest
 from scipy.special import logit
@@ -14,8 +15,9 @@ from adpu.cli import main
 from adpu.runs.folder import settings_of, summary_of
 from adpu.runs.verdicts import Verdict, audit_results, read_verdicts, record_verdicts, seen_by
 from adpu.settings import read_settings
-from adpu.synthetic.cohort import make_cohort
+from adpu.synthetic.people import Person
 from tests.cohorts import write_pictures
+from tests.phantoms.brain import make_brain
 
 RELEASED = Path(__file__).with_name("released")
 
@@ -62,10 +64,25 @@ def test_format_1_still_gives_its_own_scores(old, tmp_path):
 def test_a_coronal_run_for_age_still_gives_its_own_scores_and_measures(tmp_path):
     run = adpu.load_run(RELEASED / "config-2")
     assert (settings_of(run).format_version, run.summary["for_age"]) == (2, True)
-    make_cohort(tmp_path / "new", people=40, prevalence=0.5, diagnosed_share=0.4, effect=3, seed=5)
-    scans = tmp_path / "new" / "scans"
-    for path in sorted(scans.glob("*.nii.gz"))[3:]:
-        path.unlink()
+    scans = tmp_path / "scans"
+    scans.mkdir()
+    people = [  # the first three of its cohort
+        Person("sub-001", 3155339611689193768, severity=0.0, age=68, sex="M", site="synthetic-B"),
+        Person("sub-002", 3192311785623565638, severity=0.0, age=72, sex="M", site="synthetic-A"),
+        Person(
+            "sub-003",
+            894784574920406084,
+            severity=2.460802712958056,
+            age=75,
+            sex="M",
+            site="synthetic-B",
+        ),
+    ]
+    for person in people:
+        brain = make_brain(person, effect=3)
+        image = nib.Nifti1Image(brain.voxels.astype("i2"), brain.affine)
+        nib.save(image, scans / f"{person.participant_id}_T1w.nii.gz")
+    pd.DataFrame(people)[["participant_id", "age", "sex"]].to_csv(scans / "labels.csv", index=False)
     again = run.predict(scans, tmp_path / "out", labels=scans / "labels.csv")
     both = run.participants.merge(again, on="participant")
     assert len(both) == 3

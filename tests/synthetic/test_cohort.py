@@ -20,13 +20,11 @@ def test_the_folder_holds_each_person_and_says_that_they_are_synthetic(tmp_path)
     assert labels.equals(truth[list(labels)])
     assert (truth.diseased.sum(), truth.diagnosed.sum()) == (2, 1)
     assert "SYNTHETIC" in (tmp_path / "README.txt").read_text()
-    mask = nib.load(tmp_path / "atrophy_mask.nii.gz")
     for person, row in zip(draw_people(4, prevalence=0.5, seed=2), truth.itertuples(), strict=True):
         image = nib.load(tmp_path / "scans" / f"{row.participant_id}_T1w.nii.gz")
         assert row.stage == person.stage and image.get_data_dtype() == np.int16
         assert b"synthetic" in image.header["descrip"].item()
         np.testing.assert_array_equal(image.get_fdata(), make_brain(person).voxels)
-        np.testing.assert_array_equal(image.affine, mask.affine)
 
 
 def test_the_seed_fixes_every_byte(tmp_path):

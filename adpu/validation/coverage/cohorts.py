@@ -8,10 +8,9 @@ import pandas as pd
 from scipy.special import expit, gammaincinv
 
 from adpu.evaluate.estimates import OperatingPoint
-from adpu.evaluate.operating_point import choose_operating_point, fold_cut
-from adpu.learn.priors.bbe import best_bin_share
+from adpu.evaluate.operating_point import choose_operating_point
 from adpu.score.people import with_flags
-from adpu.score.scale import to_score, to_standard
+from adpu.score.scale import to_score
 
 FOLDS = 5
 _DIAGNOSED_SHARE = 0.4  # of the diseased
@@ -120,13 +119,5 @@ def flagged_cohort(
     people = draw_cohort(regime, regime.people, generator)
     while people.diagnosed.sum() < FOLDS:  # adpu refuses such a cohort
         people = draw_cohort(regime, regime.people, generator)
-    standard, cuts = to_standard(people.score.to_numpy()), []
-    for training in people.fold.to_numpy() != np.arange(1, FOLDS + 1)[:, None]:
-        training &= ~people.outside_age_range.to_numpy()
-        own, known = standard[training], people.diagnosed.to_numpy()[training]
-        anchors = generator.permutation(own[known])[: max(1, round(_ANCHOR_SHARE * known.sum()))]
-        prior = known.mean() + (~known).mean() * best_bin_share(anchors, own[~known])
-        scores = to_score(own + _OPTIMISM * known)
-        cuts.append(fold_cut(prior, scores, known, np.ones(len(own)), estimated=True))
-    point = choose_operating_point(people, cuts, regime.flag_top, regime.recall)
+    point = choose_operating_point(people, regime.flag_top, regime.recall)
     return with_flags(people, point.fold_thresholds), point

@@ -3,9 +3,9 @@ import pytest
 from scipy import ndimage
 
 from adpu.cohort.identity.duplicates import SHAPE, find_duplicates, match_signatures, signature
-from adpu.synthetic.brain import make_brain
 from adpu.synthetic.people import draw_people
 from tests.cohort.builders import head
+from tests.phantoms.brain import make_brain
 
 
 def signatures(stacks):
