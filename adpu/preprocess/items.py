@@ -1,6 +1,6 @@
 """What the network is shown of a visit's slices, and how its maps go back onto them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -29,8 +29,8 @@ class WholeSlices:
         self.size = (settings.height, settings.width)
 
     def of(self, stack: Stack) -> Any:
-        """A sequence of (height, width) items."""
-        return stack.slices
+        """List the stack's (height, width) items."""
+        return _Items(len(stack.slices), lambda number: stack.slices[number])
 
     def onto_slices(self, maps: np.ndarray) -> np.ndarray:
         return maps
@@ -49,7 +49,7 @@ class TemporalLobes(WholeSlices):
         self.size = (80, 96)
 
     def of(self, stack: Stack) -> Any:
-        return _Lobes(stack)
+        return _Items(2 * len(stack.slices), lambda number: _lobe(stack, number))
 
     def onto_slices(self, maps: np.ndarray) -> np.ndarray:
         small = maps.reshape(-1, 2, 40, _ZOOM, 48, _ZOOM).mean(axis=(3, 5))
@@ -70,21 +70,25 @@ def network_items(settings: PreprocessSettings) -> WholeSlices:
     return TemporalLobes(settings) if settings.view == "coronal" else WholeSlices(settings)
 
 
-class _Lobes(Sequence[np.ndarray]):
-    """Made on demand, so that a large cohort stays on disk."""
+class _Items(Sequence[np.ndarray]):
+    """A visit's items, each made when it is asked for, so that a large cohort stays on disk."""
 
-    def __init__(self, stack: Stack) -> None:
-        self._slices, self._tissue = stack.slices, stack.tissue
+    def __init__(self, count: int, item: Callable[[Any], np.ndarray]) -> None:
+        self._count, self._item = count, item
 
     def __len__(self) -> int:
-        return 2 * len(self._slices)
+        return self._count
 
     def __getitem__(self, number: Any) -> Any:
-        level, side = divmod(number, 2)
-        if self._tissue is not None:
-            lobe = self._tissue[level, side].astype(np.float32)
-        else:  # version 1 shows the pixels
-            lobe = self._slices[level, :, :: 1 - 2 * side][LOBE].astype(np.float32)
-            lobe = ndimage.gaussian_filter(lobe.clip(_DARKEST, 1.2), _BLUR_MM)
-        image = torch.from_numpy(lobe)[None, None]
-        return interpolate(image, scale_factor=_ZOOM, mode="bilinear")[0, 0].numpy()
+        return self._item(number)
+
+
+def _lobe(stack: Stack, number: int) -> np.ndarray:
+    level, side = divmod(number, 2)
+    if (tissue := stack.tissue) is not None:
+        lobe = tissue[level, side].astype(np.float32)
+    else:  # version 1 shows the pixels
+        lobe = stack.slices[level, :, :: 1 - 2 * side][LOBE].astype(np.float32)
+        lobe = ndimage.gaussian_filter(lobe.clip(_DARKEST, 1.2), _BLUR_MM)
+    image = torch.from_numpy(lobe)[None, None]
+    return interpolate(image, scale_factor=_ZOOM, mode="bilinear")[0, 0].numpy()

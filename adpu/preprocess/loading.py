@@ -1,23 +1,23 @@
-"""The first step of preprocessing: MONAI's `LoadImaged`, with adpu's checked reader."""
+"""The first steps of preprocessing: loading with adpu's checked reader, and the background."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from monai.data import ImageReader
-from monai.transforms import LoadImaged
+from monai.data import ImageReader, MetaTensor
+from monai.transforms import LoadImaged, MapTransform
 from monai.utils import ensure_tuple
 
 from adpu.anatomy.placement import view_of_picture
 from adpu.errors import UnusableScan, UserError
-from adpu.preprocess.intensity import above_background, clear_background
+from adpu.preprocess.intensity import above_background, clear_background, without_salt_and_pepper
 from adpu.preprocess.pictures import fit_into
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.scans import pictures, volume_files
 from adpu.scans.discovery import find_scans
 from adpu.scans.reading import read_picture, read_volume
-from adpu.scans.scan import Scan
+from adpu.scans.scan import Scan, Volume
 from adpu.scans.settings import ScanSettings
 
 IMAGE = "image"
@@ -35,7 +35,7 @@ class UnusableScans(UnusableScan):
 
 
 def read_each(scans: Sequence[Scan], read: Callable[[Scan], _Read]) -> list[_Read]:
-    """Tries them all before it raises, so that every bad picture is named at once."""
+    """Read every scan before raising, so that all the bad pictures are named at once."""
     values, reasons = [], {}
     for scan in scans:
         try:
@@ -48,8 +48,7 @@ def read_each(scans: Sequence[Scan], read: Callable[[Scan], _Read]) -> list[_Rea
 
 
 class ScanReader(ImageReader):
-    """Reads one visit: a volume, or pictures as (slice, row, column). It needs `scans` only where
-    discovery has already told which files they are."""
+    """Reads one visit: a volume, or pictures as (slice, row, column). Give `scans` if known."""
 
     def __init__(self, settings: ScanSettings, clear: Clear, scans: Sequence[Scan] = ()) -> None:
         self._settings, self._clear, self._scans = settings, clear, scans
@@ -89,7 +88,7 @@ class ScanReader(ImageReader):
 
 
 class LoadScand(LoadImaged):
-    """Never falls back on MONAI's own readers, which merge patients and misorder slices.
+    """Loads a visit, never by MONAI's own readers, which merge patients and misorder slices.
 
     It adds the "view": the settings' or, where they leave it open, what the pictures show.
     """
@@ -106,13 +105,26 @@ class LoadScand(LoadImaged):
         if view == "auto" and not (view := shown_view(scans, self.scans, self.device) or ""):
             raise UnusableScan("it looks neither coronal nor axial, so give the view")
         clear = clear_background if view == "coronal" else above_background
-        return super().__call__(data, reader or ScanReader(self.scans, clear, scans)) | {
-            "view": view
-        }
+        loaded = super().__call__(data, reader or ScanReader(self.scans, clear, scans))
+        return loaded | {"view": view}
+
+
+class RemoveBackgroundd(MapTransform):
+    """Sets a volume's background to 0. Pictures were cleared one by one as they were read."""
+
+    def __call__(self, data: Any) -> dict[str, Any]:
+        if not data[IMAGE].meta["is_volume"]:
+            return data
+        voxels = without_salt_and_pepper(above_background(as_volume(data[IMAGE]).voxels))
+        return {**data, IMAGE: MetaTensor(voxels[None]).copy_meta_from(data[IMAGE])}
+
+
+def as_volume(image: MetaTensor) -> Volume:
+    return Volume(image.as_tensor().numpy()[0], image.affine.numpy())
 
 
 def shown_view(pictures: Sequence[Scan], settings: ScanSettings, device: str) -> str | None:
-    """The view of a visit's middle picture, by its pixels. None if they don't say."""
+    """Tell the view of a visit's middle picture by its pixels; None if they don't say."""
     try:
         picture = clear_background(read_picture(pictures[len(pictures) // 2], settings))
     except UnusableScan:

@@ -2,32 +2,51 @@
 
 import hashlib
 import json
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, Protocol
 
 import joblib
 import torch
-from monai.transforms import Compose, MapTransform, Orientationd
+from monai.transforms import Compose, Orientationd
 from threadpoolctl import threadpool_limits
 
+from adpu.anatomy.measures import VOLUMES
 from adpu.anatomy.segmentation import Segmentation
 from adpu.errors import UnusableScan, UserError
-from adpu.preprocess import transforms
-from adpu.preprocess.cache import load_refusal, load_stack, store_refusal, store_stack
-from adpu.preprocess.loading import IMAGE, LoadScand, UnusableScans, read_each
+from adpu.preprocess.cache import load_facts, load_stack, store_facts, store_stack
+from adpu.preprocess.loading import (
+    IMAGE,
+    LoadScand,
+    RemoveBackgroundd,
+    UnusableScans,
+    as_volume,
+    read_each,
+)
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.stack import Stack
-from adpu.preprocess.version1 import steps
-from adpu.preprocess.views import Slicesd, as_stack
+from adpu.preprocess.version1.steps import FittedSlicesd, FitTemplated
+from adpu.preprocess.views import Segmentd, Slicesd, as_stack
 from adpu.scans.scan import Scan, Volume
 from adpu.scans.settings import ScanSettings
 from adpu.scans.volume_files import STATED_ORIENTATION
 
-_MOST_WORKERS = 8  # each holds a few copies of one scan in memory
-# Given a visit's scans, their voxels as read, their segmentation, and whether that is sound.
-Keep = Callable[[Sequence[Scan], Volume, Segmentation, bool], None]
+_MOST_WORKERS = 16  # each holds a few copies of one scan in memory
+_QUICKLY_HASHED_BYTES = 2**20
+_COARSEST_CLOCK_SECONDS = 3  # a disk may give two writes within this time the same stamp
+
+
+class Keep(Protocol):
+    """Takes the segmentations, which the cache of stacks doesn't hold. Any thread may call it."""
+
+    def has(self, scans: Sequence[Scan], key: str) -> bool:
+        """Say whether this visit's is kept already, so that its cache entry may be used."""
+
+    def add(self, key: str, scan: Volume, found: Segmentation) -> None:
+        """Keep a segmentation, sound or not, with the voxels as they were read."""
 
 
 class Preprocessing(Compose):
@@ -35,7 +54,7 @@ class Preprocessing(Compose):
         try:
             return super().__call__(*arguments, **options)
         except RuntimeError as error:  # MONAI's wrapping would hide the message
-            if isinstance(error.__cause__, UserError | MemoryError):
+            if isinstance(error.__cause__, UserError | MemoryError | RuntimeError):
                 raise error.__cause__ from None
             raise
 
@@ -43,19 +62,14 @@ class Preprocessing(Compose):
 def build_pipeline(
     scan_settings: ScanSettings, settings: PreprocessSettings, device: str = "cpu"
 ) -> Compose:
-    bias_field = transforms.EstimateBiasFieldd(settings)
-    middle: list[MapTransform]
-    if settings.version == 1:
-        middle = [steps.AlignToTemplated(settings), bias_field, steps.MaskBraind(settings)]
-    else:
-        middle = [transforms.Segmentd(settings, device), bias_field]
+    first_version = settings.version == 1
     return Preprocessing(
         [
             LoadScand(scan_settings, settings, device),
             Orientationd(IMAGE, "RAS", labels=(("L", "R"), ("P", "A"), ("I", "S"))),
-            transforms.RemoveBackgroundd(settings),
-            *middle,
-            steps.FittedSlicesd(settings) if settings.version == 1 else Slicesd(settings),
+            RemoveBackgroundd(IMAGE),
+            FitTemplated(settings) if first_version else Segmentd(device),
+            FittedSlicesd(settings) if first_version else Slicesd(settings),
         ]
     )
 
@@ -68,10 +82,10 @@ def prepare_stacks(
     device: str = "cpu",
     keep: Keep | None = None,
 ) -> list[Stack | dict[str, str]]:
-    """A stack for each visit: its one volume, or its pictures in order.
+    """Make a stack of each visit, which is one volume or its pictures in order.
 
     A visit with unusable scans gives {scan name: reason} instead; drop those and call again.
-    With `keep`, the cache is not read, since it holds no segmentation.
+    Each core takes a visit at a time, so some are read while a GPU segments others.
     """
     pipeline = build_pipeline(scan_settings, settings, device)
 
@@ -86,7 +100,7 @@ def prepare_stacks(
     # Threads, because torch, ITK, NumPy, zlib and hashlib release the interpreter's lock, and a new
     # process would spend seconds importing torch. The libraries' own threads would fight these.
     results, threads = [], torch.get_num_threads()
-    workers = max(1, min(joblib.cpu_count(), _MOST_WORKERS, len(visits)))
+    workers = max(1, min(joblib.cpu_count() + (device != "cpu"), _MOST_WORKERS, len(visits)))
     pool = ThreadPoolExecutor(workers, "scan", torch.set_num_threads, (max(1, threads // workers),))
     with threadpool_limits(1, "blas"), pool:
         try:
@@ -102,33 +116,55 @@ def prepare_stacks(
 def _cached(
     scans: Sequence[Scan], pipeline: Compose, settings: PreprocessSettings, keep: Keep | None
 ) -> Stack:
-    digests = read_each(scans, _digest)
-    fingerprint = hashlib.sha256(b"".join(digests)).hexdigest()
+    fingerprint = _fingerprint(scans)
     key = _cache_key(scans[0], fingerprint, settings)
-    if not keep and (cached := load_stack(key)) and cached.measures:  # early entries have none
-        return cached
-    if not keep and (refusal := load_refusal(key)):
-        raise UnusableScan(refusal)
+    if not keep or keep.has(scans, key):
+        if (cached := load_stack(key)) and _is_complete(cached):
+            return cached
+        if refusal := load_facts(key).get("refusal"):
+            raise UnusableScan(refusal)
     loaded = pipeline({IMAGE: scans[0].files[0], "scans": scans}, end=1)
     # A scan that is still being copied in must not be cached under its earlier content.
-    if read_each(scans, _digest) != digests:
+    if _fingerprint(scans) != fingerprint:
         raise UnusableScan("it changed while it was being read")
-    found = stack = None
     try:
-        prepared = pipeline(loaded, start=1, end=len(pipeline.transforms) - 1)
-        found = prepared.get("segmentation")
-        stack = as_stack(pipeline(prepared, start=len(pipeline.transforms) - 1))
+        last = len(pipeline.transforms) - 1
+        prepared = pipeline(loaded, start=1, end=last)
+        if keep and (found := prepared.get("segmentation")):
+            keep.add(key, as_volume(loaded[IMAGE]), found)
+        stack = as_stack(pipeline(prepared, start=last))
     except UnusableScan as error:
-        store_refusal(key, str(error))  # searching in vain for a brain is the slowest case
+        store_facts(key, {"refusal": str(error)})  # a vain search for a brain is the slowest case
         raise
-    finally:
-        if keep and found:
-            keep(scans, transforms.as_volume(loaded[IMAGE]), found, stack is not None)
     return store_stack(key, replace(stack, fingerprint=fingerprint))
 
 
+def _is_complete(stack: Stack) -> bool:
+    """Whether the entry has every measure of its kind, which an early one may not."""
+    volumes = [name in stack.measures for name in VOLUMES]
+    return bool(stack.measures) and any(volumes) == all(volumes)
+
+
+def _fingerprint(scans: Sequence[Scan]) -> str:
+    """Hash the files' content. Large files are read again only when the disk says they changed."""
+    key = None
+    with suppress(OSError):  # `_digest` says what is wrong
+        files = [(str(path), path.stat()) for scan in scans for path in scan.files]
+        age = time.time() - max(max(one.st_mtime, one.st_ctime) for _, one in files)
+        size = sum(one.st_size for _, one in files)
+        if size > _QUICKLY_HASHED_BYTES and age > _COARSEST_CLOCK_SECONDS:
+            key = _hash([(p, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for p, s in files])
+    if key and (known := load_facts(key, "fingerprint")):
+        return known["fingerprint"]
+    fingerprint = hashlib.sha256(b"".join(read_each(scans, _digest))).hexdigest()
+    with suppress(UserError):  # a cache that is filled already may be read-only
+        if key:
+            store_facts(key, {"fingerprint": fingerprint}, "fingerprint")
+    return fingerprint
+
+
 def _digest(scan: Scan) -> bytes:
-    """Sorted, so that renaming the files of a series changes nothing."""
+    """Hash each file. They are sorted, so that renaming the files of a series changes nothing."""
     digests = []
     for path in scan.files:
         try:
@@ -140,7 +176,7 @@ def _digest(scan: Scan) -> bytes:
 
 
 def _cache_key(scan: Scan, fingerprint: str, settings: PreprocessSettings) -> str:
-    """Only the settings that reach this kind of scan, so that a change spares the other kinds."""
+    """Hash the content with only those settings that reach this kind of scan."""
     if scan.kind == "picture":
         recipe = settings.model_dump(include={"height", "width", "crop"})
     else:
@@ -148,5 +184,8 @@ def _cache_key(scan: Scan, fingerprint: str, settings: PreprocessSettings) -> st
         recipe["stated"] = [note for note in scan.notes if note.startswith(STATED_ORIENTATION)]
     if (view := settings.view_of(scan.kind != "picture")) != "axial":  # older keys have no view
         recipe["view"] = view
-    identity = [settings.version, scan.kind, fingerprint, recipe]
+    return _hash([settings.version, scan.kind, fingerprint, recipe])
+
+
+def _hash(identity: object) -> str:
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()

@@ -11,9 +11,9 @@ PREPROCESSING_VERSION = 2
 
 @dataclass(frozen=True)
 class Stack:
-    """`slices` is (count, height, width) float16: background 0, white matter near 1."""
+    """A visit's slices and measures. Keep the stack, not its images, which stay in the cache."""
 
-    slices: np.ndarray  # memory-mapped from the cache
+    slices: np.ndarray  # (count, height, width) float16: background 0, white matter near 1
     dark_share: float  # the share of fluid: the tissue-volume rival's score
     to_source: np.ndarray | None = None  # (slice, row, column) to the source's RAS+ millimetres
     quality: dict[str, float] = field(default_factory=dict)

@@ -1,4 +1,7 @@
-"""The last step of preprocessing, which cuts the slices of the coronal or the axial view."""
+"""The last steps of preprocessing: segmenting, and cutting the coronal or the axial view.
+
+Slices are cut from the scan's own voxels, so that nothing is interpolated twice.
+"""
 
 from dataclasses import replace
 from typing import Any
@@ -7,31 +10,52 @@ import numpy as np
 import torch
 from monai.data import MetaTensor
 from monai.transforms import InvertibleTransform, MapTransform
+from scipy.spatial.transform import Rotation
 
 from adpu.anatomy import quality
-from adpu.anatomy.geometry import resample, rigid_part, spacing_mm, to_itk
+from adpu.anatomy.geometry import regrid, rigid_part, spacing_mm
 from adpu.anatomy.measures import measure
-from adpu.anatomy.template import CENTRE_MM
+from adpu.anatomy.segmentation import Segmentation, segment_head, segment_pictures
+from adpu.anatomy.structures import Structure
+from adpu.anatomy.template import CENTRE_MM, load_template
 from adpu.errors import UnusableScan
 from adpu.preprocess import notes
 from adpu.preprocess.coronal import coronal_slices
-from adpu.preprocess.loading import IMAGE
+from adpu.preprocess.loading import IMAGE, as_volume
 from adpu.preprocess.pictures import crop_pictures
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.stack import Stack
-from adpu.preprocess.transforms import TemplateFit, as_volume, head_notes
-from adpu.preprocess.volumes import cut_volume
+from adpu.preprocess.volumes import TemplateFit, cut_volume
 from adpu.scans.scan import Volume
 
 # The template's brain measures 181 by 145 mm, and is larger than most people's.
 _AXIAL_BOX_MM = (196.0, 168.0)
 _AXIAL_CENTRE_MM = (0.0, -17.0)
 _PLAIN_FACTS = ("dark_share", "quality", "measures", "tissue", "pose", "slab", "weighting")
+_STEEPEST_TILT_DEGREES = 60
+_ALIGNED_WITHIN = 3.5  # degrees, and millimetres
+
+
+class Segmentd(MapTransform):
+    """Segments a volume, or coronal pictures. Raises UnusableScan if it finds no brain."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__(IMAGE)
+        self.device = device
+
+    def __call__(self, data: Any) -> dict[str, Any]:
+        scan = as_volume(data[IMAGE])
+        if data[IMAGE].meta["is_volume"]:
+            return {**data, "segmentation": segment_head(scan, self.device)}
+        if data["view"] == "coronal":
+            return {**data, "segmentation": segment_pictures(scan.voxels, self.device)}
+        return data
 
 
 class Slicesd(MapTransform, InvertibleTransform):
-    """Gives an image of (1, slice, row, column), whose affine leads to the scan's millimetres or,
-    for pictures, to their own (slice, row, column). Raises UnusableScan if the segmentation failed.
+    """Cuts the view, as (1, slice, row, column). Raises UnusableScan if the segmentation failed.
+
+    The image's affine leads to the scan's millimetres or to the pictures' own (slice, row, column).
     """
 
     def __init__(self, settings: PreprocessSettings) -> None:
@@ -39,9 +63,8 @@ class Slicesd(MapTransform, InvertibleTransform):
         self.settings = settings
 
     def cut(self, scan: Volume, view: str, data: dict[str, Any]) -> Stack:
-        """Takes what the earlier steps left in `data` out of it."""
-        fit, found = data.pop("fit", None), data.pop("segmentation", None)
-        if found is None:
+        """Check, measure and cut the scan, taking the segmentation out of `data`."""
+        if (found := data.pop("segmentation", None)) is None:
             return self.axial(scan, None)
         checked, slab = quality.check(found), self.settings.slab_mm
         if checked.failure:
@@ -53,20 +76,26 @@ class Slicesd(MapTransform, InvertibleTransform):
         if view == "coronal":
             stack = coronal_slices(scan, found, slab, self.settings.mask_brain)
         else:
-            stack = self.axial(scan, fit)
-        remarks = head_notes(found, checked) if found.is_volume else ()
-        sizes = {"spacing_mm": float(spacing_mm(scan.affine).max())} if found.is_volume else {}
-        return replace(
-            stack,
-            measures=measures,
-            notes=remarks
-            + (notes.WIDE_VENTRICLES,) * quality.ventricles_out_of_proportion(measures),
-            quality={"contrast": stack.quality["contrast"]}
-            | {"confidence": checked.confidence, "coverage": checked.coverage}
-            | sizes,
-            pose=found.pose,
-            weighting=quality.weighting(found),
-        )
+            stack = self.axial(scan, self._fit(scan, found))
+        facts = {"contrast": stack.quality["contrast"]}
+        facts |= {"confidence": checked.confidence, "coverage": checked.coverage}
+        remarks: tuple[str, ...] = ()
+        if found.is_volume:
+            facts["spacing_mm"] = float(spacing_mm(scan.affine).max())
+            remarks = _head_notes(found, checked)
+        if quality.ventricles_out_of_proportion(measures):
+            remarks += (notes.WIDE_VENTRICLES,)
+        stack = replace(stack, measures=measures, notes=remarks, quality=facts)
+        return replace(stack, pose=found.pose, weighting=quality.weighting(found))
+
+    def _fit(self, scan: Volume, found: Segmentation) -> TemplateFit:
+        pose, template = found.pose if self.settings.align else np.eye(4), load_template()
+        fit = TemplateFit(scan, pose, self.settings.correct_bias)
+        if self.settings.mask_brain:
+            inside = 1 - found.head.shares[Structure.OUTSIDE]
+            inside = found.head.on_grid(inside, pose @ template.affine, template.t1.shape)
+            fit.brain = (3 * inside).clip(0, 1)
+        return fit
 
     def axial(self, scan: Volume, fit: TemplateFit | None) -> Stack:
         """Cut slices from below upwards, with the front at the top and the left on the left."""
@@ -99,14 +128,14 @@ class Slicesd(MapTransform, InvertibleTransform):
             raise ValueError("pictures have no position in space, so there is no way back")
         grid = self.pop_transform(maps)["extra_info"]
         affine = np.asarray(grid["affine"])
-        voxels = resample(to_itk(as_volume(maps)), affine, tuple(grid["shape"]))
+        voxels = regrid(as_volume(maps), affine, tuple(grid["shape"]))
         image = MetaTensor(np.ascontiguousarray(voxels)[None]).copy_meta_from(maps)
         image.affine = torch.as_tensor(affine)
         return {**data, IMAGE: image}
 
 
 def as_stack(result: dict[str, Any]) -> Stack:
-    """What the pipeline gave, in the form that is cached."""
+    """Convert what the pipeline gave to the form that is cached."""
     image = as_volume(result[IMAGE])
     return Stack(
         slices=image.voxels,
@@ -118,7 +147,7 @@ def as_stack(result: dict[str, Any]) -> Stack:
 
 
 def axial_grid(settings: PreprocessSettings) -> np.ndarray:
-    """From (slice, row, column) to the template."""
+    """Make the affine from the axial view's (slice, row, column) to the template."""
     x, y = _AXIAL_CENTRE_MM
     pixel = max(_AXIAL_BOX_MM[0] / settings.height, _AXIAL_BOX_MM[1] / settings.width)
     step = (settings.slab_top_mm - settings.slab_bottom_mm) / settings.slices
@@ -130,3 +159,21 @@ def axial_grid(settings: PreprocessSettings) -> np.ndarray:
             [0, 0, 0, 1],
         ]
     )
+
+
+def orientation_notes(pose: np.ndarray) -> tuple[str, ...]:
+    return (notes.DOUBTFUL_ORIENTATION,) * (_tilt_degrees(pose) > _STEEPEST_TILT_DEGREES)
+
+
+def _head_notes(found: Segmentation, checked: quality.Quality) -> tuple[str, ...]:
+    shift_mm = float(np.linalg.norm(found.pose[:3] @ [*CENTRE_MM, 1] - CENTRE_MM))
+    applies = {
+        notes.ALREADY_ALIGNED: max(shift_mm, _tilt_degrees(found.pose)) < _ALIGNED_WITHIN,
+        notes.ALREADY_STRIPPED: not quality.has_scalp(found),
+        notes.BRAIN_CUT_OFF: not checked.is_whole,
+    }
+    return orientation_notes(found.pose) + tuple(note for note in applies if applies[note])
+
+
+def _tilt_degrees(pose: np.ndarray) -> float:
+    return float(np.degrees(Rotation.from_matrix(rigid_part(pose, CENTRE_MM)[:3, :3]).magnitude()))

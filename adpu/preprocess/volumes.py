@@ -1,4 +1,6 @@
-"""Cutting a slab of slices from a volume: the same anatomy in everyone."""
+"""Cutting the same slab of pixels from every volume, with the coil's shading removed."""
+
+import itertools
 
 import numpy as np
 import SimpleITK as sitk
@@ -7,26 +9,81 @@ from monai.transforms import Resize
 from scipy import ndimage
 
 from adpu.anatomy.geometry import resample, shrink, spacing_mm, to_itk
-from adpu.anatomy.template import SPACING_MM, load_template
+from adpu.anatomy.template import CENTRE_MM, SPACING_MM, load_template
 from adpu.errors import UnusableScan
 from adpu.preprocess import intensity
 from adpu.preprocess.stack import Stack
-from adpu.preprocess.transforms import TemplateFit
 from adpu.scans.scan import Volume
 
 _LEAST_COVERAGE = 0.95
 _THICKEST_SLICE_MM = 4.0
 _FINEST_SAMPLING_MM = 0.6
+_RADIUS_MM, _LARGEST_LOG_GAIN, _ROUNDS = 80.0, 1.0, 8  # of the bias field
+
+
+class BiasField:
+    """The white-matter level across a head on the template's grid; with `flat`, one level.
+
+    It is a quadratic fitted to white matter alone, too stiff to follow a wide ventricle or a thin
+    cortex, so dividing by it can't hide atrophy.
+    """
+
+    def __init__(self, fitted: np.ndarray, flat: bool) -> None:
+        template = load_template()
+        white = (template.white > 0.9) & template.beyond_ventricles() & (fitted > 0)
+        if white.sum() < 100:
+            raise UnusableScan("it is blank where the brain's white matter should be")
+        # The template's own white matter is darker in the brain stem and near the cortex.
+        usual = template.t1[white] / np.median(template.t1[white])
+        logs = np.log(fitted[white] / usual)[::3].astype(np.float64)
+        self._log_level = float(np.median(logs))
+        terms = np.stack(_terms(template.millimetres()[:, white][:, ::3]), axis=1)
+        self._weights = np.zeros(terms.shape[1])
+        for _ in range(0 if flat else _ROUNDS):
+            # Fluid, grey matter and lesions in the template's white matter are outliers.
+            residuals = logs - self._log_level - terms @ self._weights
+            spread = 3 * np.median(np.abs(residuals)) + 1e-6
+            trust = 1 / (1 + (residuals / spread) ** 2)
+            self._weights = np.linalg.lstsq(
+                terms * trust[:, None], (logs - self._log_level) * trust, rcond=1e-3
+            )[0]
+
+    def at(self, template_mm: np.ndarray) -> np.ndarray:
+        """White matter's intensity at positions (3, ...)."""
+        weights = self._weights.tolist()
+        log_gain = sum(w * term for w, term in zip(weights, _terms(template_mm), strict=True))
+        return np.exp(self._log_level + np.clip(log_gain, -_LARGEST_LOG_GAIN, _LARGEST_LOG_GAIN))
+
+
+def _terms(template_mm: np.ndarray) -> list[np.ndarray]:
+    x, y, z = ((template_mm[axis] - float(CENTRE_MM[axis])) / _RADIUS_MM for axis in range(3))
+    pairs = itertools.combinations_with_replacement((np.ones_like(x), x, y, z), 2)
+    return [first * second for first, second in pairs]
+
+
+class TemplateFit:
+    """A volume on the template's grid, from which a slab gets its brightness and its mask.
+
+    `pose` stretches the template onto the brain: it leads from its millimetres to the scan's.
+    """
+
+    def __init__(self, volume: Volume, pose: np.ndarray, correct_bias: bool) -> None:
+        template, overview = load_template(), to_itk(shrink(volume, SPACING_MM))
+        uneven = resample(overview, pose @ template.affine, template.t1.shape)
+        self.pose, self.bias_field = pose, BiasField(uneven, flat=not correct_bias)
+        self.fitted = (uneven / self.bias_field.at(template.millimetres())).astype(np.float32)
+        self.brain: np.ndarray | None = None  # the mask, if there is to be one
+        self.similarity = 0.0
+        self.notes: tuple[str, ...] = ()
 
 
 def cut_volume(
     volume: Volume, fit: TemplateFit, placing: np.ndarray, grid: np.ndarray, shape: tuple[int, ...]
 ) -> Stack:
-    """`grid` runs from (slice, row, column) to the template, and `placing` from there to the scan.
+    """Cut a slab. Raises UnusableScan unless the volume covers it.
 
-    Raises UnusableScan unless the volume covers the slab.
+    `grid` runs from (slice, row, column) to the template, and `placing` from there to the scan.
     """
-    assert fit.bias_field
     inside = _slab_interior(grid, shape[0])
     coverage = _coverage(fit.fitted, inside, moved=not np.array_equal(fit.pose, np.eye(4)))
     to_source = placing @ grid
@@ -55,7 +112,7 @@ def _slab_interior(grid: np.ndarray, slices: int) -> np.ndarray:
 
 
 def _coverage(fitted: np.ndarray, inside: np.ndarray, moved: bool) -> float:
-    """Zeros count as missing, since resampling pads a short scan with them."""
+    """The share of the slab that was scanned. Resampling pads a short scan with zeros."""
     coverage = float(np.mean(ndimage.maximum_filter(fitted > 0, size=(3, 3, 1))[inside]))
     if not coverage >= _LEAST_COVERAGE:
         remedy = "" if moved else "; with align off, it must be in MNI152 space already"

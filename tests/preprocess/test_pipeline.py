@@ -1,9 +1,14 @@
 import dataclasses
 import errno
 import os
+import shutil
 import subprocess
 import sys
+import threading
+import time
+import tracemalloc
 from pathlib import Path
+from unittest.mock import Mock
 
 import monai
 import nibabel as nib
@@ -11,8 +16,9 @@ import numpy as np
 import pytest
 
 import adpu
-from adpu.errors import UserError
-from adpu.preprocess import cache, loading, pipeline
+from adpu.errors import UnusableScan, UserError
+from adpu.preprocess import cache, loading, pipeline, views
+from adpu.preprocess.items import network_items
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.stack import Stack
 from adpu.scans.discovery import find_scans
@@ -99,7 +105,7 @@ def test_a_damaged_entry_is_rebuilt(folder, pictures, damage):
 def test_the_cache_is_private_and_holds_no_name(folder, pictures, volume):
     prepare(pictures, volume)
     found = [folder, *folder.rglob("*")]
-    assert len(found) == 4 and not any(path.stat().st_mode & 0o077 for path in found)
+    assert len(found) >= 4 and not any(path.stat().st_mode & 0o077 for path in found)
     everything = b"".join(path.read_bytes() for path in found if path.is_file())
     assert not any(word in everything for word in (b"Smith", b"Jones", bytes(folder.parent)))
 
@@ -126,12 +132,100 @@ def test_a_full_disk_is_a_user_error_and_leaves_nothing(folder, pictures, monkey
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_stacks_are_mapped_and_hold_no_file_open(folder):
-    stack = Stack(np.ones((16, 112, 96), np.float16), 0.0)
+@pytest.mark.parametrize("view", ["axial", "coronal"])
+def test_a_cohort_holds_no_pixels_and_no_file_open_or_mapped(folder, view):
+    def stack(number):
+        slices, tissue = np.full((10, 144, 160), number), np.full((10, 2, 40, 48), number)
+        return cache.store_stack(f"{number:064x}", Stack(slices, 0.0, tissue=tissue))
+
+    items = network_items(PreprocessSettings(view=view))
     before = len(list(Path("/proc/self/fd").iterdir()))
-    held = [cache.store_stack(f"{number:064x}", stack) for number in range(40)]
+    tracemalloc.start()
+    held = [items.of(stack(number)) for number in range(40)]
+    own_bytes = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert [one[len(one) - 1].mean(dtype=float) for one in held] == list(range(40))
+    assert own_bytes < 40 * 20_000  # an entry has 540,000
     assert len(list(Path("/proc/self/fd").iterdir())) <= before
-    assert Path("/proc/self/maps").read_text().count(str(folder)) == len(held)
+    assert str(folder) not in Path("/proc/self/maps").read_text()
+
+
+def test_a_cache_that_is_emptied_during_a_run_is_a_user_error(folder, pictures):
+    [stack] = prepare(pictures)
+    shutil.rmtree(folder)
+    with pytest.raises(UserError, match="emptied"):
+        stack.slices.mean()
+
+
+def test_adding_scans_reads_only_those(tmp_path, monkeypatch):
+    monkeypatch.setattr(pipeline, "_QUICKLY_HASHED_BYTES", 0)
+    monkeypatch.setattr(pipeline, "_COARSEST_CLOCK_SECONDS", -1)
+    visits = [
+        [picture_scan(tmp_path / f"{n}.png", disc(radius=15 + n % 30, level=100 + n // 30))]
+        for n in range(130)
+    ]
+    first = keys(*visits[:30])
+    opened, open_path = set(), Path.open
+
+    def noting(path, *arguments, **options):
+        opened.add(path)
+        return open_path(path, *arguments, **options)
+
+    decoded = Mock(wraps=loading.read_picture)
+    monkeypatch.setattr(Path, "open", noting)
+    monkeypatch.setattr(loading, "read_picture", decoded)
+    assert keys(*visits)[:30] == first
+    assert {path.name for path in opened if path.suffix == ".png"} == {
+        f"{n}.png" for n in range(30, 130)
+    }
+    assert decoded.call_count == 100
+
+
+def test_an_edit_that_keeps_the_size_and_the_date_is_noticed(volume, monkeypatch):
+    monkeypatch.setattr(pipeline, "_COARSEST_CLOCK_SECONDS", 0.02)
+    [path] = volume[0].files
+    time.sleep(0.05)
+    before, stamp = pipeline._fingerprint(volume), path.stat()
+    path.write_bytes(path.read_bytes()[:-1] + b"\x01")
+    os.utime(path, ns=(stamp.st_atime_ns, stamp.st_mtime_ns))
+    time.sleep(0.05)
+    assert pipeline._fingerprint(volume) != before
+
+
+def test_a_scan_is_read_while_another_is_segmented(tmp_path, monkeypatch):
+    """The second is read only once the first is in the segmenter, which waits for that."""
+    segmenting, read = threading.Event(), threading.Event()
+    overlapped, read_volume = [], loading.read_volume
+
+    def reading(scan, settings):
+        if scan.name == "1.nii":
+            overlapped.append(segmenting.wait(10))
+            read.set()
+        return read_volume(scan, settings)
+
+    def segment(volume, device):
+        segmenting.set()
+        overlapped.append(read.wait(10))
+        raise UnusableScan(device)
+
+    monkeypatch.setattr(loading, "read_volume", reading)
+    monkeypatch.setattr(views, "segment_head", segment)
+    monkeypatch.setattr(pipeline.joblib, "cpu_count", lambda: 1)
+    visits = [
+        [volume_scan(tmp_path / f"{n}.nii", moved(brain(), motion((n, 0, 0))))] for n in (0, 1)
+    ]
+    results = pipeline.prepare_stacks(visits, ScanSettings(), PreprocessSettings(), device="cuda:1")
+    assert results == [{"0.nii": "cuda:1"}, {"1.nii": "cuda:1"}] and overlapped == [True] * 3
+
+
+def test_a_segmentation_is_made_again_only_if_it_was_not_kept(volume):
+    kept = {}
+    keep = Mock(has=lambda _, key: key in kept)
+    keep.add.side_effect = lambda key, scan, found: kept.update({key: scan.voxels.shape})
+    [stack] = prepare(volume, view="coronal")
+    for _ in range(2):
+        pipeline.prepare_stacks([volume], ScanSettings(), PreprocessSettings(), keep=keep)
+    assert kept == {stack.cache_key: brain().voxels.shape} and keep.add.call_count == 1
 
 
 def test_each_unusable_scan_is_named_and_the_rest_go_on(tmp_path, pictures, volume):

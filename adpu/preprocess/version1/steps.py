@@ -5,57 +5,57 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from monai.transforms import MapTransform
 
 from adpu.anatomy.geometry import mirror, shrink
 from adpu.anatomy.segmentation import require_field_of_view
 from adpu.anatomy.template import SPACING_MM
 from adpu.errors import UnusableScan
 from adpu.preprocess.coronal import SHAPE, TO_MNI
-from adpu.preprocess.loading import IMAGE
+from adpu.preprocess.loading import IMAGE, as_volume
 from adpu.preprocess.notes import ALREADY_ALIGNED, ALREADY_STRIPPED, BRAIN_CUT_OFF
+from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.stack import Stack
-from adpu.preprocess.transforms import TemplateFit, VolumeTransform, as_volume, orientation_notes
 from adpu.preprocess.version1 import coronal
 from adpu.preprocess.version1.alignment import TemplateAligner
 from adpu.preprocess.version1.masking import blank_brain_ml, brain_mask, has_scalp
 from adpu.preprocess.version1.slice_registration import find_placement, refine_placement
-from adpu.preprocess.views import Slicesd
-from adpu.preprocess.volumes import cut_volume
+from adpu.preprocess.views import Slicesd, orientation_notes
+from adpu.preprocess.volumes import TemplateFit, cut_volume
 from adpu.scans.scan import Volume
 
 _MOST_BLANK_ML = 3  # sound heads show under 0.5; the fit shrinks to hide most of a cut
 _SPARE_SLICES = 3  # at each end of a volume's coronal slab, since the finer fit may move it
 
 
-class AlignToTemplated(VolumeTransform):
-    """Raises UnusableScan unless the volume is a T1-weighted brain."""
+class FitTemplated(MapTransform):
+    """Fits the template to a volume, and masks it. Raises UnusableScan unless it is a T1 brain."""
 
-    def changes(self, data: dict[str, Any]) -> dict[str, Any]:
-        volume = as_volume(data[IMAGE])
+    def __init__(self, settings: PreprocessSettings) -> None:
+        super().__init__(IMAGE)
+        self.settings = settings
+
+    def __call__(self, data: Any) -> dict[str, Any]:
+        if not data[IMAGE].meta["is_volume"]:
+            return data
+        volume, settings = as_volume(data[IMAGE]), self.settings
         require_field_of_view(volume)
         aligner = TemplateAligner(shrink(volume, SPACING_MM))
-        pose, notes = np.eye(4), orientation_notes(np.eye(4))
-        if self.settings.align and aligner.is_aligned():
-            notes = (ALREADY_ALIGNED,)
-        elif self.settings.align:
-            pose = aligner.find_brain()
-            notes = orientation_notes(pose)
-        return {"fit": TemplateFit.of(volume, pose, aligner.similarity(pose), notes)}
-
-
-class MaskBraind(VolumeTransform):
-    def changes(self, data: dict[str, Any]) -> dict[str, Any]:
-        fit = data["fit"]
+        aligned = settings.align and aligner.is_aligned()
+        as_it_lies = aligned or not settings.align
+        pose = np.eye(4) if as_it_lies else aligner.find_brain()
+        fit = TemplateFit(volume, pose, settings.correct_bias)
+        fit.similarity = aligner.similarity(pose)
+        fit.notes = (ALREADY_ALIGNED,) if aligned else orientation_notes(pose)
         stripped = not has_scalp(fit.fitted)
         # A brain that was not fitted keeps its own size, and a small one leaves a blank rim.
-        unfitted = ALREADY_ALIGNED in fit.notes or not self.settings.align
-        if blank_brain_ml(fit.fitted, 14 if stripped and unfitted else 3) > _MOST_BLANK_ML:
-            fit = replace(fit, notes=(*fit.notes, BRAIN_CUT_OFF))
+        if blank_brain_ml(fit.fitted, 14 if stripped and as_it_lies else 3) > _MOST_BLANK_ML:
+            fit.notes += (BRAIN_CUT_OFF,)
         if stripped:
-            return {"fit": replace(fit, notes=(*fit.notes, ALREADY_STRIPPED))}
-        return {
-            "fit": replace(fit, brain=brain_mask(fit.fitted) if self.settings.mask_brain else None)
-        }
+            fit.notes += (ALREADY_STRIPPED,)
+        elif settings.mask_brain:
+            fit.brain = brain_mask(fit.fitted)
+        return {**data, "fit": fit}
 
 
 class FittedSlicesd(Slicesd):
