@@ -117,6 +117,9 @@ class Summary(Performance, Description):
     recentred: bool = False
     frozen: Performance | None = None  # before this site re-centred, or chose its own flags
 
+    def as_json(self) -> dict[str, Any]:
+        return super().as_json() | {"split": self.split}  # which says the kind, even by default
+
     @property
     def is_external(self) -> bool:
         """Whether the models were trained on another cohort than this."""
@@ -142,11 +145,14 @@ class TrainingSummary(Summary):
 class EvaluationSummary(Summary):
     """From `adpu evaluate`. Unusual scans count, since leaving them out would flatter."""
 
+    split: str = EVALUATED
+
 
 class PredictionSummary(Summary):
     """From `adpu predict`. Nobody's truth is known, so it has no measure of accuracy."""
 
     flags_unusual_scans = False
+    split: str = PREDICTED
 
 
 def read_summary(stored: dict[str, Any]) -> Summary:
