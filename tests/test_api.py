@@ -113,7 +113,7 @@ def test_options_reach_their_settings():
     for function in (adpu.train, adpu.Run.predict, adpu.Run.evaluate):
         every = options.changes_from(dict.fromkeys(options.options_of(function), 1))
         assert set(every) <= set(type(options.settings_from({})).model_fields)
-    assert options.sources_from("scans", {"measures": "own.csv"}).measures.name == "own.csv"
+    assert options.sources_from("scans", {"measures": ["own.csv"]}).measures[0].name == "own.csv"
 
 
 def test_a_prediction_is_a_dataframe_and_a_run(small_run, tmp_path):

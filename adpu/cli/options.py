@@ -21,7 +21,8 @@ Out = Annotated[Path, usual("A new folder for the results.", "DIR")]
 ConfigFile = Annotated[Path | None, options.expert("A TOML file of settings.", "FILE")]
 
 _TYPED_AS: dict[Any, Any] = {
-    **dict.fromkeys((options.PathLike, options.Table, options.Configuration), Path),
+    options.PathLike: Path,
+    options.Configuration: Path,
     options.Tables: list[Path],
     options.Texts: list[str],
     options.Date: str,

@@ -21,7 +21,7 @@ class Sources:
     labels: tuple[Path, ...] = ()
     pseudonym_key: Path | None = None
     mapping: Path | None = None
-    measures: Path | None = None  # a table of the user's own volumes
+    measures: tuple[Path, ...] = ()  # tables of the user's own volumes
     # From the run that scores these scans: the key that adpu made for it, and the IDs it shows.
     default_key: Path | None = None
     shown_ids: tuple[str, ...] = ()

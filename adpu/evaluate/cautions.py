@@ -21,8 +21,12 @@ def performance_cautions(summary: Summary) -> list[str]:
     cautions, auc, peers = [], headline_auc(summary), summary.comparable
     among = f" among people alike in {' and '.join(peers.matched_on)}" if peers else ""
     if auc and auc.low <= 0.5:
-        cautions.append(f"The scores are not shown to be better than chance{among}: AUC {_text(auc)}.")
-    if (excess := peers and peers.pooled_excess) and (excess.low > 0 or excess.value > _NOTABLE_EXCESS):
+        cautions.append(
+            f"The scores are not shown to be better than chance{among}: AUC {_text(auc)}."
+        )
+    if (excess := peers and peers.pooled_excess) and (
+        excess.low > 0 or excess.value > _NOTABLE_EXCESS
+    ):
         cautions.append(f"The pooled AUC is flattered by who is compared. Report the one{among}.")
     cautions += _confounding(summary) + _age(summary)
     if not all(rival.beaten for rival in summary.rivals.values()):

@@ -101,7 +101,7 @@ def how_many(summary: Summary) -> str:
             f"{interval(audit.estimates['undiagnosed_cases'], '.0f')} cases among the undiagnosed."
         )
     assumed = "If the diagnosed are a random draw from the diseased, the prevalence"
-    if (share := getattr(prior, "in_age_range", None)) and is_informative(share):
+    if (share := prior.in_age_range) and is_informative(share):
         return f"{assumed} among the {share.n:,} people of their ages is {interval(share)}."
     if prior.identified:
         return f"{assumed} is {interval(prior)}."

@@ -183,13 +183,11 @@ def audit_table(audit: Audit) -> TextTable:
 def prevalence_table(summary: Summary) -> TextTable:
     prior = summary.prior
     rows = [
-        ("Prevalence at the ages of the diagnosed", interval(getattr(prior, "in_age_range", None))),
+        ("Prevalence at the ages of the diagnosed", interval(prior.in_age_range)),
         ("Prevalence in the whole cohort", interval(prior)),
         ("Cases among the undiagnosed", interval(prior.undiagnosed_cases, ".0f")),
     ]
-    note = (
-        "These hold if the diagnosed, whom a prevalence includes, are a random draw of the cases."
-    )
+    note = "If the diagnosed, whom a prevalence includes, are a random draw from the diseased."
     return TextTable(["From the scores alone", "Estimate"], rows, note)
 
 
@@ -209,9 +207,8 @@ def table_one(summary: Summary) -> TextTable:
         for title, each in counts.items()
         if any(each)
     ]
-    return TextTable(
-        ["Table 1", *map(str.capitalize, summary.characteristics)], rows * bool(groups)
-    )
+    header = ["Table 1", *map(str.capitalize, summary.characteristics)]
+    return TextTable(header, rows if groups else [])
 
 
 def specificity_table(found: Performance) -> TextTable:

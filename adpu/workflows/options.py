@@ -99,7 +99,7 @@ class InspectOptions(PreprocessOptions, total=False):
 
 
 class ScoringOptions(CohortOptions, DeviceOption, total=False):
-    measures: Annotated[Table, usual("Your own volumes, which join the score.", "TABLE")]
+    measures: Annotated[Tables, usual("Your own volumes, for the score. Repeatable.", "TABLE")]
 
 
 class NewScanOptions(ScoringOptions, total=False):
@@ -184,7 +184,7 @@ def sources_from(mri_dir: PathLike, options: Mapping[str, Any]) -> "Sources":
         labels=tuple(map(Path, options.get("labels") or ())),
         pseudonym_key=path_or_none(options.get("pseudonym_key")),
         mapping=path_or_none(options.get("mapping")),
-        measures=path_or_none(options.get("measures")),
+        measures=tuple(map(Path, options.get("measures") or ())),
     )
 
 
