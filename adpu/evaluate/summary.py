@@ -135,7 +135,7 @@ class TrainingSummary(Summary):
     """From `adpu train`. `split` is as in its settings."""
 
     scored_by = "a model that never saw them"
-    default_threshold = "halfway between the undiagnosed's median and the diagnosed's mean"
+    default_threshold = "the one that training set"
 
     @property
     def names_training_people(self) -> bool:

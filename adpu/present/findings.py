@@ -24,7 +24,7 @@ def findings(summary: Summary) -> list[str]:
 
 def limits(summary: Summary) -> list[str]:
     found = [one for one in summary.warnings if not _SAID_ELSEWHERE.match(one)]
-    if (earlier := summary.earlier_operating_points) and earlier[0] != summary.operating_point:
+    if (earlier := summary.earlier_operating_points) and earlier[0].threshold != summary.threshold:
         found.insert(0, "Who is flagged was chosen after training, with the results in view.")
     return found
 
@@ -63,8 +63,10 @@ def flagging(summary: Summary) -> str:
     point, share = summary.operating_point, summary.without_reference.share_of_undiagnosed_flagged
     if point and point.withheld:
         return "Nobody is flagged, because the score was not shown to be better than chance."
+    others = summary.cohort.undiagnosed - (share.n if share else 0)
+    unjudged = f"No flag either way for {others:,} undiagnosed, because of their scans or ages."
     if not share:
-        return "No undiagnosed person could be given a flag either way."
+        return unjudged if others else "Everyone is diagnosed, so there is nobody to flag."
     text = f"It flags {round(share.value * share.n):,} of {share.n:,} undiagnosed people for review"
     known, audited = summary.metrics_among_undiagnosed, summary.audit and summary.audit.estimates
     if is_informative(found := known.get("sensitivity")):
@@ -77,9 +79,7 @@ def flagging(summary: Summary) -> str:
     if audited and is_informative(right := audited.get("positive_predictive_value")):
         return f"{text}, of whom {interval(right)} are diseased by the chart review."
     text += ", and how many of those flags are right is not known."
-    if not summary.flags_unusual_scans and (others := summary.cohort.undiagnosed - share.n):
-        text += f" No flag either way for {others:,} more, because of their scans or ages."
-    return text
+    return text if summary.flags_unusual_scans or not others else f"{text} {unjudged}"
 
 
 def against_rivals(summary: Summary) -> str:

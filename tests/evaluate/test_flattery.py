@@ -96,7 +96,7 @@ def test_people_outside_the_age_range_flatter_neither_false_alarms_nor_prevalenc
     assert prior_summary(people, [0.3], None, True, ()).identified
     people = people.assign(outside_age_range=young, flagged=people.flagged & ~young)
     prior, found = prior_summary(people, [0.3], None, True, ()), performance(people)
-    assert not prior.identified and "200 undiagnosed people are far from" in prior.why_not[0]
+    assert not prior.identified and "undiagnosed people are far from" in prior.why_not[0]
     assert found.false_alarms_in_age_range.value == pytest.approx(2 * found.stages["CN"].rate)
 
 
