@@ -14,7 +14,7 @@ MovedScans = Annotated[
 ]
 
 
-class Method(StrEnum):
+class MapMethod(StrEnum):
     HIRESCAM = "hirescam"
     GRADCAM = "gradcam"
     GRADCAM_PLUS_PLUS = "gradcam++"
@@ -29,7 +29,7 @@ def explain(
         list[str] | None, Option(metavar="ID", help="Only this person. Repeatable.")
     ] = None,
     method: Annotated[
-        Method | None,
+        MapMethod | None,
         Option(case_sensitive=False, help="The kind of map.", show_default="hirescam"),
     ] = None,
     layer: Annotated[

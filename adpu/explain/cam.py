@@ -8,7 +8,8 @@ the package weighs the difference from typical activations instead, and nothing 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -22,14 +23,20 @@ from adpu.learn.networks import ImageClassifier, OwnBody
 _METHODS = {"gradcam": GradCAM, "gradcam++": GradCAMPlusPlus, "hirescam": HiResCAM}
 _DEPTHS = 4
 _SLICES_AT_ONCE = 16
-_BLUR_SHARE = 0.03  # of the image's width; gradients alternate in sign from one cell to the next
-_HEAD_ABOVE = 0.05
+_BLUR_SHARE = 0.03  # of the image's height
+_FAINT = 1e-3  # a difference in brightness, where white matter is near 1
+HEAD_ABOVE = 0.05
 _UNIT_PERCENTILE = 99
 _SLICES_FOR_UNIT = 3  # from each reference person
 
 
+class Typical(NamedTuple):
+    images: np.ndarray  # (slices, height, width)
+    activations: np.ndarray  # (slices, channels, rows, columns)
+
+
 def matching_slices(count: int, among: int) -> np.ndarray:
-    """For each of `count` slices, the one at the same relative height in a stack of `among`."""
+    """Match each of `count` slices to the one at its relative height in a stack of `among`."""
     return ((np.arange(count) + 0.5) * among / count).astype(int)
 
 
@@ -45,46 +52,51 @@ class CamExtractor:
 
     @property
     def is_frozen(self) -> bool:
-        """If so, its activations are the same in every fold's model."""
+        """Whether the layer's activations are the same in every fold's model."""
         return self._module in set(self.classifier.frozen.modules())
 
-    def typical_activations(self, stacks: Sequence[np.ndarray]) -> np.ndarray:
-        """The mean over people, (slices, channels, rows, columns), at each height of the stack."""
+    def typical(self, stacks: Sequence[np.ndarray]) -> Typical:
+        """Average these people's images and activations, at each height of the stack."""
         count = int(np.median([len(stack) for stack in stacks]))
-        total = np.zeros(1, np.float32)
+        stacks = [stack[matching_slices(count, len(stack))] for stack in stacks]
         with torch.no_grad(), self._hooked("gradcam") as cam:
-            for stack in stacks:
-                parts = []
-                for images in _batches(stack[matching_slices(count, len(stack))]):
-                    cam.activations_and_grads(images)
-                    parts.append(cam.activations_and_grads.activations[0].numpy())
-                total = total + np.concatenate(parts)
-        return total / len(stacks)
 
-    def signed_maps(self, slices: np.ndarray, typical: np.ndarray, method: str) -> np.ndarray:
-        """(slices, height, width): positive where a difference from `typical` raises the score."""
-        beside = typical[matching_slices(len(slices), len(typical))]
-        return self._to_pixels(self.cell_maps(slices, beside, method), slices.shape[1:])
+            def activations(images: Tensor) -> np.ndarray:
+                cam.activations_and_grads(images)
+                return cam.activations_and_grads.activations[0].numpy()
 
-    def unit(self, stacks: Sequence[np.ndarray], typical: np.ndarray, method: str) -> float:
-        """The map value that is passed in only 1% of the area of these people's heads."""
+            total = sum(np.concatenate([*map(activations, _batches(one))]) for one in stacks)
+        return Typical(np.mean(stacks, axis=0, dtype=np.float32), np.divide(total, len(stacks)))
+
+    def signed_maps(
+        self, stack: np.ndarray, typical: Typical, method: str, only: Any = np.s_[:]
+    ) -> np.ndarray:
+        """Map a stack, or `only` some slices: positive where a difference raises the score."""
+        slices, beside = stack[only], matching_slices(len(stack), len(typical.images))[only]
+        cells = self.cell_maps(slices, typical.activations[beside], method)
+        blur = partial(ndimage.gaussian_filter, axes=(1, 2))
+        # A cell responds to its neighbours' pixels too, so it often lights where nothing differs.
+        # Its value goes to the pixels in its reach, by how much each differs; the total is kept.
+        reach = np.divide(slices.shape[1:], cells.shape[1:])
+        differs = blur(np.abs(slices - typical.images[beside]), _BLUR_SHARE * slices.shape[1])
+        per_difference = self._to_pixels(cells, slices.shape[1:]) / blur(differs + _FAINT, reach)
+        return blur(per_difference, reach) * (differs + _FAINT)
+
+    def unit(self, stacks: Sequence[np.ndarray], typical: Typical, method: str) -> float:
+        """Find the map value that is passed in only 1% of the area of these people's heads."""
         values = []
         for number, stack in enumerate(stacks):
             heights = (np.arange(_SLICES_FOR_UNIT) + number / len(stacks)) / _SLICES_FOR_UNIT
             chosen = np.unique((heights * len(stack)).astype(int))
-            beside = typical[matching_slices(len(stack), len(typical))[chosen]]
-            maps = self._to_pixels(self.cell_maps(stack[chosen], beside, method), stack.shape[1:])
-            values.append(maps[stack[chosen] > _HEAD_ABOVE])
+            maps = self.signed_maps(stack, typical, method, chosen)
+            values.append(maps[stack[chosen] > HEAD_ABOVE])
         unit = float(np.percentile(np.concatenate(values), _UNIT_PERCENTILE))
         if not unit > 0:
-            raise UserError(
-                f"At layer {self.layer}, this model's maps are blank for the people that set "
-                "their scale. Choose another layer."
-            )
+            raise UserError(f"This model's maps are blank at layer {self.layer}. Choose another.")
         return unit
 
     def cell_maps(self, slices: np.ndarray, typical: np.ndarray, method: str) -> np.ndarray:
-        """On the layer's own grid. `typical` has an entry for each of `slices`."""
+        """Map on the layer's own grid. `typical` has activations for each of `slices`."""
         maps, done = [], 0
         with torch.enable_grad(), self._hooked(method) as cam:
             record = cam.activations_and_grads
@@ -145,8 +157,8 @@ class CamExtractor:
         return output.permute(0, 3, 1, 2) if getattr(body, "output_fmt", "") == "NHWC" else output
 
     def _to_pixels(self, cells: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
-        """A ResNet's padding centres cell i on pixel i × stride. Plain resizing would put it half
-        a cell lower and further right, which at layer 3 is 14 mm."""
+        """Enlarge cells. A ResNet's padding centres cell i on pixel i × stride, where plain
+        resizing would put it half a cell lower and further right."""
         for axis, pixels in enumerate(size, start=1):
             count, position = cells.shape[axis], np.arange(pixels)
             if self._is_resnet:
@@ -155,8 +167,7 @@ class CamExtractor:
                 place = (position + 0.5) * count / pixels - 0.5
             blend = np.array([np.interp(place, np.arange(count), one) for one in np.eye(count)])
             cells = np.moveaxis(np.moveaxis(cells, axis, -1) @ blend, -1, axis)
-        blur = _BLUR_SHARE * size[1]
-        return ndimage.gaussian_filter(cells.astype(np.float32), (0, blur, blur))
+        return cells.astype(np.float32)
 
 
 def _batches(slices: np.ndarray) -> tuple[Tensor, ...]:

@@ -1,13 +1,14 @@
 """A scan for a person to read: at its own resolution, upright, and without the face."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from nibabel import affines
 from scipy import ndimage
 
-from adpu.anatomy.geometry import mirror, resample, rigid_part, spacing_mm, to_itk
+from adpu.anatomy.geometry import mirror, regrid, rigid_part, spacing_mm
+from adpu.anatomy.segmentation import Segmentation
+from adpu.anatomy.structures import MEDIAL_TEMPORAL, Structure
 from adpu.anatomy.template import CENTRE_MM, load_template
 from adpu.preprocess.coronal import TO_MNI
 from adpu.preprocess.intensity import above_background
@@ -25,26 +26,31 @@ _MARGIN_PIXELS = 4
 _FINEST_MM = 0.4  # finer voxels are the scanner's interpolation, and too many for a browser
 _RADIOLOGICAL_CORONAL = np.array([[0, 0, -1], [1, 0, 0], [0, -1, 0]])  # axes to RAS+
 
-Sides = Literal["known", "assumed", "unknown"]
-
 
 @dataclass(frozen=True)
 class Shown:
-    """`slices` is (count, rows, columns) bytes, with the patient's right on the left."""
+    """A scan as (count, rows, columns) bytes, with the patient's right on the left."""
 
     slices: np.ndarray
-    sides: Sides
     start: int  # the slice to open on
     to_source: np.ndarray  # from (slice, row, column) to where the stack's own affine leads
     affine: np.ndarray | None = None  # of a volume: to upright mm from between the hippocampi
 
     def place(self, values: np.ndarray, to_source: np.ndarray) -> np.ndarray:
-        """Values on a stack's grid, such as a map, on this one; 0 outside the stack."""
-        return resample(to_itk(Volume(values, to_source)), self.to_source, self.slices.shape)
+        """Resample values from a stack's grid, such as a map, onto this one; 0 outside it."""
+        return regrid(Volume(values, to_source), self.to_source, self.slices.shape)
+
+
+def probability_of(
+    structure: Structure, found: Segmentation, to_source: np.ndarray, shape: tuple[int, ...]
+) -> np.ndarray:
+    """Resample a structure's probability onto a grid. Its outline is drawn where that is 0.5."""
+    parts = found.lobes if structure in MEDIAL_TEMPORAL else [found.head]
+    return np.sum([one.on_grid(one.shares[structure], to_source, shape) for one in parts], axis=0)
 
 
 def show_volume(volume: Volume, stack: Stack, settings: PreprocessSettings) -> Shown:
-    """Coronal slices, turned as the stack was and never stretched."""
+    """Cut coronal slices, turned as the stack was and never stretched."""
     template, pose = load_template(), _pose(stack, settings)
     upright = rigid_part(pose, CENTRE_MM)
     upright[:3, 3] = affines.apply_affine(pose, _BETWEEN_HIPPOCAMPI_MM)
@@ -63,35 +69,29 @@ def show_volume(volume: Volume, stack: Stack, settings: PreprocessSettings) -> S
     _, y, z = template.millimetres()
     margin = np.where((y > 20) & (z < 10), _MARGIN_AT_FACE_MM, _MARGIN_MM)
     depth = Volume(margin - template.outside_mm, template.affine)
-    kept = resample(to_itk(depth), np.linalg.inv(pose) @ to_source, shape) > 0
-    slices = _as_bytes(resample(to_itk(volume), to_source, shape), kept)
-    return Shown(slices, "known", int(-ends.min(axis=0)[0]), to_source, affine)
+    kept = regrid(depth, np.linalg.inv(pose) @ to_source, shape) > 0
+    slices = _as_bytes(regrid(volume, to_source, shape), kept)
+    return Shown(slices, int(-ends.min(axis=0)[0]), to_source, affine)
 
 
-def show_pictures(pictures: np.ndarray, stack: Stack, settings: PreprocessSettings) -> Shown:
-    """As they were saved, but for captions around the head, which can hold names."""
+def show_pictures(pictures: np.ndarray, stack: Stack) -> Shown:
+    """Show pictures as they were saved, but for captions around the head, which can hold names."""
     head = head_mask(np.stack([above_background(picture) for picture in pictures]))
     kept = ndimage.maximum_filter(head, 2 * _MARGIN_PIXELS + 1, axes=(1, 2))
     used = stack.pictures or range(len(pictures))
-    is_coronal = settings.view_of(volumes=False) == "coronal"
-    start = used[len(used) // 2]
-    return Shown(
-        _as_bytes(pictures, kept), "assumed" if is_coronal else "unknown", start, np.eye(4)
-    )
+    return Shown(_as_bytes(pictures, kept), used[len(used) // 2], np.eye(4))
 
 
-def show_stack(stack: Stack, settings: PreprocessSettings) -> Shown:
-    """The network's own slices, for when the source is gone. `to_source` leads to the stack."""
+def show_stack(stack: Stack, has_sides: bool) -> Shown:
+    """Show the network's own slices, when the source is gone. `to_source` leads to the stack."""
     slices = (WHITE_MATTER * stack.slices.astype(np.float32)).clip(0, 255).astype(np.uint8)
-    start, is_volume = len(slices) // 2, stack.to_source is not None
-    if is_volume or settings.view_of(volumes=False) == "coronal":
-        sides: Sides = "known" if is_volume else "assumed"
-        return Shown(slices[..., ::-1], sides, start, mirror(slices.shape[2]))
-    return Shown(slices, "unknown", start, np.eye(4))
+    if has_sides:
+        return Shown(slices[..., ::-1], len(slices) // 2, mirror(slices.shape[2]))
+    return Shown(slices, len(slices) // 2, np.eye(4))
 
 
 def _pose(stack: Stack, settings: PreprocessSettings) -> np.ndarray:
-    """From the template to the scan. Version 1 kept none, so it is read back from the cut."""
+    """Give the matrix from the template to the scan. Version 1's is read back from the cut."""
     if stack.pose is not None and settings.view_of(volumes=True) == "coronal":
         return stack.pose
     assert stack.to_source is not None

@@ -33,19 +33,10 @@ VERDICTS = tuple(VERDICT_TITLES)
 WITHDRAWN = "withdrawn"  # takes back the reviewer's last word
 MTA_GRADES = range(5)  # Scheltens' scale of medial temporal atrophy
 EXPORT = Path("review", "verdicts.csv")
-_EXPORTED = [
-    "participant",
-    "diagnosed",
-    "stage",
-    "verdict",
-    "blinded",
-    "reviewer",
-    "recorded",
-    "note",
-    "mta_right",
-    "mta_left",
-    "other_disease",
-]
+_EXPORT_HEADER = (
+    "participant,diagnosed,stage,verdict,blinded,reviewer,recorded,note,"
+    "mta_right,mta_left,other_disease"
+)
 _DATABASE = Path("review", "verdicts.sqlite")
 _DESIGN = Path("review", "audit-design.json")
 _SCHEMA = """
@@ -94,12 +85,12 @@ _VERDICT_LIST = TypeAdapter(list[Verdict])
 
 
 def reviewer_key(reviewer: str) -> str:
-    """The same for one name, however it is spaced or capitalised."""
+    """Give one key for a name, however it is spaced or capitalised."""
     return " ".join(reviewer.casefold().split())
 
 
 def record_verdicts(run: Path, verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Returns them as stored: none is blinded whose reviewer was shown that person's score.
+    """Store verdicts, and return them as stored: unblinded if the reviewer has seen the score.
 
     One that repeats its reviewer's last word, as after a double click, adds no row, so a
     blinded one stays blinded if it is only saved again.
@@ -128,7 +119,7 @@ def _repeats(new: Verdict, last: Verdict | None, seen: bool) -> bool:
 
 
 def read_verdicts(run: Path) -> list[Verdict]:
-    """All of them, oldest first, withdrawals included."""
+    """Read all verdicts, oldest first, withdrawals included."""
     if not (run / _DATABASE).exists():
         return []
     with _database(run) as database:
@@ -158,13 +149,13 @@ def seen_by(run: Path, reviewer: str) -> set[str]:
 
 
 def latest_verdicts(verdicts: Sequence[Verdict]) -> list[Verdict]:
-    """Each reviewer's last word on each person, unless it was withdrawn."""
+    """Keep each reviewer's last word on each person, unless it was withdrawn."""
     latest = {_pair(one): one for one in verdicts}
     return [one for one in latest.values() if one.verdict != WITHDRAWN]
 
 
 def agreed_verdicts(verdicts: Sequence[Verdict]) -> dict[str, str]:
-    """Each reviewer's latest word counts. Where reviewers contradict each other, it is unsure."""
+    """Give each person's verdict, which is unsure where reviewers' last words contradict."""
     said: dict[str, set[str]] = {}
     for one in latest_verdicts(verdicts):
         said.setdefault(one.participant, set()).update({one.verdict} - {"unsure"})
@@ -172,8 +163,8 @@ def agreed_verdicts(verdicts: Sequence[Verdict]) -> dict[str, str]:
 
 
 def verdicts_table(run: RunFolder, verdicts: Sequence[Verdict]) -> pd.DataFrame:
-    """The latest of these as a label table, to be given beside the run's own labels."""
-    table = pd.DataFrame(map(asdict, latest_verdicts(verdicts)), columns=_EXPORTED)
+    """Make a label table of the latest of these, to be given beside the run's own labels."""
+    table = pd.DataFrame(map(asdict, latest_verdicts(verdicts)), columns=_EXPORT_HEADER.split(","))
     table = table.astype({"mta_right": "Int64", "mta_left": "Int64"})
     settings = settings_of(run)
     # These runs' labels are not the hospital's. Repeating them would, for one, turn an earlier
@@ -214,13 +205,13 @@ def load_design(run: Path) -> AuditDesign | None:
 
 
 def audit_answers(run: Path, design: AuditDesign) -> dict[str, str]:
-    """Only blinded verdicts on the sample count as truth."""
+    """Give the agreed blinded verdicts on the sample, which alone count as truth."""
     agreed = agreed_verdicts([verdict for verdict in read_verdicts(run) if verdict.blinded])
     return {name: agreed[name] for name in design.order if name in agreed}
 
 
 def unsure_in_audit(run: Path) -> list[str]:
-    """The sampled people whose blinded verdicts are all unsure, or contradict each other."""
+    """List the sampled people whose blinded verdicts are all unsure, or contradict each other."""
     answers = audit_answers(run, design) if (design := load_design(run)) else {}
     return sorted(name for name, answer in answers.items() if answer == "unsure")
 

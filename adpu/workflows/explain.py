@@ -2,21 +2,22 @@
 
 import gzip
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import nibabel
 import numpy as np
 import pandas as pd
 
-from adpu.anatomy.geometry import resample, to_itk
+from adpu.anatomy.geometry import regrid
 from adpu.console import progress, say, warn
 from adpu.errors import UserError
 from adpu.explain.maps import Explainer
-from adpu.present.maps import MAP_LIMITS, MapChoice, ScanMap, groups_sheet, person_sheet, png
-from adpu.runs.disks import claimed
+from adpu.present.maps import MAP_MEANING, SIDES, MapChoice, groups_sheet, person_sheet
 from adpu.runs.files import make_private_folder, require_unused, write_bytes, write_csv
 from adpu.runs.folder import RunFolder, require_intact, summary_of
+from adpu.runs.locks import claimed
 from adpu.runs.run_scans import MissingScan, RunScans
 from adpu.scans.scan import Volume, opaque_digest
 
@@ -30,7 +31,7 @@ def explain(
     participants: Sequence[str] = (),
     mri_dir: Path | None = None,
 ) -> Path:
-    """Maps of these people, or of everyone along with the mean of each stage."""
+    """Write the maps of these people, or of everyone along with the mean of each stage."""
     people = run.participants
     if unknown := sorted(set(participants) - set(people.participant)):
         raise UserError(
@@ -42,57 +43,27 @@ def explain(
     scans = RunScans(run, mri_dir)
     explainer = Explainer(run, scans)
     explainer.prepare(1, choice)
-    if out:
-        with claimed(out):
-            if out.stat().st_mode & 0o044:
-                warn(f"Other users can list {out}, whose files are named after participants.")
-            return _write_maps(run, out, choice, participants, scans, explainer)
-    # The same run always gives the same maps, so this folder may be added to.
-    out = run.path / "maps" / f"{choice.method}-layer{choice.layer}"
-    make_private_folder(out.parent)
-    make_private_folder(out)
-    return _write_maps(run, out, choice, participants, scans, explainer)
-
-
-def _write_maps(
-    run: RunFolder,
-    out: Path,
-    choice: MapChoice,
-    participants: Sequence[str],
-    scans: RunScans,
-    explainer: Explainer,
-) -> Path:
-    people = run.participants
-    stems = file_stems(people.participant.tolist())
     chosen = people[people.participant.isin(participants)] if participants else people
-    source = "SYNTHETIC. " if summary_of(run).synthetic else ""
-    footing = f"{source}{choice}. Shows what the network reacted to, not where disease is."
-    missing = []
+    stems, missing = file_stems(people.participant.tolist()), []
+    kind = f"{'SYNTHETIC. ' * summary_of(run).synthetic}{choice}"
     shares: list[tuple[float, float]] = []
-    with progress("Making maps") as advance:
+    with _folder(run, out, choice) as out, progress("Making maps") as advance:
         for done, (_, person) in enumerate(chosen.iterrows(), start=1):
-            stem = stems[person.participant]
-            seen = "" if person.held_out else ", from a model that may have trained on them"
+            name = person.participant
             try:
-                scan = explainer.map_of(person.participant, choice)
+                scan = explainer.map_of(name, choice)
                 shares += filter(None, [explainer.medial_temporal_share(scan)])
-                name = " ".join(person.participant.split())[:_LONGEST_NAME_DRAWN]
-                lines = [f"{name}: score {person.score:.2f}{seen}", footing]
-                lines += ["Left and right may be swapped."] * scans.sides_in_doubt(
-                    person.participant
-                )
-                write_bytes(out / f"{stem}.png", png(person_sheet(scan, lines)))
-                if scan.oriented:
-                    write_bytes(out / f"{stem}.nii.gz", _nifti(scan, scans, person.participant))
+                lines = [_heading(person), f"{kind}. {MAP_MEANING}", SIDES[scan.sides][1]]
+                write_bytes(out / f"{stems[name]}.png", person_sheet(scan, lines))
+                if (to_source := scans.stack(name).to_source) is not None:
+                    nifti = _nifti(Volume(scan.heat, to_source), scans.volume(name))
+                    write_bytes(out / f"{stems[name]}.nii.gz", nifti)
             except MissingScan as error:
                 missing.append(error)
             advance(done, len(chosen))
-    if not participants:
-        with progress("Averaging maps") as advance:
-            if means := explainer.group_means(choice, advance):
-                picture = groups_sheet(means, ["Mean scans and maps", footing])
-                write_bytes(out / "_stages.png", png(picture))
-    _write_index(out, people, stems)
+        if not participants and (means := explainer.group_means(choice, lambda *_: None)).maps:
+            write_bytes(out / "_stages.png", groups_sheet(means, kind, means.strongest_slice))
+        _write_index(out, people, stems)
     if missing:
         raise UserError(
             f"Maps are in {out}, but {len(missing)} of {len(chosen)} people lack their PNG or "
@@ -102,16 +73,32 @@ def _write_maps(
         warn(f"{(~chosen.held_out).sum()} maps come from a model that may have seen the person.")
     if shares:
         found, chance = np.mean(shares, axis=0)
-        say(
-            f"On average {found:.0%} of a map's colour is in the medial temporal region. That "
-            f"region is {chance:.0%} of the brain that the network sees, which chance would give."
-        )
-    say(f"Wrote the maps of {len(chosen)} people to {out}. {MAP_LIMITS}")
+        say(f"On average {found:.0%} of a map is medial temporal, where chance gives {chance:.0%}.")
+    say(f"Wrote the maps of {len(chosen)} people to {out}. {MAP_MEANING}")
     return out
 
 
+@contextmanager
+def _folder(run: RunFolder, out: Path | None, choice: MapChoice) -> Iterator[Path]:
+    """Claim the user's folder or else use the run's, which may be added to."""
+    if out:
+        with claimed(out):
+            if out.stat().st_mode & 0o044:
+                warn(f"Other users can list {out}, whose files are named after participants.")
+            yield out
+    else:
+        make_private_folder(run.path / "maps")
+        make_private_folder(out := run.path / "maps" / f"{choice.method}-layer{choice.layer}")
+        yield out
+
+
+def _heading(person: pd.Series) -> str:
+    seen = "" if person.held_out else ", from a model that may have trained on them"
+    return f"{person.participant[:_LONGEST_NAME_DRAWN]}: score {person.score:.2f}{seen}"
+
+
 def file_stems(ids: Sequence[str]) -> dict[str, str]:
-    """An ID is its own file name only if that is safe and distinct, in any letter case."""
+    """Name a file for each ID: the ID itself if that is safe, and distinct in any letter case."""
     stems, taken = {}, set()
     for name in sorted(ids):
         stem = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:60].lstrip("_-")
@@ -123,12 +110,9 @@ def file_stems(ids: Sequence[str]) -> dict[str, str]:
     return stems
 
 
-def _nifti(scan: ScanMap, scans: RunScans, participant: str) -> bytes:
-    volume, to_source = scans.volume(participant), scans.stack(participant).to_source
-    assert scan.heat is not None and to_source is not None
-    heat = resample(to_itk(Volume(scan.heat, to_source)), volume.affine, volume.voxels.shape)
-    # A new header, so that no free text of the original's comes along.
-    image = nibabel.Nifti1Image(heat.astype(np.float32), volume.affine)
+def _nifti(heat: Volume, scan: Volume) -> bytes:
+    """Put a map on the scan's grid, under a new header that has none of the original's text."""
+    image = nibabel.Nifti1Image(regrid(heat, scan.affine, scan.voxels.shape), scan.affine)
     image.header.set_xyzt_units("mm")
     return gzip.compress(image.to_bytes(), compresslevel=1, mtime=0)
 

@@ -28,7 +28,7 @@ class Blinding:
         return set().union(*(verdicts.seen_by(run.path, self.reviewer) for run in self.runs))
 
     def awaited(self, run: RunFolder) -> set[str]:
-        """Those in this run's sample on whom the reviewer can still give a blinded verdict."""
+        """Find those in this run's sample on whom the reviewer can still give a blinded verdict."""
         design = verdicts.load_design(run.path)
         return set(design.order) - self.answers(run).keys() - self.seen() if design else set()
 
@@ -36,19 +36,20 @@ class Blinding:
         return set().union(*map(self.awaited, self.runs))
 
     def reveal(self, participants: Collection[str]) -> None:
-        """Call this before showing any of these people's scores, maps, measures or stages."""
+        """Record a sighting, before showing these people's scores, maps, measures or stages."""
         for run in self.runs:
             if new := set(participants) - verdicts.seen_by(run.path, self.reviewer):
                 verdicts.record_sightings(run.path, sorted(new), self.reviewer)
 
     def people(self, run: RunFolder) -> pd.DataFrame:
-        """Those who may be revealed, with the verdict that the reviewers agree on."""
+        """Give those who may be revealed, with the verdict that the reviewers agree on."""
         people = run.participants[~run.participants.participant.isin(self.hidden())]
         agreed = verdicts.agreed_verdicts(verdicts.read_verdicts(run.path))
-        return people.assign(verdict=[agreed.get(name, "") for name in people.participant.tolist()])
+        words = people.participant.map(agreed).map(verdicts.VERDICT_TITLES)
+        return people.assign(verdict=words.fillna(""))
 
     def typical(self, run: RunFolder, person: pd.Series) -> pd.Series | None:
-        """Never someone in a sample, whose scan might be recognised as a low-scoring one."""
+        """Pick a typical peer from outside every sample, since being one implies a low score."""
         designs = filter(None, (verdicts.load_design(one.path) for one in self.runs))
         sampled = [name for design in designs for name in design.order]
         return typical_peer(person, run.participants[~run.participants.participant.isin(sampled)])
@@ -59,11 +60,11 @@ class Blinding:
         return [one for one in given if verdicts.reviewer_key(one.reviewer) == key]
 
     def answers(self, run: RunFolder) -> dict[str, str]:
-        """The reviewer's own verdicts that count in the audit."""
+        """Give the reviewer's own verdicts that count in the audit."""
         return verdicts.agreed_verdicts([one for one in self.own(run) if one.blinded])
 
     def consult(self, run: RunFolder, participants: Collection[str] | None = None) -> list[Verdict]:
-        """Everyone's verdicts on these people, or on all, but for the hidden."""
+        """Give everyone's verdicts on these people, or on all, but for the hidden."""
         hidden = self.hidden()
         given = [
             one
@@ -76,7 +77,7 @@ class Blinding:
         return given
 
     def audit(self, run: RunFolder) -> Audit | None:
-        """None while any of the sample is hidden, since even a count gives an answer away."""
+        """Give the audit's results, unless any of its sample is hidden: even a count tells."""
         design = verdicts.load_design(run.path)
         if not design or self.hidden() & set(design.order):
             return None
@@ -84,7 +85,7 @@ class Blinding:
         return verdicts.audit_results(run.path)
 
     def export(self, run: RunFolder, participants: Collection[str] | None = None) -> str:
-        """As CSV. It holds stages, so it reveals everyone in it."""
+        """Write the verdicts as CSV. It holds stages, so it reveals everyone in it."""
         table = verdicts.verdicts_table(run, self.consult(run, participants))
         self.reveal(table.participant.tolist())
         return csv_text(table)

@@ -6,7 +6,7 @@ or saves goes by that ticket, so neither a scan nor a verdict can end up under a
 
 import hmac
 import secrets
-from collections.abc import Mapping
+from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass
 
 import pandas as pd
@@ -17,14 +17,12 @@ from adpu_review.session import ReviewSession
 from adpu.errors import UserError
 from adpu.present.maps import MapChoice
 from adpu.present.person import age_and_sex
-from adpu.runs.folder import summary_of
-from adpu.runs.verdicts import Verdict, latest_verdicts
+from adpu.present.tables import TextTable
+from adpu.runs.verdicts import VERDICT_TITLES, Verdict, latest_verdicts
 
 _SECRET = secrets.token_bytes()
-_LOADER = """export default async function (component) {
-    if (component.data.volumes) import(new URL("browser/niivue.js", location)); // the slowest part
-    (await import(new URL("browser/case.js", location))).show(component);
-}"""
+_LOADER = """export default async (component) =>
+    (await import(new URL("browser/case.js", location))).show(component);"""
 
 
 @dataclass(frozen=True)
@@ -49,7 +47,7 @@ class Case:
         return visits[visits.participant == self.participant]
 
     def scans(self) -> dict[str, tuple[str, str, str | None]]:
-        """The title, person and session of each scan on offer. The case's own is under ""."""
+        """List the title, person and session of each scan on offer, the case's own under ""."""
         found: dict[str, tuple[str, str, str | None]] = {"": ("", self.participant, None)}
         visits = self.visits()
         for number, (_, visit) in enumerate(visits.iterrows(), start=1):
@@ -73,12 +71,19 @@ class Case:
 def show_case(
     case: Case,
     page: str,
-    moves: Mapping[str, str | None],
-    facts: str = "",
+    order: list[str],
+    facts: Sequence[str] = (),
     choice: MapChoice | None = None,
+    due: Collection[str] | None = None,
 ) -> None:
-    """`moves` has who is "previous", who is "next", and who is opened once this one is "saved"."""
-    session, run = case.session, case.session.run
+    """Show a case of the list `order`. Saving opens the next person, or the next who is `due`."""
+    session, run, place = case.session, case.session.run, order.index(case.participant)
+    moves = {"previous": [None, *order][place], "next": [*order, None][place + 1]}
+    moves["saved"] = moves["next"] or case.participant
+    if due is not None:
+        moves["saved"] = next(
+            (one for one in order[place + 1 :] + order[:place] if one in due), None
+        )
     own = [one for one in session.blinding.own(run) if one.participant == case.participant]
     ahead = dict.fromkeys(one for one in (moves["saved"], moves["next"]) if one != case.participant)
     data = {
@@ -87,13 +92,12 @@ def show_case(
         "reviewer": session.reviewer,
         "sitting": session.key(page),  # what was said in another must not stay on screen
         "answered": st.session_state.get("answered"),
-        "facts": " · ".join(filter(None, (age_and_sex(case.person), facts))),
+        "facts": " · ".join(filter(None, (age_and_sex(case.person), *facts))),
         "own": next(map(asdict, latest_verdicts(own)), None),
-        "moves": dict(moves),
+        "moves": moves,
         "ahead": [Case(session, name, case.blinded).ticket() for name in ahead if name],
         "scans": {name: title for name, (title, *_) in case.scans().items()},
-        "volumes": summary_of(run).cohort.kind == "volumes",
-        "curves": not case.blinded and not case.visits().empty,
+        "measures": not case.blinded and not case.visits().empty,
         "map": choice and asdict(choice),
     }
 
@@ -106,24 +110,17 @@ def show_case(
     component(key="case", data=data, on_moved_change=move)
 
 
-def neighbours(order: list[str], participant: str) -> dict[str, str | None]:
-    place = order.index(participant)
-    return {"previous": [None, *order][place], "next": [*order, None][place + 1]}
-
-
 def verdict_table(given: list[Verdict]) -> None:
-    header = ("Verdict", "By", "When (UTC)", "Blinded", "MTA R / L", "Other disease", "Note")
+    header = ("Verdict", "By", "When (UTC)", "Blinded", "MTA R / L", "Note")
     rows = [
         (
-            one.verdict,
+            VERDICT_TITLES.get(one.verdict, one.verdict) + ", other disease" * one.other_disease,
             one.reviewer,
-            one.recorded[:16].replace("T", " "),
+            one.recorded[:19].replace("T", " "),
             "yes" if one.blinded else "no",
             " / ".join("–" if mta is None else str(mta) for mta in (one.mta_right, one.mta_left)),
-            "yes" if one.other_disease else "no",
             one.note,
         )
         for one in reversed(given)
     ]
-    if rows:
-        display.table("Verdicts", header, rows)
+    display.table("Verdicts", TextTable(header, rows))

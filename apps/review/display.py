@@ -6,95 +6,56 @@ Whatever holds a user's text therefore goes through these functions, which escap
 
 import re
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
 from html import escape
+from pathlib import Path
 from typing import Literal
 
-import pandas as pd
 import streamlit as st
 from matplotlib.figure import Figure
 
 from adpu.errors import UserError
 from adpu.present import figures
-from adpu.runs.files import csv_text
+from adpu.present.tables import TextTable
 
-STYLE = """<style>
-[data-testid="stMainBlockContainer"] { padding: 4rem 1.5rem 3rem; max-width: 110rem; }
-.adpu { white-space: pre-wrap; overflow-wrap: break-word; margin: 0; }
-.adpu.note { color: #555; font-size: 0.9rem; }
-.adpu.info, .adpu.warning, .adpu.error { padding: 0.55rem 0.9rem; border-radius: 0.4rem; }
-.adpu.info { background: #e6f1f9; }
-.adpu.warning { background: #fff4d6; }
-.adpu.error { background: #fde5e0; }
-.adpu.title { font-size: 1.4rem; font-weight: 600; }
-ul.adpu.warning { padding-left: 2rem; }
-table.adpu { border-collapse: collapse; width: 100%; font-variant-numeric: tabular-nums; }
-table.adpu :is(th, td) { padding: 0.35rem 0.6rem; border-bottom: 1px solid #e3e3e3; }
-table.adpu td.whole { white-space: nowrap; }
-table.adpu[aria-label="Verdicts"] td:last-child { overflow-wrap: anywhere; }
-div:has(> table.adpu) { overflow-x: auto; }
-table.adpu th { text-align: left; vertical-align: bottom; overflow-wrap: normal; }
-div.adpu.row { display: flex; gap: 0.4rem; font-size: 0.9rem; white-space: nowrap; }
-div.adpu.row span:first-child { flex: 1; overflow: hidden; text-overflow: ellipsis; }
-div.adpu.row span + span { flex: 0 0 3.2rem; }
-div.adpu.row.strong { font-weight: 600; }
-[data-testid="stColumn"]:has(.adpu.row) { flex: 0 0 max(25%, 17rem); }
-[data-testid="stColumn"]:has(.adpu.row) + * { flex: 1 1 20rem; min-width: 0; }
-.st-key-kept { display: none; }
-</style>"""
+BROWSER = Path(__file__).with_name("browser")
+drawing = threading.Lock()  # matplotlib isn't safe in several sessions' threads at once
 
 _UNBROKEN = re.compile(r"\S{,30}|[-+\d].{,27}")  # a word or an ID, or a figure with its interval
-_drawing = threading.Lock()  # matplotlib isn't safe in several sessions' threads at once
 
 
 def text(content: str, kind: Literal["", "title", "note", "info", "warning", "error"] = "") -> None:
-    is_message = kind in ("note", "info", "warning", "error")
-    st.html(f'<p class="adpu {kind}">{_message(content) if is_message else escape(content)}</p>')
+    st.html(f'<p class="adpu {kind}">{_message(content)}</p>')
 
 
-def warnings(sentences: Sequence[str]) -> None:
-    if sentences:
-        items = "".join(f"<li>{_message(one)}</li>" for one in sentences)
-        st.html(f'<ul class="adpu warning">{items}</ul>')
+def bullets(sentences: Sequence[str], kind: Literal["", "warning"] = "") -> None:
+    if items := "".join(f"<li>{_message(one)}</li>" for one in sentences):
+        st.html(f'<ul class="adpu {kind}">{items}</ul>')
 
 
-def table(name: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    body = "".join(f"<tr>{_cells('td', row)}</tr>" for row in rows)
-    st.html(
-        f'<table class="adpu" aria-label="{escape(name)}">'
-        f"<thead><tr>{_cells('th', header)}</tr></thead><tbody>{body}</tbody></table>"
-    )
+def table(name: str, content: TextTable) -> None:
+    if body := "".join(f"<tr>{_cells('td', row)}</tr>" for row in content.rows):
+        st.html(
+            f'<table class="adpu" aria-label="{escape(name)}">'
+            f"<thead><tr>{_cells('th', content.header)}</tr></thead><tbody>{body}</tbody></table>"
+            f'<p class="adpu note">{_message(content.note)}</p>'
+        )
 
 
 def row(cells: Sequence[object], strong: bool = False) -> None:
-    """The first cell is cut short if need be, and is shown whole under the pointer."""
+    """Show a line of the worklist. A long first cell is cut short, and whole under the pointer."""
     title, content = escape(str(cells[0])), _cells("span", cells)
     st.html(f'<div title="{title}" class="adpu row {"strong" * strong}">{content}</div>')
 
 
-def figure(
-    name: str, drawn: Figure | None, marks: Sequence[str], values: pd.DataFrame | None = None
-) -> None:
-    """The marks are drawn into the figure, so that they stay when it is enlarged or saved."""
-    if drawn is None:
-        return
-    svg = as_svg(figures.marked(drawn, marks))
-    st.image(svg.decode(), width=round(drawn.get_figwidth() * 90), alt=f"Chart: {name}")
-    with st.container(horizontal=True):
-        download = partial(st.download_button, on_click="ignore", size="small")
-        download("Save the chart", svg, f"{name}.svg", "image/svg+xml")
-        if values is not None:
-            marked = values.assign(mark=". ".join(marks)) if marks else values
-            download("Save the values", csv_text(marked), f"{name}.csv", "text/csv")
-            with st.popover("Values", size="small", key=f"values-{name}"):
-                st.dataframe(values, hide_index=True, width=560)
-
-
-def as_svg(drawn: Figure) -> bytes:
-    with _drawing:
-        return figures.as_svg(drawn)
+def figure(name: str, drawn: Figure | None, marks: Sequence[str]) -> None:
+    """Show a chart, with its marks drawn in so that they stay when it is saved."""
+    if drawn:
+        with drawing:
+            svg = figures.as_svg(figures.marked(drawn, marks))
+        st.image(svg.decode(), width=round(drawn.get_figwidth() * 90), alt=f"Chart: {name}")
+        st.download_button("Save the chart", svg, f"{name}.svg", on_click="ignore", size="small")
 
 
 @contextmanager
@@ -114,5 +75,5 @@ def _cells(tag: str, cells: Sequence[object]) -> str:
 
 
 def _message(content: str) -> str:
-    """adpu's messages put commands between backticks."""
+    """Escape a message, and set the commands between its backticks as code."""
     return re.sub("`((?:adpu |--)[^`]*)`", r"<code>\1</code>", escape(content))

@@ -8,8 +8,6 @@ from adpu_review import agreement, audit, cases, compare, display, overview, sta
 from adpu_review.session import ReviewSession
 from adpu_review.store import RunStore
 
-from adpu.runs.folder import summary_of
-
 PAGES = {
     "Overview": overview.show,
     "Cases": cases.show,
@@ -19,21 +17,11 @@ PAGES = {
     "Training": training.show,
     "Compare": compare.show,
 }
-# The tab keeps the name. Were it in the address, Back or a copied link would change who you are.
-_KEEP_NAME = """export default function ({ data, setTriggerValue }) {
-    const kept = sessionStorage.getItem("reviewer");
-    if (data.named) sessionStorage.setItem("reviewer", data.name);
-    else if (kept) setTriggerValue("found", kept);
-    // Or the keys for a verdict would be typed into the name.
-    document.onkeyup = ({ key, target }) => {
-        if (key === "Enter" && target.matches(".st-key-reviewer input")) target.blur();
-    };
-}"""
 
 
 def show_app(store: RunStore, user_header: str | None) -> None:
     st.set_page_config("adpu review", layout="wide")
-    st.html(display.STYLE)
+    st.html(display.BROWSER / "app.css")
     heading, runs, names = st.columns((3, 1, 1), vertical_alignment="center")
     name = runs.selectbox(
         "Run", list(store.runs), key="run", bind="query-params", label_visibility="collapsed"
@@ -48,9 +36,7 @@ def show_app(store: RunStore, user_header: str | None) -> None:
     page = st.navigation(pages, position="top")
     with heading, st.container(horizontal=True, vertical_alignment="center"):
         st.subheader(page.title, anchor=False, width="content")
-        synthetic = (
-            f" The cohort of {name} is synthetic." if summary_of(session.run).synthetic else ""
-        )
+        synthetic = f" The cohort of {name} is synthetic." * session.summary.synthetic
         display.text(f"For research, not diagnosis.{synthetic}", "note")
     page.run()
 
@@ -73,7 +59,7 @@ def _reviewer(user_header: str | None) -> str:
         placeholder="Your name",
         label_visibility="collapsed",
     )
-    st.components.v2.component("name", js=_KEEP_NAME)(
+    st.components.v2.component("name", js=(display.BROWSER / "name.js").read_text())(
         key="kept",
         data={"name": name, "named": "named" in st.session_state},
         on_found_change=lambda: settle(st.session_state.kept.found),

@@ -1,6 +1,7 @@
 """Serving the app on a socket of our own, so that no Streamlit setting can widen it."""
 
 import socket
+import threading
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from functools import partial
@@ -41,9 +42,12 @@ def serve(
     user_header: str | None,
     on_ready: Callable[[], None],
 ) -> None:
+    stopping = threading.Event()
+    warming = threading.Thread(target=store.warm_up, args=(stopping,))
+
     @asynccontextmanager
     async def lifespan(_app: st.App) -> AsyncIterator[None]:
-        store.start()
+        warming.start()
         on_ready()
         yield
 
@@ -59,4 +63,5 @@ def serve(
     )
     with suppress(KeyboardInterrupt):  # the usual way to stop, and no failure
         uvicorn.Server(config).run([listener])
-    store.close()
+    stopping.set()
+    warming.join()  # Python aborts if it exits while a thread is inside torch

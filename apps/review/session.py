@@ -8,8 +8,15 @@ from adpu_review import display
 from adpu_review.blinding import Blinding
 from adpu_review.store import RunStore
 
+from adpu.evaluate.summary import Summary
 from adpu.present.figures import marks_of
 from adpu.runs.folder import RunFolder, summary_of
+
+_EXPORT = "This run is an export, which holds nothing about people. Open the folder it came from."
+_NO_NAME = (
+    "Type your name above first, the same way each time. It is saved with your verdicts, and with "
+    "a record of whose scores you have been shown."
+)
 
 
 @dataclass(frozen=True)
@@ -23,22 +30,25 @@ class ReviewSession:
         return self.store.runs[self.run_name]
 
     @property
+    def summary(self) -> Summary:
+        return summary_of(self.run)
+
+    @property
     def blinding(self) -> Blinding:
-        synthetic = summary_of(self.run).synthetic
+        synthetic = self.summary.synthetic
         runs = (run for run in self.store.with_people if summary_of(run).synthetic == synthetic)
         return Blinding(tuple(runs), self.reviewer)
 
     @property
     def marks(self) -> list[str]:
-        """What every chart of this run must say."""
-        return marks_of(summary_of(self.run))
+        return marks_of(self.summary)
 
     def key(self, *parts: str) -> str:
-        """For widgets and state that must not carry over to another run or reviewer."""
+        """Make a key for widgets and state that must not carry over to another run or reviewer."""
         return repr((self.run_name, self.reviewer, *parts))
 
     def place(self, page: str) -> str | None:
-        """Who is open on this page. The server keeps it, since an address is no place for an ID."""
+        """Give who is open on a page. The server keeps that, as an address is no place for IDs."""
         key = self.key("place", page)
         return st.session_state.setdefault(key, self.store.places.get(key))
 
@@ -46,31 +56,18 @@ class ReviewSession:
         key = self.key("place", page)
         st.session_state[key] = self.store.places[key] = participant
 
-    def has_people(self) -> bool:
-        """Says why if not."""
-        if exported := summary_of(self.run).exported:
-            display.text(
-                "This run is an export, which holds nothing about individual people. For this "
-                "page, open the run folder that it was made from.",
-                "info",
-            )
-        return not exported
-
-    def may_see_people(self) -> bool:
-        """Says what is missing if not."""
-        if not self.has_people():
-            return False
-        if not self.reviewer:
-            display.text(
-                "Type your name above first, the same way each time. It is saved with your "
-                "verdicts, and with a record of whose scores you have been shown.",
-                "info",
-            )
-        return bool(self.reviewer)
+    def may_see_people(self, needs_name: bool = True) -> bool:
+        """Check that the run has people and the reviewer a name, and say what is missing."""
+        if (
+            problem := _EXPORT
+            if self.summary.exported
+            else _NO_NAME * (needs_name and not self.reviewer)
+        ):
+            display.text(problem, "info")
+        return not problem
 
     def offer_to_unblind(self, withheld: str, among: Collection[str] | None = None) -> bool:
-        """Whether any of these, or of the run's people, is hidden. If so it says what is withheld,
-        and offers a way out."""
+        """If any of these people, or of the run's, is hidden, say what is withheld and why."""
         blinding = self.blinding
         among = set(self.run.participants.participant if among is None else among)
         if not (hidden := blinding.hidden() & among):

@@ -88,6 +88,7 @@ def wait_for_case(page, participant):
     expect(page.locator("#who")).to_have_text(participant)
     expect(page.locator("#own[data-shown]")).to_be_visible()
     expect(page.locator("#answer:not([inert])")).to_be_visible()
+    settle(page)
 
 
 def type_keys(page, keys):

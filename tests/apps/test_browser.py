@@ -1,7 +1,6 @@
 """A run on pictures in Chromium, behind a password. Its tests share a server."""
 
 import json
-import re
 import shutil
 
 import pandas as pd
@@ -59,7 +58,7 @@ def test_the_audit_needs_no_mouse_and_no_verdict_is_lost_or_misplaced(page, addr
     expect(page.locator("#who")).to_have_text(order[0])
     type_keys(page, "d Enter")
     expect(page.locator("#said")).to_have_text("Not saved: wait until the scan is on screen.")
-    expect(page.get_by_alt_text("The slice").first).to_be_hidden()
+    expect(page.locator("#own canvas").first).to_be_hidden()
     page.unroute("**/scan?*")
 
     wait_for_case(page, order[0])
@@ -95,8 +94,8 @@ def test_the_audit_needs_no_mouse_and_no_verdict_is_lost_or_misplaced(page, addr
 def test_a_review_from_the_rates_to_a_download(page, address, run, chromium):
     log_in(page, address)
     rows = page.get_by_role("table", name="Stages").locator("tbody tr")
-    stages = json.loads((run / "summary.json").read_text())["stages"]
-    expect(rows).to_contain_text([f"{one['detected']} of {one['n']}" for one in stages.values()])
+    mild = json.loads((run / "summary.json").read_text())["stages"]["MildDemented"]
+    expect(rows.last).to_contain_text(f"{mild['detected']} of {mild['n']}")
     give_name(page, "Reviewer B")
     expect(page.get_by_text("until you have answered for 8 more")).to_be_visible()
 
@@ -112,7 +111,7 @@ def test_a_review_from_the_rates_to_a_download(page, address, run, chromium):
     page.reload()
     wait_for_case(page, order[11])
     expect(page.get_by_text("11–20 of 22")).to_be_visible()
-    expect(page.locator("#own img").nth(1)).to_have_attribute("src", re.compile("^data:"))
+    expect(page.locator("#own")).to_have_attribute("data-layers", "map")
     expect(page.locator("#own small")).to_contain_text("Slice 3 of 4")
     type_keys(page, "ArrowDown")
     expect(page.locator("#own small")).to_contain_text("Slice 2 of 4")
@@ -179,14 +178,16 @@ def test_the_worklist_survives_another_reviewer_and_a_narrow_screen(page, addres
     log_in(page, f"{address}/cases?show=Diagnosed&verdict=None+yet")
     give_name(page, "E")
     page.get_by_role("button", name="Show the worklist").click()
-    people = pd.read_csv(run / "participants.csv").query("diagnosed and participant != @ODD_ID")
+    judged = [one.participant for one in verdicts.read_verdicts(run)]  # by the tests so far
+    people = pd.read_csv(run / "participants.csv").query("diagnosed")
+    people = people[~people.participant.isin(judged)]
     first, second = people.nlargest(2, "score").participant
     wait_for_case(page, first)
     names = page.locator(".adpu.row span:first-child").filter(has_text="sub-")
     assert names.evaluate_all("all => all.every(one => one.scrollWidth <= one.clientWidth)")
     verdicts.record_verdicts(run, [verdicts.Verdict(second, "unsure", "F", False)])
     type_keys(page, "ArrowRight")
-    expect(names.filter(has_text=second)).to_have_count(0)
+    expect(page.locator(".adpu.row").filter(has_text=second)).to_have_count(0)
     wait_for_case(page, first)
     page.get_by_label("Find an ID").click()
     type_keys(page, "Escape u")

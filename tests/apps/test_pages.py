@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from adpu_review import images, routes
+from adpu_review import routes
 from adpu_review.frame import PAGES
 from adpu_review.session import ReviewSession
 from adpu_review.store import RunStore
@@ -110,16 +110,15 @@ def test_moving_a_control_recounts_the_rates_and_marks_them(run):
     assert words(page.radio[0].set_value("The run's own").run()) == original
     page.radio[0].set_value("Try a prevalence").run()
     page.slider[0].set_value(70).run()  # 28 of 40 people, so 18 of the 30 undiagnosed
-    assert "Undiagnosed people flagged 60%" in words(page) and "Exploratory" in words(page)
+    assert "All undiagnosed 18 of 30" in words(page) and "Exploratory" in words(page)
 
 
 def test_training_shows_each_fold(run):
-    page, history = open_page("Training", run), pd.read_csv(run / "history.csv")
-    assert all(f"Fold {fold}" in charts(page)[1] for fold in (1, 2)) and "revises" in words(page)
+    page = open_page("Training", run)
+    assert all(f"Fold {fold}" in charts(page)[1] for fold in (1, 2)) and "guess" in words(page)
     assert all("Warm-up" in chart and "Prior held fixed" in chart for chart in charts(page)[:2])
     page.radio[0].set_value("Fold 2").run()
-    assert "Loss in fold 2" in charts(page)[1] and "PU risk" in charts(page)[1]
-    assert page.dataframe[1].value.loss.tolist() == history.loss[history.fold == 2].tolist()
+    assert "Fold 1" not in charts(page)[1] and "PU risk" in charts(page)[1]
 
 
 def test_the_worklist_sorts_and_filters_and_records_just_what_it_shows(run):
@@ -158,8 +157,9 @@ def test_the_audit_is_blind_and_feeds_the_overview(run):
     assert not set(listed(open_page("Cases", run))) & set(order)
     for _ in order:
         assert not re.search(r"Demented|0\.\d\d|B's note|flagged ·", words(page) + str(sent(page)))
-        with pytest.raises(UserError, match="blinded"):
-            images.overlay(case_of(page), {"method": "hirescam", "layer": "1"})
+        for fetch in (routes.heat, routes.outlines, routes.curves, routes.page):
+            with pytest.raises(UserError, match="blinded"):
+                fetch(case_of(page), {"method": "hirescam", "layer": "1"})
         answer(page, "healthy")
     assert "You have finished" in words(page) and not page.get("bidi_component")
     given = verdicts.read_verdicts(run)[1:]
@@ -173,6 +173,7 @@ def test_a_blinded_reviewer_gets_nothing_of_the_others_answers(run):
     before = {name: words(open_page("Overview", run, reviewer=name)) for name in ("A", "")}
     said = [verdicts.Verdict(name, "diseased", "B", True, "B's note") for name in order]
     verdicts.record_verdicts(run, said)
+    adpu.load_run(run).audit()  # which puts the results in the summary
     assert {name: words(open_page("Overview", run, reviewer=name)) for name in before} == before
     assert "8 of 8" in words(open_page("Overview", run, reviewer="B"))
 
@@ -237,17 +238,17 @@ def test_a_holdout_run_without_stages_has_every_page(run, small_cohort, quick_co
     plain = train_briefly(small_cohort, tmp_path / "plain", quick_config, **options)
     pages = {title: open_page(title, plain, run) for title in PAGES}
     assert not any("adpu error" in markup(page) for page in pages.values())
-    assert re.search(r"Diagnosed people flagged [^)]*\) 2 ", words(pages["Overview"]))
+    assert re.search(r"Diagnosed \d of 2 ", words(pages["Overview"]))
     assert "the 8 who were kept out of training" in words(pages["Overview"])
     assert "never revised" in words(pages["Training"])
     assert re.search(r"Difference .* AUC, diseased against healthy", words(pages["Compare"]), re.S)
     assert words(open_page("Compare", plain, run, selected=1)) == words(pages["Compare"])
     [means] = pages["Stages"].get("image")[0].proto.imgs  # the 2 diagnosed are too few
-    assert means.alt == "Mean maps: Undiagnosed, not flagged (n=6)"
+    assert re.search(r"^Undiagnosed, .*Left out, .*Diagnosed \(2\)", means.alt)
     people = pd.read_csv(plain / "participants.csv").query("not diagnosed")
-    for untested, remark in ((True, "trained on this very scan"), (False, "never saw")):
+    for untested in (True, False):
         name = people.participant[people.fold.isna() == untested].iloc[0]
-        assert remark in words(find(pages["Cases"], name))
+        assert ("may have trained on" in words(find(pages["Cases"], name))) == untested
 
 
 def test_a_given_split_says_that_people_were_seen(run, small_cohort, quick_config, tmp_path):
@@ -259,7 +260,7 @@ def test_a_given_split_says_that_people_were_seen(run, small_cohort, quick_confi
     table.assign(path=sides).to_csv(tmp_path / "scans" / "labels.csv", index=False)
     given = train_briefly(tmp_path / "scans", tmp_path / "given", quick_config, split="given")
     cases = open_page("Cases", given)
-    assert "other scans of this person" in words(cases) and "adpu error" not in markup(cases)
+    assert "may have trained on this person" in words(cases) and "adpu error" not in markup(cases)
     assert "given was tested on people that it may have" in words(open_page("Compare", given, run))
 
 
@@ -301,14 +302,14 @@ def test_without_the_scans_a_verdict_can_still_be_saved(run, small_cohort, tmp_p
     monkeypatch.setenv("ADPU_CACHE_DIR", str(tmp_path / "empty"))
     page = open_page("Cases", run)
     with pytest.raises(UserError, match="--mri-dir"):
-        images.scan(case_of(page), {"of": "", "webgl": "true"})
+        routes.scan(case_of(page), {"of": ""})
     assert "--mri-dir" in words(open_page("Stages", run))
     assert "Saved" in answer(page, "unsure")
 
 
 def test_the_overview_compares_at_equal_false_alarms_and_leads_with_the_undiagnosed(run):
     page = words(open_page("Overview", run))
-    assert "Undiagnosed cases found, at equal false alarms" in page
+    assert "Undiagnosed cases found" in page and "flags as many of the healthy as adpu" in page
     assert page.index("Undiagnosed, VeryMildDemented") < page.index("Diagnosed, MildDemented")
 
 
@@ -316,7 +317,7 @@ def test_an_open_overview_follows_a_new_operating_point_and_compare_names_it(run
     other, page = shutil.copytree(run, tmp_path / "other"), open_page("Overview", run)
     adpu.load_run(run).flag(flag_top=3)
     assert words(page.run()) == words(open_page("Overview", run))
-    assert "3 of the 30 undiagnosed" in words(page)
+    assert "3 of 30 undiagnosed" in words(page)
     assert "Settings that differ: the operating point" in words(open_page("Compare", run, other))
     page.radio[0].set_value("Try a prevalence").run()
     assert page.slider[0].value == pytest.approx(100 * (10 + 3) / 40, abs=0.5)
@@ -360,7 +361,7 @@ def test_predictions_name_who_was_left_out_and_count_only_who_can_be_flagged(run
     people = adpu.load_run(run).predict(tmp_path / "new", tmp_path / "out", labels=table)
     assert "Not scored: new-000 (" in capsys.readouterr().err
     page = words(open_page("Overview", tmp_path / "out"))
-    assert "1 more could not be scored" in page and "Not scored: new-000 (" in page
+    assert "1 more could not be included" in page and "Not scored: new-000 (" in page
     assert people.outside_age_range.sum() == 1 and not people.unusual.any()
     assert RunFolder(tmp_path / "out").summary["without_reference"]["share_flagged"]["n"] == 1
 

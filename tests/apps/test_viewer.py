@@ -1,5 +1,6 @@
-"""Whole heads in Chromium: with WebGL, without it, and behind a hospital's HTTPS proxy."""
+"""Whole heads in Chromium, behind a hospital's HTTPS proxy."""
 
+import base64
 import io
 import re
 import shutil
@@ -7,7 +8,6 @@ import socket
 import subprocess
 from contextlib import contextmanager
 
-import nibabel
 import numpy as np
 import pytest
 from PIL import Image
@@ -20,7 +20,7 @@ from adpu.runs.folder import RunFolder
 from tests.apps.browsing import served, type_keys, visiting, wait_for_case
 from tests.docs.manual import ROOT, blocks
 
-NO_WEBGL = "HTMLCanvasElement.prototype.getContext = () => null"
+YELLOW, CYAN = (240, 228, 66), (0, 229, 229)
 
 
 @pytest.fixture(scope="module")
@@ -61,14 +61,16 @@ def proxied(address, folder):
             proxy.terminate()
 
 
-def on_screen(page):
-    return np.asarray(Image.open(io.BytesIO(page.locator("#own").screenshot())).convert("L")) > 60
+def on_screen(page, plane="coronal"):
+    """A plane's pixels, as RGB."""
+    address = page.locator(f"#own .{plane} canvas").evaluate("canvas => canvas.toDataURL()")
+    picture = Image.open(io.BytesIO(base64.b64decode(address.partition(",")[2])))
+    return np.asarray(picture.convert("RGB"), int)
 
 
-def blue_pixels(page):
-    picture = Image.open(io.BytesIO(page.locator("#own").screenshot())).convert("RGB")
-    red, _, blue = np.asarray(picture, int)[60:-40, 40:300].transpose(2, 0, 1)
-    return (blue - red > 40).sum()
+def where(pixels, colour):
+    """The rows and columns of a colour, as shares of the picture."""
+    return np.argwhere(np.abs(pixels - colour).max(axis=2) < 30) / pixels.shape[:2]
 
 
 def test_a_head_is_reviewed_behind_a_proxy_under_the_login(chromium, run, tmp_path):
@@ -82,51 +84,50 @@ def test_a_head_is_reviewed_behind_a_proxy_under_the_login(chromium, run, tmp_pa
         forged = {"X-Remote-User": "reader-2"}
         with visiting(chromium, address, extra_http_headers=forged, **options) as page:
             page.goto(f"{address}/cases?reviewer=reader-2&{token}")
-            with page.expect_response("**/scan?*") as reply:
-                page.get_by_role("button", name="Show the worklist").click()
+            page.get_by_role("button", name="Show the worklist").click()
             wait_for_case(page, first)
-            expect(page.locator("#own")).to_have_attribute("data-shown", "volume")
-            sent = nibabel.Nifti1Image.from_bytes(page.request.get(reply.value.url).body())
-            assert nibabel.aff2axcodes(sent.affine) == ("R", "A", "S")
-            type_keys(page, "m")
-            before = on_screen(page)
-            assert 0.15 < before.mean() < 0.7  # a brain, on black
-            place = page.locator("#own .volume")
-            expect(place).to_have_attribute("data-mm", "27,0,0")
-            sides = page.locator("#own .open .sides").first.locator("b")
+            pane, sides = page.locator("#own"), page.locator("#own .coronal b")
+            expect(pane).to_have_attribute("data-mm", re.compile(r"^2[678],-?[01],-?[01]$"))
             expect(sides).to_have_text(["R", "L"])
-            page.locator("#own .open canvas").first.focus()
-            type_keys(page, "v")
-            assert (on_screen(page) == before).all()
-            with_crosshair = blue_pixels(page)
-            type_keys(page, "x")
-            assert blue_pixels(page) == 0 < with_crosshair
-            type_keys(page, "x ArrowUp")
-            expect(place).to_have_attribute("data-mm", re.compile(r"^2[678],[1-3],"))
-            expect(place.locator("> div")).to_have_count(2)  # the next case is being loaded
-            type_keys(page, "d 2 3 Enter")
+            expect(pane).to_have_attribute("data-layers", "map")
+            type_keys(page, "m")
+            with_crosshair = on_screen(page)
+            type_keys(page, "x v")
+            plain = on_screen(page)
+            assert np.ptp(plain, axis=2).max() == 0 < np.ptp(with_crosshair, axis=2).max()
+            assert 0.15 < (plain > 60).mean() < 0.7  # a brain, on black
+
+            type_keys(page, "l")
+            expect(pane).to_have_attribute("data-layers", "outlines")
+            for plane in ("coronal", "axial", "sagittal"):
+                assert all(len(where(on_screen(page, plane), one)) for one in (YELLOW, CYAN)), plane
+            rows, columns = where(on_screen(page), YELLOW).T
+            assert 0.5 < rows.mean() < 0.8 and 0.3 < (columns < 0.5).mean() < 0.7
+            canvas = page.locator("#own .coronal canvas")
+            box = canvas.bounding_box()
+            hippocampus = columns[columns > 0.5].mean() * box["width"], rows.mean() * box["height"]
+            canvas.click(position=dict(zip("xy", hippocampus, strict=True)))
+            x, _, z = map(int, pane.get_attribute("data-mm").split(","))
+            assert -34 < x < -18 and abs(z) < 8  # the screen's right is the patient's left
+            type_keys(page, "ArrowUp")
+            expect(pane).to_have_attribute("data-mm", re.compile(r",[1-3],"))
+
+            link = page.get_by_role("link", name="printable page").evaluate("link => link.href")
+            assert f"<h1>{first}, age" in page.request.get(link).text()
+            type_keys(page, "l e 2 3 Enter")
             wait_for_case(page, second)
             expect(sides).to_have_text(["R?", "L?"])
             expect(page.locator("#remark")).to_contain_text("may be swapped")
-            loaded_ahead = on_screen(page)
-            page.reload()
-            wait_for_case(page, second)
-            type_keys(page, "m")
-            assert (on_screen(page) != loaded_ahead).mean() < (before != loaded_ahead).mean() / 5
-
-        with visiting(chromium, address, **options) as page:
-            page.add_init_script(NO_WEBGL)
-            page.goto(f"{address}/cases?{token}")
-            wait_for_case(page, second)
-            expect(page.locator("#remark")).to_contain_text("This browser has no WebGL")
-            expect(page.locator("#own b")).to_have_text(["R?", "L?"])
+            radiological = on_screen(page)
             type_keys(page, "f")
-            expect(page.locator("#own b")).to_have_text(["L?", "R?"])
+            expect(sides).to_have_text(["L?", "R?"])
+            assert np.abs(on_screen(page)[:, ::-1] - radiological).mean() < 0.5
+            assert np.abs(on_screen(page) - radiological).mean() > 1
 
         with chromium.new_context(ignore_https_errors=True) as stranger:
             assert stranger.request.get(address).status == 401
             assert stranger.request.get(inner).status == 403
             assert stranger.request.get(inner, headers=forged).status == 401
     assert verdicts.read_verdicts(run) == [
-        verdicts.Verdict(first, "diseased", "reader-1", False, mta_right=2, mta_left=3)
+        verdicts.Verdict(first, "other_dementia", "reader-1", False, mta_right=2, mta_left=3)
     ]

@@ -42,7 +42,7 @@ def test_the_last_layers_map_adds_up_to_the_logit_above_the_typical_one():
     classifier = classifier_of("test_resnet", (64, 64))
     person, others = noise(20, 64, 64) ** 2, [noise(20, 64, 64, seed=n) for n in (1, 2)]
     extractor = CamExtractor(classifier, 4)
-    cells = extractor.cell_maps(person, extractor.typical_activations(others), "hirescam")
+    cells = extractor.cell_maps(person, extractor.typical(others).activations, "hirescam")
     own, *theirs = (classifier(torch.from_numpy(one[:, None])) for one in (person, *others))
     np.testing.assert_allclose(cells.sum(axis=(1, 2)), own - sum(theirs) / 2, atol=1e-2)
 
@@ -58,15 +58,26 @@ def test_a_spot_is_mapped_where_it_is_and_blank_slices_stay_blank(layer):
     spotted = plain.copy()
     spotted[1, 156:165, 60:69] = 1
     extractor = CamExtractor(classifier, layer)
-    maps = extractor.signed_maps(spotted, extractor.typical_activations([plain]), "gradcam")
+    maps = extractor.signed_maps(spotted, extractor.typical([plain]), "gradcam")
     assert np.unravel_index(maps.argmax(), maps.shape) == pytest.approx((1, 160, 64), abs=1)
     assert np.abs(maps[0]).max() < 1e-3 * maps.max()
+
+
+def test_what_a_cell_found_goes_to_the_pixels_that_differ_and_none_is_lost():
+    extractor, plain = CamExtractor(classifier_of("test_resnet", (96, 96)), 3), noise(1, 96, 96)
+    changed = plain.copy()
+    changed[0, 36:48, 52:64] += 1
+    typical = extractor.typical([plain])
+    [found] = extractor.signed_maps(changed, typical, "hirescam")
+    cells = extractor.cell_maps(changed, typical.activations, "hirescam")
+    assert found.sum() == pytest.approx(extractor._to_pixels(cells, (96, 96)).sum(), rel=1e-3)
+    assert np.abs(found[30:54, 46:70]).sum() > 0.8 * np.abs(found).sum()  # 6% of the area
 
 
 def test_one_in_a_hundred_of_the_reference_pixels_pass_the_unit():
     extractor = CamExtractor(classifier_of("test_resnet", (64, 64)), 2)
     stacks = [0.1 + noise(3, 64, 64, seed=n) for n in range(5)]
-    typical = extractor.typical_activations(stacks)
+    typical = extractor.typical(stacks)
     maps = np.array([extractor.signed_maps(stack, typical, "hirescam") for stack in stacks])
     assert (maps > extractor.unit(stacks, typical, "hirescam")).mean() == pytest.approx(
         0.01, abs=1e-3
@@ -78,9 +89,7 @@ def test_other_backbones_have_maps(backbone):
     extractor = CamExtractor(classifier_of(backbone, (64, 96)), 2)
     plain, changed = noise(2, 64, 96), noise(2, 64, 96)
     changed[1, :16, -16:] = 1
-    maps = np.abs(
-        extractor.signed_maps(changed, extractor.typical_activations([plain]), "hirescam")
-    )
+    maps = np.abs(extractor.signed_maps(changed, extractor.typical([plain]), "hirescam"))
     index, row, column = np.unravel_index(maps.argmax(), maps.shape)
     assert maps.shape == changed.shape
     assert index == 1 and row < 32 and column >= 64

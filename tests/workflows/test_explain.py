@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter
 
 from adpu.anatomy.template import load_template
 from adpu.cli import main
@@ -30,7 +32,36 @@ def test_means_are_of_equally_many_people_and_never_of_a_few(run):
     stages = run.participants.stage  # 20, 10 and 10 people
     run.participants.loc[stages.index[stages == "MildDemented"][2:], "stage"] = ""
     means = Explainer(run, RunScans(run)).group_means(MapChoice(), lambda *_: None)
-    assert list(means) == ["NonDemented (n=10)", "VeryMildDemented (n=10)"]
+    assert list(means.maps) == ["NonDemented", "VeryMildDemented"]
+    assert "of 10 people" in means.notes[0] and "MildDemented (2)" in means.notes[2]
+    median = run.participants.score[stages == "NonDemented"].median()
+    assert re.fullmatch(
+        rf"20 people, age \d\d, score {median:.2f}", means.measures["NonDemented"][0]
+    )
+
+
+def test_means_share_a_scale_that_the_strongest_fills_and_that_noise_does_not(run, monkeypatch):
+    def means_of(strengths):
+        explainer, generator = Explainer(run, RunScans(run)), np.random.default_rng(0)
+        stages = run.participants.set_index("participant").stage
+
+        def signed(name, _choice):  # noise whose top 1% passes 1, as a low-scoring person's does
+            heat = gaussian_filter(generator.normal(size=(4, 64, 64)), 2)
+            heat /= 2.33 * heat.std()
+            heat[:, 20:30, 20:30] += strengths.get(stages[name], 0)
+            return np.ones_like(heat), heat
+
+        monkeypatch.setattr(explainer, "_signed", signed)
+        return [
+            one.heat for one in explainer.group_means(MapChoice(), lambda *_: None).maps.values()
+        ]
+
+    healthy, milder, worse = means_of({"VeryMildDemented": 4, "MildDemented": 8})
+    assert worse.max() == pytest.approx(3) and healthy.max() < 0.5
+    assert milder[:, 20:30, 20:30].mean() / worse[:, 20:30, 20:30].mean() == pytest.approx(
+        0.5, 0.05
+    )
+    assert all((heat > 1).mean() < 0.03 for heat in means_of({}))
 
 
 def test_maps_gather_on_the_planted_change_and_the_healthy_stay_dark(run):
@@ -92,7 +123,7 @@ def test_nifti_is_on_the_grid_of_the_users_scan(run, tmp_path, monkeypatch):
     (run.path / SOURCE_INDEX).write_text(json.dumps(index))
     heat = np.zeros(stack.slices.shape, np.float32)
     heat[2, 10:14, 18:22] = 2  # in the picture, the upper left
-    monkeypatch.setattr(Explainer, "map_of", lambda *_: ScanMap(stack.slices, heat, True))
+    monkeypatch.setattr(Explainer, "map_of", lambda *_: ScanMap(stack.slices, heat, "known"))
 
     with pytest.raises(UserError, match=r"NIfTI.*--mri-dir"):
         explain(run, tmp_path / "without", MapChoice(), ["sub-000"])

@@ -1,3 +1,4 @@
+import io
 import shutil
 
 import nibabel as nib
@@ -8,7 +9,11 @@ from PIL import Image
 
 import adpu
 from adpu.cli import main
+from adpu.explain.maps import Explainer
+from adpu.present.maps import MapChoice, groups_sheet
 from adpu.runs.folder import settings_of
+from adpu.runs.run_scans import RunScans
+from adpu.workflows.measure import SegmentationCache
 from tests.preprocess.heads import brain, motion, moved, volume_scan
 
 
@@ -53,6 +58,29 @@ def test_what_fails_is_listed_and_has_no_measure(measured):
     assert list(table.index) == ["sub-1", "sub-2"] and len(list(out.glob("segmentations/*"))) == 2
     page = (out / "outlines.html").read_text()
     assert page.index("sub-3") < page.index("sub-1") and page.count("<img") == 2
+
+
+def test_an_interrupted_command_goes_on_from_where_it_was(measured, tmp_path, monkeypatch):
+    scans, whole, _ = measured
+    command = ["measure", "--mri-dir", str(scans), "--out", str(tmp_path / "out")]
+    monkeypatch.setenv("ADPU_CACHE_DIR", str(tmp_path / "cache"))
+    add, added = SegmentationCache.add, []
+
+    def interrupted_once(self, key, scan, found):
+        added.append(key)
+        if key != added[0] and added.count(key) == 1:
+            raise KeyboardInterrupt
+        add(self, key, scan, found)
+
+    monkeypatch.setattr(SegmentationCache, "add", interrupted_once)
+    assert main(command) != 0 and not (tmp_path / "out").exists()
+    assert main(command) == 0
+    assert len(added) == 3 and added.count(added[0]) == 1
+    for name in ("measures.csv", "outlines.html", "segmentations/sub-2_visit-1.nii.gz"):
+        assert (tmp_path / "out" / name).read_bytes() == (whole / name).read_bytes()
+    assert {one.name for one in (tmp_path / "out").iterdir()} == {
+        one.name for one in whole.iterdir()
+    }
 
 
 def test_inspect_gives_the_same_measures(measured, tmp_path):
@@ -103,11 +131,27 @@ def oasis(real_data, tmp_path_factory):
     return folder, table
 
 
-def test_the_default_recipe_learns_from_pictures_and_reads_their_slab_of_a_head(
-    oasis, real_data, tmp_path
-):
+@pytest.fixture(scope="module")
+def run(oasis):
     scans, table = oasis
-    run = adpu.train(scans, labels=table, out=tmp_path / "run", folds=2)
+    return adpu.train(scans, labels=table, out=scans.with_name("run"), folds=2)
+
+
+def test_the_stages_of_a_real_run_show_colour_on_the_medial_temporal_lobes(run):
+    explainer = Explainer(run, RunScans(run))
+    means = explainer.group_means(MapChoice.for_run(run), lambda *_: None)
+    assert list(means.maps) == ["CDR 0", "CDR 1"] and "CDR 2 (2)" in " ".join(means.notes)
+    picture = Image.open(io.BytesIO(groups_sheet(means, "Means", means.strongest_slice)))
+    above_the_key = np.asarray(picture.convert("RGB"), int)[:-70]
+    well, ill = (half.sum() for half in np.array_split(np.ptp(above_the_key, axis=2) > 40, 2, 1))
+    assert ill > 400 and ill > 3 * well  # pixels, of about 0.4 mm
+    share, chance = explainer.medial_temporal_share(means.maps["CDR 1"])
+    assert share > 2 * chance
+
+
+def test_the_default_recipe_learns_from_pictures_and_reads_their_slab_of_a_head(
+    run, real_data, tmp_path
+):
     people, settings = run.participants, settings_of(run).preprocess
     for column in ("score", "network_score"):
         ill, well = (people[column][people.diagnosed == one].to_numpy() for one in (True, False))

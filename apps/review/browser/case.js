@@ -1,15 +1,16 @@
 // The case: its ID, its scan and its form change together, and a verdict goes by the case's ticket.
 
 import { Pane } from "./pane.js";
-import { ask, fetchScan, webgl } from "./requests.js";
+import { ask, fetchScan } from "./requests.js";
 
-// One element for the page's life, since a viewer is slow to start.
+// One element for the page's life, so that the view's settings last from case to case.
 const root = Object.assign(document.createElement("div"), { id: "case" });
 root.innerHTML = await (await ask("browser/case.html")).text();
 const part = (id) => root.querySelector(`#${id}`);
 const [answerForm, viewForm] = [part("answer"), part("view")];
 const [answer, view] = [answerForm.elements, viewForm.elements];
-const [own, other] = [new Pane(part("own")), new Pane(part("other"))];
+const own = new Pane(part("own"), () => other.follow(own));
+const other = new Pane(part("other"), () => own.follow(other));
 
 let current, tell; // what case.py sent, and the way back
 let busy = true; // from a save or a move until the next scan is on screen
@@ -25,10 +26,9 @@ export function show({ data, parentElement, setTriggerValue }) {
   part("facts").textContent = data.facts;
   part("withdraw").disabled = !data.own;
   for (const way of ["previous", "next"]) part(way).disabled = !data.moves[way];
-  for (const element of root.querySelectorAll(".map")) element.hidden = !data.map;
-  for (const element of root.querySelectorAll(".planes")) element.hidden = !(data.volumes && webgl);
+  for (const element of root.querySelectorAll(".unblinded")) element.hidden = !data.map;
   if (data.ticket !== before?.ticket) return open(data, before);
-  if (JSON.stringify(data.map) !== JSON.stringify(before.map)) showMap();
+  if (!loading && JSON.stringify(data.map) !== JSON.stringify(before.map)) addLayers();
   // The same case stays open if it was the last, or if the next one has left the list meanwhile.
   if (!asked || asked !== data.answered) return;
   asked = null;
@@ -61,24 +61,29 @@ async function open({ ticket, participant, reviewer, sitting }, before) {
   fill(draft ?? current.own ?? {});
   if (draft) keepDraft();
   part("measures").hidden = true;
+  Object.assign(part("page"), { href: `case/${ticket}/page`, hidden: !current.measures });
   const showing = own.show(fetchScan(ticket), current.scans[""]);
-  if (current.volumes && webgl) own.start().catch(() => {}); // while the server reads the scan
   offerComparisons();
   const remark = await showing;
   if (ticket !== current.ticket) return;
   part("remark").textContent = remark;
+  for (const element of root.querySelectorAll(".of-volumes")) element.hidden = !own.scan?.planes;
+  other.follow(own);
   loading = false;
   if (!asked) ready();
   // The server does one thing at a time fastest, and the next scan matters most.
-  const coming = current.ahead.map((next) => fetchScan(next));
-  await Promise.allSettled([own.prepare(coming[0]), ...coming]);
+  await Promise.allSettled(current.ahead.map((next) => fetchScan(next)));
   if (ticket !== current.ticket) return;
-  if (current.curves) part("curves").src = `case/${ticket}/curves`;
-  showMap();
+  if (current.measures) part("curves").src = `case/${ticket}/curves`;
+  addLayers();
 }
 
-async function showMap() {
-  if (current.map && view.map.checked) await own.showMap(current.ticket, current.map);
+async function addLayers() {
+  if (!current.map) return; // the case is blinded
+  if (view.outlines.checked) own.add("outlines", current.ticket);
+  if (view.map.checked) await own.add("map", current.ticket, current.map);
+  const colours = own.map?.colours.map(([r, g, b, alpha]) => `rgb(${r} ${g} ${b} / ${alpha / 255})`);
+  if (colours) part("colours").style.backgroundImage = `linear-gradient(to right, ${colours})`;
 }
 
 function offerComparisons() {
@@ -104,16 +109,10 @@ function compareNext() {
   compare();
 }
 
-function step(by) {
-  own.step(by);
-  if (part("other").dataset.shown === "still") other.step(by);
-}
-
 function applyView() {
   const numbers = ["zoom", "window", "level", "opacity"].map((name) => [name, +view[name].value]);
-  const chosen = { ...Object.fromEntries(numbers), radiological: view.radiological.checked };
-  chosen.crosshair = view.crosshair.checked;
-  if (!view.map.checked) chosen.opacity = 0;
+  const switches = ["radiological", "crosshair", "map", "outlines"].map((name) => [name, view[name].checked]);
+  const chosen = Object.fromEntries([...numbers, ...switches]);
   for (const pane of [own, other]) pane.apply(chosen);
 }
 
@@ -216,12 +215,13 @@ const KEYS = {
   enter: () => answerForm.requestSubmit(),
   arrowleft: () => move("previous"),
   arrowright: () => move("next"),
-  arrowup: () => step(1),
-  arrowdown: () => step(-1),
+  arrowup: () => own.step(1),
+  arrowdown: () => own.step(-1),
   "+": () => nudge("zoom", 0.25),
   "=": () => nudge("zoom", 0.25),
   "-": () => nudge("zoom", -0.25),
   m: () => view.map.click(),
+  l: () => view.outlines.click(),
   x: () => view.crosshair.click(),
   c: compareNext,
   f: () => view.radiological.click(),
@@ -261,10 +261,8 @@ answerForm.onclick = (event) => void (event.detail > 1 && event.target.type === 
 part("withdraw").onclick = (event) => event.detail > 1 || save({ verdict: "withdrawn" }, current.participant);
 for (const way of ["previous", "next"]) part(way).onclick = () => move(way);
 viewForm.oninput = applyView;
-viewForm.onreset = () => setTimeout(() => (applyView(), showMap(), compare()));
+viewForm.onreset = () => setTimeout(() => (applyView(), addLayers(), compare()));
 view.other.onchange = compare;
-part("own").addEventListener("moved", () => other.follow(own));
-part("other").addEventListener("moved", () => part("other").dataset.shown && own.follow(other));
 part("curves").onload = ({ target }) => (part("measures").hidden = !target.src.includes(current.ticket));
-view.map.onchange = showMap;
+view.map.onchange = view.outlines.onchange = addLayers;
 applyView();

@@ -1,91 +1,96 @@
 // A place on the page for one scan. It is blank from being given a scan until that one is drawn.
 
-import { fetchImage } from "./requests.js";
-import { Stills } from "./stills.js";
-import { Volume } from "./volume.js";
+import { PLANES, Plane } from "./plane.js";
+import { fetchVoxels } from "./requests.js";
+
+const RIGHT_HIPPOCAMPUS_MM = [0, 0, -27]; // along the scan's axes, from between the hippocampi
 
 export class Pane {
-  queue = Promise.resolve(); // a viewer draws one thing at a time
   turn = 0; // what arrives for an earlier turn is dropped
 
-  constructor(element) {
-    element.innerHTML = '<div class="volume"></div><div class="still"></div><figcaption></figcaption>';
-    [this.element, this.caption] = [element, element.lastChild];
-    this.stills = this.viewer = new Stills(element.children[1]);
+  constructor(element, onMove) {
+    element.innerHTML = '<div class="planes"></div><small></small><figcaption></figcaption>';
+    const [grid, place, caption] = element.children;
+    Object.assign(this, { element, place, caption, onMove });
+    this.planes = Object.keys(PLANES).map((name) => new Plane(grid, name));
+    for (const plane of this.planes) {
+      const point = (event) => event.buttons === 1 && this.scan && this.moveTo(plane.pointedAt(event, this.at), false);
+      plane.canvas.onpointerdown = plane.canvas.onpointermove = point;
+      plane.canvas.onclick = () => this.scan && this.moveTo(this.at); // zooming follows once the drag has ended
+      plane.canvas.onwheel = (event) => (event.preventDefault(), this.step(-Math.sign(event.deltaY), plane.through));
+    }
+    new ResizeObserver(() => this.draw()).observe(element);
   }
 
   // Gives a sentence on what is shown, or on why nothing is.
   async show(coming, title = "") {
     const turn = ++this.turn;
+    Object.assign(this, { scan: null, map: null, outlines: null, title, asked: {} });
     this.element.removeAttribute("data-shown");
-    [this.caption.textContent, this.title] = ["Loading the scan", title];
-    try {
-      const scan = await coming;
-      const isVolume = scan instanceof ArrayBuffer;
-      await this.inTurn(turn, async () => {
-        if (scan === this.spare?.buffer) [this.volume, this.spare] = [this.spare, this.volume];
-        if (isVolume) await this.start();
-        this.viewer = isVolume ? this.volume : this.stills;
-        this.viewer.apply(this.view);
-        await this.viewer.show(scan);
-      });
-      if (turn !== this.turn) return;
-      this.element.dataset.shown = isVolume ? "volume" : "still";
-      this.caption.textContent = title;
-      return scan.note ?? "";
-    } catch (error) {
-      if (turn === this.turn) this.caption.textContent = "No scan";
-      return error.message;
-    }
+    this.caption.textContent = "Loading the scan";
+    const scan = await coming.catch((error) => ({ note: error.message }));
+    if (turn !== this.turn) return;
+    this.caption.textContent = scan.voxels ? title : "No scan";
+    if (!scan.voxels) return scan.note;
+    this.scan = scan;
+    this.element.dataset.shown = scan.planes ? "volume" : "still";
+    this.place.hidden = scan.planes;
+    this.moveToMm(scan.planes ? RIGHT_HIPPOCAMPUS_MM : [0, 0, 0]);
+    return scan.note;
   }
 
-  async start() {
-    this.volume ??= await (this.starting ??= Volume.start(this.element.firstChild));
-  }
-
-  // Loads the next case's volume into a second viewer, out of sight.
-  async prepare(coming) {
-    const [turn, scan] = [this.turn, await coming];
-    if (!(scan instanceof ArrayBuffer)) return;
-    await this.inTurn(turn, async () => {
-      this.spare ??= await Volume.start(this.element.firstChild);
-      this.spare.apply(this.view);
-      await this.spare.load(scan);
-    });
-  }
-
-  async showMap(ticket, choice) {
-    const turn = this.turn;
-    if (!this.element.dataset.shown) return;
-    this.caption.textContent = "Making the map";
-    let caption = this.title;
-    try {
-      const map = await fetchImage(ticket, "map", choice);
-      await this.inTurn(turn, () => this.viewer.showMap(map));
-    } catch (error) {
-      caption = error.message;
-    }
-    if (turn === this.turn) this.caption.textContent = caption;
-  }
-
-  inTurn(turn, work) {
-    const done = this.queue.then(() => turn === this.turn && work());
-    this.queue = done.catch(() => {});
-    return done;
+  // Fetches the "map" or the "outlines", unless it already has. A failure is shown, and tried again next time.
+  async add(layer, ticket, query = {}) {
+    const [turn, wanted] = [this.turn, JSON.stringify(query)];
+    if (!this.scan || this.asked[layer] === wanted) return;
+    this.asked[layer] = wanted;
+    this.caption.textContent = `Making the ${layer}`;
+    const found = await fetchVoxels(ticket, layer, query).catch((error) => ({ problem: error.message }));
+    if (turn !== this.turn || this.asked[layer] !== wanted) return;
+    this.caption.textContent = found.problem ?? this.title;
+    this[layer] = found.problem ? null : found;
+    if (found.problem) delete this.asked[layer];
+    this.draw();
   }
 
   apply(view) {
     this.view = view;
-    this.viewer.apply(view);
+    this.draw();
   }
 
-  // Volumes share their millimetres, which count from between the hippocampi.
+  step(by, axis = 0) {
+    if (this.scan) this.moveTo(this.at.with(axis, this.at[axis] + by));
+  }
+
   follow(leader) {
-    const bothVolumes = [this, leader].every((pane) => pane.element.dataset.shown === "volume");
-    if (bothVolumes) this.volume.moveTo(leader.volume.mm, false);
+    if (this.scan && this.scan.planes === leader.scan?.planes) this.moveToMm(leader.mm);
   }
 
-  step(by) {
-    if (this.element.dataset.shown) this.viewer.step(by);
+  get mm() {
+    return this.at.map((index, axis) => (index - this.scan.origin[axis]) * this.scan.mm[axis]);
+  }
+
+  moveToMm(mm) {
+    this.settle(mm.map((one, axis) => this.scan.origin[axis] + one / this.scan.mm[axis]), true);
+  }
+
+  moveTo(at, centred = true) {
+    this.settle(at, centred);
+    this.onMove();
+  }
+
+  settle(at, centred) {
+    this.at = at.map((index, axis) => Math.max(0, Math.min(Math.round(index), this.scan.shape[axis] - 1)));
+    if (centred) this.centre = this.at;
+    this.draw();
+  }
+
+  draw() {
+    if (!this.scan) return;
+    for (const plane of this.planes) plane.draw(this);
+    this.place.textContent = `Slice ${this.at[0] + 1} of ${this.scan.shape[0]} · ×${+this.planes[0].scale?.toFixed(2)}`;
+    const [front, down, left] = this.mm.map(Math.round);
+    this.element.dataset.mm = [-left, front, -down];
+    this.element.dataset.layers = ["map", "outlines"].filter((name) => this[name] && this.view[name]).join(" ");
   }
 }

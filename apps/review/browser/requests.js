@@ -1,8 +1,8 @@
 // Asking the app's server, in routes.py.
 
-const SCANS_KEPT = 8;
+const SCANS_KEPT = 6;
+const NEWLINE = 10;
 const scans = new Map();
-export const webgl = Boolean(document.createElement("canvas").getContext("webgl2"));
 
 export async function ask(path, options) {
   const reply = await fetch(path, options).catch(() => null);
@@ -11,18 +11,18 @@ export async function ask(path, options) {
   throw new Error(explained ? await reply.text() : "The app doesn't answer, or you are logged out.");
 }
 
-// A volume comes as NIfTI, in an ArrayBuffer, and anything else as a list of pictures.
-// Either way, a scan has its `sides` and a `note`.
-export async function fetchImage(ticket, kind, query) {
-  const reply = await ask(`case/${ticket}/${kind}?${new URLSearchParams({ ...query, webgl })}`);
-  if (reply.headers.get("content-type") === "application/json") return reply.json();
-  return Object.assign(await reply.arrayBuffer(), JSON.parse(reply.headers.get("x-about")));
+// The reply is a line of JSON, and then a byte for each voxel.
+export async function fetchVoxels(ticket, kind, query) {
+  const reply = await ask(`case/${ticket}/${kind}?${new URLSearchParams(query)}`);
+  const bytes = new Uint8Array(await reply.arrayBuffer());
+  const end = bytes.indexOf(NEWLINE);
+  return { ...JSON.parse(new TextDecoder().decode(bytes.subarray(0, end))), voxels: bytes.subarray(end + 1) };
 }
 
 export function fetchScan(ticket, of = "") {
   const key = `${ticket} ${of}`;
   if (!scans.has(key)) {
-    scans.set(key, fetchImage(ticket, "scan", { of }));
+    scans.set(key, fetchVoxels(ticket, "scan", { of }));
     scans.get(key).catch(() => scans.delete(key));
     if (scans.size > SCANS_KEPT) scans.delete(scans.keys().next().value);
   }
