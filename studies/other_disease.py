@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 import adpu
-from adpu.evaluate.intervals import rate
+from adpu.evaluate.intervals import wilson
 from adpu.synthetic.cohort import make_cohort
 from adpu.workflows.demo import EFFECT
 
@@ -29,5 +29,5 @@ if __name__ == "__main__":
     )
     truth = pd.read_csv(scratch / "cohort" / "truth.csv", index_col="participant_id")
     for disease, group in people.groupby(people.participant.map(truth.other_disease)):
-        one = rate(group.flagged.to_numpy(bool))
+        one = wilson(group.flagged.sum(), len(group))
         print(f"| {disease} | {len(group)} | {one.value:.0%} ({one.low:.0%} to {one.high:.0%}) |")

@@ -10,14 +10,13 @@ import numpy as np
 import pandas as pd
 
 from adpu.cohort.brain_structures import region_of
-from adpu.cohort.identity.ids import Register
-from adpu.cohort.identity.sessions import is_safe_to_show, session_key
+from adpu.cohort.identity.ids import Register, is_safe_to_show, session_key
 from adpu.cohort.pseudonyms import Pseudonyms
 from adpu.console import say
 from adpu.errors import UserError
 from adpu.records import parsing
 from adpu.records.columns import USUAL_NAMES
-from adpu.records.oasis import split_visit
+from adpu.records.parsing import split_visit
 from adpu.records.tables import Row, Table, column_key, read_table
 
 HEAD_SIZE = "head_size"  # in millilitres
@@ -46,9 +45,7 @@ def read_volumes(
     """
     found = pd.DataFrame(index=list(sessions), dtype=float)
     for path in [paths] if isinstance(paths, Path) else paths:
-        table = _upright(read_table(path, _HEADER_HINTS))
-        id_column, rows = _rows_by_participant(table, sessions, pseudonyms)
-        values = _one_row_each(table, _columns(table, id_column, anatomy_only, note), rows)
+        values = read_measures(path, sessions, pseudonyms, note, anatomy_only)
         differ = ((found / values - 1).abs() > 1e-3).any().drop(HEAD_SIZE, errors="ignore")
         if differ.any():
             raise UserError(f"{path} and an earlier table differ in '{differ.idxmax()}'. Keep one.")
@@ -57,6 +54,19 @@ def read_volumes(
     if list(found) == [HEAD_SIZE]:
         raise UserError(f"{path} gives only head size. Add the volumes of brain structures.")
     return found
+
+
+def read_measures(
+    path: Path,
+    sessions: Mapping[str, str],
+    pseudonyms: Pseudonyms | None,
+    note: Callable[[str], None],
+    anatomy_only: bool = True,
+) -> pd.DataFrame:
+    """Read one table as `read_volumes` does, with rows only for the people who are in it."""
+    table = _upright(read_table(path, _HEADER_HINTS))
+    id_column, rows = _rows_by_participant(table, sessions, pseudonyms)
+    return _one_row_each(table, _columns(table, id_column, anatomy_only, note), rows)
 
 
 def _upright(table: Table) -> Table:

@@ -3,43 +3,31 @@
 from collections.abc import Sequence
 
 import numpy as np
+from statsmodels.stats.inter_rater import cohens_kappa
 
 from adpu.evaluate.estimates import Estimate
-
-_DRAWS = 4000
-_PRIOR_PEOPLE = 2
+from adpu.evaluate.intervals import wilson_limits
 
 
 def kappa(
     pairs: Sequence[tuple[object, object]], levels: Sequence[object], ordered: bool = False
 ) -> Estimate | None:
-    """Cohen's, with linear weights if the levels are `ordered`. None if only one was ever used.
+    """Compute Cohen's kappa, with linear weights if `ordered`, or None if one level was used.
 
-    The interval comes from Dirichlet posteriors of the table of counts. For the lower limit the
-    prior is spread over the table, so that a few agreements don't prove a kappa of 1; for the upper
-    it lies on the diagonal, since reviewers are seldom several grades apart.
+    The limits are Wilson's for the disagreement, at the size that Fleiss's variance implies. The
+    symmetric interval has no width when a few ratings all agree.
     """
-    size = len(levels)
-    counts = np.zeros((size, size))
+    counts = np.zeros((len(levels), len(levels)))
     for first, second in pairs:
         counts[levels.index(first), levels.index(second)] += 1
-    used = counts.any(axis=0) | counts.any(axis=1)
-    if used.sum() < 2:
+    if len(used := np.flatnonzero(counts.sum(axis=0) + counts.sum(axis=1))) < 2:
         return None
-    gaps = np.abs(np.subtract.outer(range(size), range(size)))
-    cost = (gaps if ordered else gaps > 0)[used][:, used]
-    counts = counts[used][:, used]
-    generator, shape = np.random.default_rng(0), (_DRAWS, *counts.shape)
-    doubting, trusting = (
-        _kappas(generator.gamma(counts + _PRIOR_PEOPLE * where / where.sum(), size=shape), cost)
-        for where in (np.ones_like(counts), np.eye(len(counts)))
-    )
-    [value] = _kappas(counts[None], cost)
-    low, high = np.quantile(doubting, 0.025), np.quantile(trusting, 0.975)
-    return Estimate(value=value, low=min(low, value), high=max(high, value), n=len(pairs))
-
-
-def _kappas(counts: np.ndarray, cost: np.ndarray) -> np.ndarray:
-    tables = counts / counts.sum(axis=(1, 2), keepdims=True)
-    by_chance = tables.sum(axis=2, keepdims=True) * tables.sum(axis=1, keepdims=True)
-    return 1 - (tables * cost).sum(axis=(1, 2)) / (by_chance * cost).sum(axis=(1, 2))
+    counts, gaps = counts[used][:, used], np.abs(np.subtract.outer(used, used))
+    cost = gaps / gaps.max() if ordered else np.sign(gaps)
+    seen = (counts * cost).sum() / len(pairs)
+    by_chance = counts.sum(axis=1) @ cost @ counts.sum(axis=0) / len(pairs) ** 2
+    with np.errstate(all="ignore"):  # in its test of no agreement, which is not used
+        variance = cohens_kappa(counts, weights=cost).var_kappa * by_chance**2
+    size = seen * (1 - seen) / variance if 0 < seen < 1 and variance > 1e-12 else len(pairs)
+    value, high, low = (1 - share / by_chance for share in (seen, *wilson_limits(seen, size)))
+    return Estimate(value=value, low=max(-1.0, low), high=high, n=len(pairs))

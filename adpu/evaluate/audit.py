@@ -1,149 +1,159 @@
-"""What an audit's answers show, and how many a wanted precision needs.
-
-It needs no assumption about who gets diagnosed, so it works where the scores alone can't.
-"""
+"""Estimate from an audit's answers, and plan how many charts a precision needs."""
 
 from bisect import bisect_left
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from statsmodels.stats.proportion import proportion_confint
 
-from adpu.evaluate.audit_design import SMALLEST_SAMPLE, AuditDesign, allocate, audit_pool
+from adpu.evaluate.audit_design import SMALLEST_SAMPLE, AuditDesign, allocate
 from adpu.evaluate.estimates import Audit, CasesFound, Estimate
-from adpu.score.people import SMALLEST_GROUP
+from adpu.evaluate.intervals import ALPHA
+from adpu.score.people import SMALLEST_GROUP, in_review_order, waiting
 
-_DRAWS = 2000
+CASE, OTHER_IMPAIRMENTS = "diseased", ("mci", "other_dementia")
+DECIDED = (CASE, *OTHER_IMPAIRMENTS, "healthy")
 _MOST_POINTS = 50
 
 
-def audit_estimates(design: AuditDesign, answers: Mapping[str, str], people: pd.DataFrame) -> Audit:
-    """`answers` maps IDs to "diseased", "healthy" or "unsure", and `people` has today's flags.
+class Total(NamedTuple):
+    """An estimated number of people, and how far its 95% limits lie from it."""
 
-    Unsure counts as not reviewed, and there is no estimate until every stratum has an answer.
+    value: float
+    below: float
+    above: float
+    charts: int
+
+    def estimate(self, known: float = 0, among: float = 1) -> Estimate:
+        ends = known + self.value + np.array([0, -self.below, self.above])
+        value, low, high = (ends / among).clip(0).tolist()
+        return Estimate(value=value, low=low, high=high, n=self.charts)
+
+
+def stratified_total(
+    sizes: np.ndarray, charts: np.ndarray, found: np.ndarray, otherwise: np.ndarray | float = 0.0
+) -> Total:
+    """Add up the strata, joining their Wilson intervals as Zou, Huang and Zhang (2009) do.
+
+    A stratum with no chart takes the share `otherwise`, and may hold anything from none to all.
     """
-    pool, flags = audit_pool(people)
-    flagged = set(pool[flags])
-    cells = np.array([_split(one.members, one.sampled, flagged, answers) for one in design.strata])
-    sizes, decided, cases = cells.transpose(2, 0, 1)  # each by stratum, then unflagged or flagged
+    unseen = sizes - charts
+    shares = np.where(charts > 0, found / np.maximum(charts, 1), otherwise)
+    # Sampling without replacement is worth more charts, and a census leaves no doubt.
+    worth = np.maximum(charts * (sizes - 1) / np.maximum(unseen, 1e-9), 1e-9)
+    limits = sizes * np.array(proportion_confint(shares * worth, worth, ALPHA, "wilson"))
+    below, above = np.linalg.norm(limits.clip(found, found + unseen) - sizes * shares, axis=1)
+    return Total(float(sizes @ shares), below, above, int(charts.sum()))
+
+
+def audit_estimates(design: AuditDesign, answers: Mapping[str, str], people: pd.DataFrame) -> Audit:
+    """Estimate from verdicts by ID, under the flags that `people` has today.
+
+    Only "diseased" is a case. Unsure counts as not reviewed, and there is no estimate until every
+    stratum has a decided chart.
+    """
+    pool = audited_people(design, answers, people)
     facts = {
         "sampled": len(design.order),
-        "decided": int(decided.sum()),
-        "unsure": sum(answers.get(name) == "unsure" for name in design.order),
+        "decided": pool.decided.sum(),
+        "unsure": (pool.verdict == "unsure").sum(),
         "rounds": list(design.rounds),
+        "outside_age_range": (outside := waiting(people).sum() - len(pool)),
     }
-    if not decided.sum(axis=1).all():
+    if pool.weight.isna().any():
         return Audit(**facts, estimates={})
+    stratum, decided = pool.stratum.to_numpy(), pool.decided.to_numpy()
+    cases, flagged = (pool.verdict == CASE).to_numpy(), pool.flagged.to_numpy(bool)
 
-    whole = cells.sum(axis=1).T
-    shares = whole[2] / whole[1]
-    hidden = _Total(*whole)
-    everyone = design.diagnosed + design.others + design.undiagnosed
+    def shares(found: np.ndarray) -> np.ndarray:
+        return np.bincount(stratum, found) / np.bincount(stratum, decided)
+
+    def total(found: np.ndarray, among: np.ndarray | bool = True) -> Total:
+        # Flags that changed after the draw cut across the strata. Each part is still a sample.
+        groups = np.ones_like(found), decided, found
+        sizes, charts, seen = (np.bincount(stratum, one & among) for one in groups)
+        return stratified_total(sizes, charts, seen, shares(found))
+
+    hidden, caught, missed = total(cases), total(cases, flagged), total(cases, ~flagged)
+    # Those who could not be drawn count as no cases, and at the upper limit all as cases.
+    in_cohort = hidden._replace(above=hidden.above + outside)
     estimates = {
-        "prevalence": hidden.estimate(design.diagnosed, everyone),
+        "prevalence": in_cohort.estimate(people.diagnosed.sum(), len(people)),
         "undiagnosed_cases": hidden.estimate(),
     }
-    # Flags that changed after the draw cut across the strata. Each part is still a random sample;
-    # one with no answer takes its stratum's share, and is as uncertain as can be.
-    missed, caught = (_Total(sizes[:, n], decided[:, n], cases[:, n], shares, n) for n in (0, 1))
-    if decided[:, 1].any():
-        estimates["positive_predictive_value"] = caught.estimate(0, sizes[:, 1].sum())
-    if cases.any() and decided[:, 1].any():
-        value = caught.value / (caught.value + missed.value)
-        low = np.quantile(caught.fewest / np.maximum(caught.fewest + missed.most, 1), 0.025)
-        high = np.quantile(caught.most / np.maximum(caught.most + missed.fewest, 1), 0.975)
-        estimates["sensitivity"] = Estimate(
-            value=value, low=min(value, low), high=max(value, high), n=cases.sum()
-        )
-    risk = {
-        name: share
-        for one, share in zip(design.strata, shares, strict=True)
-        for name in one.members
-    }
-    found = cases_found(np.array([risk[name] for name in pool[::-1]]), len(flagged))
+    if design.in_age_range:
+        peers = design.diagnosed + design.others + design.undiagnosed
+        estimates["prevalence_in_age_range"] = hidden.estimate(design.diagnosed, peers)
+    if caught.charts:
+        estimates["positive_predictive_value"] = caught.estimate(0, flagged.sum())
+    if caught.charts and cases.any():
+        estimates["sensitivity"] = _share_of_both(caught, missed, cases.sum())
+    for verdict in OTHER_IMPAIRMENTS:
+        if (given := (pool.verdict == verdict).to_numpy()).any():
+            estimates[f"undiagnosed_{verdict}"] = total(given).estimate()
+    if caught.charts and pool.verdict.isin(OTHER_IMPAIRMENTS).any():
+        impaired = total(decided & (pool.verdict != "healthy").to_numpy(), flagged)
+        estimates["flagged_with_any_impairment"] = impaired.estimate(0, flagged.sum())
+    found = cases_found(shares(cases)[stratum], pool.review_rank.to_numpy(int), flagged.sum())
     return Audit(**facts, estimates=estimates, cases_found=found)
 
 
-def cases_found(risks: np.ndarray, flagged: int) -> CasesFound | None:
-    """`risks` runs down the worklist. The steps are too long to give one person away."""
-    steps = min(_MOST_POINTS, len(risks) // SMALLEST_GROUP)
-    if steps < 2:
+def audited_people(
+    design: AuditDesign, answers: Mapping[str, str], people: pd.DataFrame
+) -> pd.DataFrame:
+    """List those whom the sample stands for, in the worklist's order.
+
+    Each has a `stratum`, a `verdict`, whether it is `decided`, and their stratum's `weight`.
+    """
+    strata = {name: number for number, one in enumerate(design.strata) for name in one.members}
+    pool = in_review_order(people)
+    pool = pool.assign(
+        stratum=pool.participant.map(strata),
+        verdict=pool.participant.map({name: answers.get(name) for name in design.order}),
+    ).dropna(subset="stratum")
+    decided = pool.verdict.isin(DECIDED)
+    share = decided.groupby(pool.stratum).transform("mean")
+    return pool.assign(decided=decided, weight=1 / share[share > 0]).astype({"stratum": int})
+
+
+def cases_found(risks: np.ndarray, ranks: np.ndarray, flagged: int) -> CasesFound | None:
+    """Count the cases down the worklist, in steps too long to give one person away."""
+    if (steps := min(_MOST_POINTS, len(risks) // SMALLEST_GROUP)) < 2:
         return None
     charts = np.arange(steps + 1) * len(risks) // steps
-    cases = np.r_[0, risks.cumsum()][charts]
-    return CasesFound(charts=charts.tolist(), cases=cases.tolist(), flagged=flagged)
+    cases, places = (np.r_[0, one][charts].tolist() for one in (risks.cumsum(), ranks))
+    return CasesFound(charts=charts.tolist(), cases=cases, ranks=places, flagged=flagged)
 
 
 def expected_margin(design: AuditDesign, more: int, share: float) -> float:
-    """Half the interval for the diseased share of the undiagnosed, after `more` further charts,
-    if `share` of every stratum is diseased. A score that finds the cases makes it narrower."""
+    """Give half the interval for the diseased share of the undiagnosed after `more` charts.
+
+    It takes `share` of every stratum as diseased. A score that finds the cases makes it narrower.
+    """
     sizes = np.array([stratum.size for stratum in design.strata])
     charts = allocate(design, more) + [len(stratum.sampled) for stratum in design.strata]
-    found = _Total(sizes, charts, charts * share).estimate(0, design.undiagnosed)
-    return (found.high - found.low) / 2
+    found = stratified_total(sizes, charts, charts * share)
+    return (found.below + found.above) / 2 / design.undiagnosed
 
 
 def charts_needed(design: AuditDesign, margin: float, share: float) -> int:
-    """How many more bring `expected_margin` down to `margin`."""
+    """Find how many more charts bring `expected_margin` down to `margin`."""
     left = design.undiagnosed - len(design.order)
     sizes = range(0 if design.order else min(SMALLEST_SAMPLE, left), left + 1)
-    return sizes[
-        bisect_left(sizes, True, key=lambda n: expected_margin(design, n, share) <= margin)
-    ]
+    enough = bisect_left(sizes, True, key=lambda n: expected_margin(design, n, share) <= margin)
+    return sizes[enough]
 
 
-def _split(
-    members: Collection[str],
-    sampled: Collection[str],
-    flagged: set[str],
-    answers: Mapping[str, str],
-) -> list[list[int]]:
-    """The size, decided charts and cases of a stratum's unflagged part, then of its flagged."""
-    inside, parts = len(flagged.intersection(members)), []
-    for side, size in ((False, len(members) - inside), (True, inside)):
-        given = [answers.get(name) for name in sampled if (name in flagged) == side]
-        cases = given.count("diseased")
-        parts.append([size, cases + given.count("healthy"), cases])
-    return parts
+def _share_of_both(first: Total, second: Total, n: int) -> Estimate:
+    """Divide one total by the sum of two, with Donner and Zou's (2012) interval for a ratio.
 
-
-class _Total:
-    """The number of cases in some strata, with draws of how few and how many there could be.
-
-    For one stratum the draws give Clopper and Pearson's limits, which imagine one more chart
-    against each limit. With several, it goes to the one where it moves the count furthest, after
-    Fay and Feuer (1997): a rare disease may hide where no sampled chart showed it, and healthy
-    people where every chart was a case.
+    It holds each share s for which the interval of (1 − s)·first − s·second holds 0.
     """
-
-    def __init__(
-        self,
-        sizes: np.ndarray,
-        decided: np.ndarray,
-        cases: np.ndarray,
-        otherwise: np.ndarray | float = 0.0,
-        seed: int = 2,
-    ) -> None:
-        self._charts, unseen = int(decided.sum()), sizes - decided
-        shares = np.where(decided > 0, cases / np.maximum(decided, 1), otherwise)
-        self.value = float(sizes @ shares)
-        weights = np.where(decided > 0, unseen / np.maximum(decided, 1), 0)
-        generator, size = np.random.default_rng(seed), (_DRAWS, len(sizes))
-
-        def draws(more_cases: np.ndarray | float, more_others: np.ndarray | float) -> np.ndarray:
-            drawn = generator.beta(
-                cases + more_cases + 1e-9, decided - cases + more_others + 1e-9, size
-            )
-            return cases.sum() + generator.binomial(unseen, drawn).sum(axis=1)
-
-        def imagined(room: np.ndarray) -> np.ndarray:
-            return (np.arange(len(sizes)) == (weights * room).argmax()) | (decided == 0)
-
-        self.fewest = draws(0, imagined(shares))
-        self.most = draws(imagined(1 - shares), 0)
-
-    def estimate(self, known: float = 0, among: float = 1) -> Estimate:
-        low = min(self.value, np.quantile(self.fewest, 0.025, method="lower"))
-        high = max(self.value, np.quantile(self.most, 0.975, method="higher"))
-        value, low, high = ((known + count) / among for count in (self.value, low, high))
-        return Estimate(value=value, low=low, high=high, n=self._charts)
+    value, s = first.value / (first.value + second.value), np.linspace(0, 1, 1001)
+    gap = (1 - s) * first.value - s * second.value
+    fits = gap <= np.hypot((1 - s) * first.below, s * second.above) + 1e-9
+    fits &= -gap <= np.hypot((1 - s) * first.above, s * second.below) + 1e-9
+    low, high = s[fits].min(initial=value), s[fits].max(initial=value)
+    return Estimate(value=value, low=low, high=high, n=n)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from adpu.errors import UserError
-from adpu.score.people import waiting
+from adpu.score.people import in_age_range, waiting
 
 SMALLEST_SAMPLE = 8
 _LEAST_FOR_THE_FLAGGED = 0.4  # of the charts, for the positive predictive value
@@ -28,15 +28,16 @@ class AuditDesign:
     diagnosed: int
     others: int  # the confirmed healthy, who need no review
     rounds: tuple[int, ...] = ()  # how many charts each drew
+    in_age_range: bool = False  # earlier releases drew from, and counted, people of every age
 
     @property
     def undiagnosed(self) -> int:
         return sum(stratum.size for stratum in self.strata)
 
 
-def audit_pool(people: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
-    """The IDs of those who can be drawn, from the lowest score up, and whether each is flagged."""
-    listed = waiting(people).to_numpy()
+def audit_pool(people: pd.DataFrame, any_age: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """List the IDs that can be drawn, from the lowest score up, and whether each is flagged."""
+    listed = waiting(people).to_numpy() & (in_age_range(people) | any_age)
     names, scores, flagged = (
         people[one].to_numpy()[listed] for one in ("participant", "score", "flagged")
     )
@@ -45,7 +46,8 @@ def audit_pool(people: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
 
 
 def stratify(people: pd.DataFrame) -> AuditDesign:
-    """With nobody drawn yet: the unflagged, cut at their top third, and the flagged, halved."""
+    """Make four bands: the unflagged, cut at their top third, and the flagged, halved."""
+    people = people[in_age_range(people)]
     (pool, flags), strata = audit_pool(people), []
     for flagged, lower_share in ((False, 2 / 3), (True, 1 / 2)):
         names = pool[flags == flagged].tolist()
@@ -53,15 +55,16 @@ def stratify(people: pd.DataFrame) -> AuditDesign:
         parts = names[:cut], names[cut:]
         strata += [Stratum(flagged, len(part), (), tuple(part)) for part in parts if part]
     diagnosed = int(people.diagnosed.sum())
-    return AuditDesign(tuple(strata), (), diagnosed, len(people) - len(pool) - diagnosed)
+    others = len(people) - len(pool) - diagnosed
+    return AuditDesign(tuple(strata), (), diagnosed, others, in_age_range=True)
 
 
 def draw_round(design: AuditDesign, size: int, seed: int) -> AuditDesign:
-    """`size` more charts. Earlier answers have no say in where they come from."""
+    """Draw `size` more charts. Earlier answers have no say in where they come from."""
     left = design.undiagnosed - len(design.order)
     smallest = 1 if design.order else min(SMALLEST_SAMPLE, left)
     if not left:
-        raise UserError("No undiagnosed person is left to draw for the audit.")
+        raise UserError("No undiagnosed person of the diagnosed's ages is left to draw.")
     if not smallest <= size <= left:
         raise UserError(
             f"An audit of {size} people can't be drawn from {left} undiagnosed. "
@@ -79,10 +82,7 @@ def draw_round(design: AuditDesign, size: int, seed: int) -> AuditDesign:
 
 
 def allocate(design: AuditDesign, size: int) -> np.ndarray:
-    """How many of `size` more charts each stratum gets.
-
-    This is Neyman's allocation if the risk falls as one over the place on the worklist.
-    """
+    """Share out `size` more charts by Neyman's allocation, for a risk of 1 / worklist place."""
     sizes = np.array([stratum.size for stratum in design.strata])
     flagged = np.array([stratum.flagged for stratum in design.strata])
     wanted = sizes / np.sqrt(sizes.sum() - sizes.cumsum() + sizes / 2)

@@ -71,7 +71,7 @@ class Detection(Record):
     false_alarm_rate: float | None = None
 
 
-class Contest(Record):
+class AucComparison(Record):
     """Two AUCs on the same pairs of people."""
 
     network: Estimate
@@ -88,8 +88,8 @@ class Rival(Record):
     stages: dict[str, StageRate]
     at_equal_false_alarms: Detection
     roc: Roc
-    comparable: Contest | None = None
-    among_undiagnosed: Contest | None = None  # also of comparable people, where there are any
+    comparable: AucComparison | None = None
+    among_undiagnosed: AucComparison | None = None  # also of comparable people, where there are any
     undiagnosed_at_equal_false_alarms: Detection | None = None
 
 
@@ -100,10 +100,11 @@ class ColumnComparison(Record):
     matched_on: list[Match]
     n: int
     lower_is_diseased: bool | None  # None for several columns together, which have no AUC alone
-    alone: Contest | None
-    among_undiagnosed: Contest | None
-    added: Contest | None  # a regression with the score, against the same without it
+    alone: AucComparison | None
+    among_undiagnosed: AucComparison | None
+    added: AucComparison | None  # a regression with the score, against the same without it
     p_value: float | None  # of the score in that regression
+    corrected_for: list[Literal["head size", "age"]] = []
 
 
 class Characteristics(Record):
@@ -150,6 +151,7 @@ class CasesFound(Record):
     charts: list[int]
     cases: list[float]
     flagged: int
+    ranks: list[int] = []  # the `review_rank` of each last chart; not everyone has a stage
 
 
 class Subgroup(Record):
@@ -164,7 +166,7 @@ class MetadataOnly(Record):
     auc: Estimate
     auc_advantage: Estimate
     matches_network: bool
-    at_equal_age: Contest | None = None
+    at_equal_age: AucComparison | None = None
 
 
 class Confounds(Record):
@@ -245,6 +247,8 @@ class Calibration(Record):
     n: int
     checked_against: Literal["audit", "stage", "diagnosed"]
     reliability: list[ReliabilityBin]
+    calibration_slope: Estimate | None = None  # of the outcome on the predicted log odds
+    brier_score: Estimate | None = None
 
 
 class Repeat(Record):
@@ -265,3 +269,9 @@ class Audit(Record):
     estimates: dict[str, Estimate]
     rounds: list[int] = []
     cases_found: CasesFound | None = None
+    outside_age_range: int = 0  # undiagnosed people who could not be drawn
+
+    @property
+    def prevalence(self) -> Estimate | None:
+        """Among the people whom the sample stands for, the diagnosed included."""
+        return self.estimates.get("prevalence_in_age_range") or self.estimates.get("prevalence")

@@ -1,28 +1,34 @@
-"""Under `--as-of`: did the score foretell who, of the people undiagnosed then, was diagnosed later?
+"""Judge the score by the diagnoses that were made later.
 
 Whoever was lost early might have been diagnosed, so counts neither way. Whoever died undiagnosed
 never was, and counts against the score if flagged. Neither is known to be healthy.
 """
 
+import warnings
+
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
+from statsmodels.duration.hazard_regression import PHReg
 from statsmodels.duration.survfunc import CumIncidenceRight, SurvfuncRight
 
-from adpu.cohort.identity.sessions import DAYS_IN_A_YEAR
 from adpu.cohort.participants import FollowUp
-from adpu.evaluate.estimates import Estimate, LaterDiagnosis, ScoreGroup
-from adpu.evaluate.hazard import hazard_ratio
-from adpu.evaluate.intervals import rate, wilson_limits
-from adpu.evaluate.pairs import Pairs, comparable_pairs, lead, what_to_match
-from adpu.score.people import SMALLEST_GROUP, flags_of, in_age_range
+from adpu.evaluate.auc import MatchedPairs, comparable_pairs, compare_aucs, what_to_match
+from adpu.evaluate.estimates import DiagnosedAfterScan, Estimate, LaterDiagnosis, ScoreGroup
+from adpu.evaluate.intervals import ALPHA, wilson_limits
+from adpu.evaluate.rates import Flags
+from adpu.records.parsing import DAYS_IN_A_YEAR
+from adpu.score.people import SMALLEST_GROUP, in_age_range, sites_of, tested, waiting
 
+_FEWEST_FOR_HAZARD = 10  # later diagnoses
+_LARGEST_LOG_RATIO = 7
 THIRDS = ("lowest", "middle", "highest")
 _STEPS = 12  # of a curve, which so shows nobody's own day
 _STATUS = {"undiagnosed": 0, "diagnosed": 1, "died": 2}
 
 
 def follow_up_columns(course: FollowUp | None) -> dict[str, object]:
-    """One person's, for `participants.csv`."""
+    """Describe one person's follow-up, for `participants.csv`."""
     outcome = course and (
         "diagnosed" if course.diagnosed else "died" if course.died else "undiagnosed"
     )
@@ -33,10 +39,11 @@ def follow_up_columns(course: FollowUp | None) -> dict[str, object]:
     }
 
 
-def later_diagnosis(tested: pd.DataFrame) -> LaterDiagnosis | None:
-    if "follow_up" not in tested:
+def later_diagnosis(people: pd.DataFrame, flags: Flags) -> LaterDiagnosis | None:
+    """Follow the tested `people` who were undiagnosed on the --as-of date."""
+    if "follow_up" not in people:
         return None
-    people = tested[(tested.follow_up != "") & ~tested.diagnosed]
+    people = people[(people.follow_up != "") & ~people.diagnosed]
     if people.empty:
         return None
     days, status = _course(people)
@@ -44,13 +51,13 @@ def later_diagnosis(tested: pd.DataFrame) -> LaterDiagnosis | None:
     known, weights = people[weights > 0], weights[weights > 0]
     by_then = ((known.follow_up == "diagnosed") & (known.follow_up_days <= horizon)).to_numpy()
     matched_on, scores = what_to_match(known, by_then), known.score.to_numpy()
-    has_age = np.where(known.age.notna(), 0, np.nan)
-    aged = Pairs(by_then, has_age, weights=weights) if known.age.nunique() > 1 else None
-    age_alone = aged.rank(known.age.fillna(0).to_numpy()) if aged else None
+    aged = MatchedPairs(by_then, np.where(known.age.notna(), 0, np.nan), weights=weights)
+    by_age = aged.delong(known.age.fillna(0).to_numpy()) if known.age.nunique() > 1 else None
+    against_age = compare_aucs(aged.delong(scores), by_age)
 
-    flags, cases, inside = flags_of(people), status == 1, in_age_range(people)
-    caught = people[cases & flags[0]]
-    ratio, adjusted_for = hazard_ratio(people[inside], "site" in matched_on)
+    cases, inside = people.follow_up == "diagnosed", in_age_range(people)
+    caught = people[cases & people.flagged]
+    ratio, adjusted_for = _hazard_ratio(people[inside], "site" in matched_on)
     return LaterDiagnosis(
         n=len(people),
         diagnosed=cases.sum(),
@@ -59,11 +66,11 @@ def later_diagnosis(tested: pd.DataFrame) -> LaterDiagnosis | None:
         lost=len(people) - len(known),
         matched_on=matched_on,
         auc=comparable_pairs(known, by_then, matched_on, weights).auc(scores),
-        pooled_auc=Pairs(by_then, weights=weights).auc(scores),
-        age_alone_auc=age_alone.auc if age_alone else None,
-        lead_over_age=lead(aged.rank(scores), age_alone) if aged else None,
-        share_flagged=rate(flags, cases),
-        share_of_others_flagged=rate(flags, ~cases & inside),
+        pooled_auc=MatchedPairs(by_then, weights=weights).auc(scores),
+        age_alone_auc=against_age and against_age.rival,
+        lead_over_age=against_age and against_age.advantage,
+        share_flagged=flags.rate(cases),
+        share_of_others_flagged=flags.rate(~cases & inside),
         flagged_cases=len(caught),
         median_lead_time_days=caught.follow_up_days.median() if len(caught) else None,
         median_days_from_scan=caught.days_from_scan.median() if len(caught) else None,
@@ -76,7 +83,7 @@ def later_diagnosis(tested: pd.DataFrame) -> LaterDiagnosis | None:
 def censoring_weights(
     days: np.ndarray, status: np.ndarray, horizon: float | None = None
 ) -> tuple[float, np.ndarray]:
-    """Each person whose state is known at the horizon also stands for those lost before then.
+    """Weigh each person whose state is known at the horizon, to stand for those lost before it.
 
     Without that, the cases would be mostly the quickly diagnosed, who are the easiest to find.
     By default the horizon is the median follow-up, by the reverse Kaplan–Meier method.
@@ -102,7 +109,7 @@ def _thirds(people: pd.DataFrame, horizon: float) -> dict[str, ScoreGroup]:
 
 
 def _score_group(people: pd.DataFrame, horizon: float) -> ScoreGroup:
-    """Aalen and Johansen's incidence: one minus Kaplan–Meier would let the dead be diagnosed."""
+    """Estimate Aalen and Johansen's incidence; Kaplan–Meier's would let the dead be diagnosed."""
     days, status = _course(people)
     steps = np.linspace(0, horizon, _STEPS + 1)
     if (status[days == days.max()] == 0).any():  # what came after the last was lost is unknown
@@ -127,3 +134,46 @@ def _score_group(people: pd.DataFrame, horizon: float) -> ScoreGroup:
         curve=curve.tolist(),
         at_risk=(days >= steps[:, None]).sum(axis=1).tolist(),
     )
+
+
+def _hazard_ratio(people: pd.DataFrame, by_site: bool) -> tuple[Estimate | None, list[str]]:
+    """Fit Cox's model of diagnosis among the living, and name what it is adjusted for.
+
+    Scores are made normal by rank, or a few extreme ones would decide the ratio and its error.
+    """
+    if people.age.notna().any():
+        people = people[people.age.notna()]
+    terms = people[["score", "age"]].assign(
+        score=ndtri((people.score.rank() - 0.5) / len(people)),
+        sex=people.sex.map({"F": 0.0, "M": 1.0}).fillna(0.5),
+    )
+    terms, (days, status) = terms.loc[:, terms.nunique() > 1].astype(float), _course(people)
+    adjusted_for = [name for name in terms if name != "score"] + ["site"] * by_site
+    if np.sum(status == 1) < _FEWEST_FOR_HAZARD or "score" not in terms:
+        return None, adjusted_for
+    strata = pd.factorize(sites_of(people))[0] if by_site else None
+    standard = ((terms - terms.mean()) / terms.std()).to_numpy()
+    model = PHReg(days, standard, status == 1, strata=strata, ties="efron")
+    # If the score alone sorts the cases, the ratio is infinite, and the fit only warns.
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            fit = model.fit(method="bfgs")  # Newton's steps overshoot a strong effect
+        except (np.linalg.LinAlgError, ValueError):  # its information matrix has no inverse
+            return None, adjusted_for
+        logs = np.r_[fit.params[0], fit.conf_int(ALPHA)[0]]
+    if not np.abs(logs).max() < _LARGEST_LOG_RATIO:
+        return None, adjusted_for
+    value, low, high = np.exp(logs).tolist()
+    return Estimate(value=value, low=low, high=high, n=len(people)), adjusted_for
+
+
+def against_unlabelled(later: pd.DataFrame, people: pd.DataFrame) -> DiagnosedAfterScan:
+    """Compare those diagnosed long after their scan, each scored by one model that never saw
+    them, with the tested people who are still unlabelled."""
+    if len(later) < SMALLEST_GROUP:
+        return DiagnosedAfterScan(n=len(later), matched_on=[], auc=None)
+    both = pd.concat([later, tested(people[waiting(people)])], join="inner", ignore_index=True)
+    cases = np.arange(len(both)) < len(later)
+    matched_on = what_to_match(both, cases)
+    auc = comparable_pairs(both, cases, matched_on).auc(both.score.to_numpy())
+    return DiagnosedAfterScan(n=len(later), matched_on=matched_on, auc=auc)

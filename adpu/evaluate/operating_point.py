@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from adpu.errors import UserError
+from adpu.evaluate.auc import comparable_pairs, what_to_match
 from adpu.evaluate.estimates import Match, OperatingPoint
-from adpu.evaluate.pairs import comparable_pairs, what_to_match
 from adpu.score.people import in_age_range, sites_of, tested
 from adpu.score.prevalence import DIAGNOSED_NEEDED, diseased_share
 from adpu.score.scale import to_score, to_standard

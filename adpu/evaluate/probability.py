@@ -1,65 +1,79 @@
-"""The chance that an undiagnosed person has the disease, where something can calibrate it.
+"""Calibrate the chance that an undiagnosed person has the disease, as a logistic curve."""
 
-It is a logistic curve in the standardised score, for people whose score is held out.
-"""
-
+import warnings
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import brentq, minimize_scalar
-from scipy.special import expit
+from scipy.optimize import minimize
+from scipy.special import expit, logit
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from statsmodels.discrete.discrete_model import Logit
 
-from adpu.evaluate.estimates import Calibration, ReliabilityBin
-from adpu.evaluate.intervals import rate
+from adpu.evaluate.audit import CASE, audited_people
+from adpu.evaluate.audit_design import AuditDesign
+from adpu.evaluate.estimates import Calibration, Estimate, ReliabilityBin
+from adpu.evaluate.intervals import ALPHA, margin, on_logit_scale, wilson
 from adpu.score.people import in_age_range, tested, waiting
 from adpu.score.scale import to_standard
 
 FEWEST_OF_EACH = 10  # cases and others; with fewer the slope is a guess
 _SLOPE_SD = 2.5  # a weak prior, so that well-separated scores don't give certainty
-_STEEPEST = 20.0
 _PARTS = 5  # for cross-validation, and the most bins in the reliability plot
-_FEWEST_IN_A_BIN = 10
 
 
-def calibrate_on_audit(people: pd.DataFrame, answers: Mapping[str, str]) -> Calibration | None:
-    """The sample was drawn by score alone, so a curve in the score needs no sampling weights."""
-    verdicts = people.participant.map(answers)
-    reviewed = _covered(people) & verdicts.isin(("diseased", "healthy"))
-    standard = to_standard(people.score[reviewed].to_numpy())
-    diseased = (verdicts[reviewed] == "diseased").to_numpy()
+def calibrate_on_audit(
+    people: pd.DataFrame, design: AuditDesign, answers: Mapping[str, str]
+) -> Calibration | None:
+    """Fit the curve to an audit. It was drawn by score alone, so the fit needs no weights."""
+    pool = audited_people(design, answers, people)
+    charts = pool[pool.decided & _has_probability(pool)]
+    standard = to_standard(charts.score.to_numpy())[:, None]
+    diseased = (charts.verdict == CASE).to_numpy()
     if min(diseased.sum(), (~diseased).sum()) < FEWEST_OF_EACH:
         return None
-    part = np.argsort(np.lexsort((standard, diseased))) % _PARTS
-    predicted = np.empty(len(standard))
-    for left_out in part == np.arange(_PARTS)[:, None]:
-        intercept, slope = _fit(standard[~left_out], diseased[~left_out])
-        predicted[left_out] = expit(intercept + slope * standard[left_out])
-    intercept, slope = _fit(standard, diseased)
+    model = LogisticRegression(C=_SLOPE_SD**2, tol=1e-8).fit(standard, diseased)
+    folds = StratifiedKFold(_PARTS, shuffle=True, random_state=0)
+    predicted = cross_val_predict(model, standard, diseased, cv=folds, method="predict_proba")
     return Calibration(
         source="audit",
-        intercept=intercept,
-        slope=slope,
-        n=len(standard),
+        intercept=model.intercept_[0],
+        slope=model.coef_[0, 0],
+        n=len(charts),
         checked_against="audit",
-        reliability=_reliability(predicted, diseased),
+        **check_probabilities(predicted[:, 1], diseased, charts.weight.to_numpy()),
     )
 
 
 def calibrate_on_prior(people: pd.DataFrame, prevalence: float) -> Calibration | None:
-    """If a share c of cases is diagnosed at random, P(diagnosed | score) = c·P(case | score)
-    (Elkan and Noto 2008), and being undiagnosed multiplies the odds of disease by 1 − c."""
+    """Fit the curve to who is diagnosed, given the prevalence.
+
+    If a share c of cases is diagnosed at random, P(diagnosed | score) = c·P(case | score) (Elkan
+    and Noto 2008), and being undiagnosed multiplies the odds of disease by 1 − c.
+    """
     share = people.diagnosed.mean() / prevalence
     people = tested(people[in_age_range(people) & ~people.confirmed_healthy])
     standard, diagnosed = to_standard(people.score.to_numpy()), people.diagnosed.to_numpy()
     if diagnosed.sum() < FEWEST_OF_EACH or not diagnosed.mean() < share < 1:
         return None
-    intercept, slope = _fit(standard, diagnosed, share)
-    check, predicted, seen = "diagnosed", share * expit(intercept + slope * standard), diagnosed
-    intercept += float(np.log1p(-share))
+
+    def chance(curve: np.ndarray) -> np.ndarray:
+        return share * expit(curve[0] + curve[1] * standard)
+
+    def loss(curve: np.ndarray) -> float:
+        likelihood = np.log(np.where(diagnosed, chance(curve), 1 - chance(curve)) + 1e-12).sum()
+        return float((curve[1] / _SLOPE_SD) ** 2 / 2 - likelihood) / len(standard)
+
+    adds_up = {"type": "eq", "fun": lambda curve: chance(curve).mean() - diagnosed.mean()}
+    rising = [(None, None), (0, None)]
+    curve = minimize(loss, [0, 1], bounds=rising, constraints=adds_up, tol=1e-9).x
+    intercept, slope = curve[0] + np.log1p(-share), curve[1]
+    check, predicted, seen = "diagnosed", chance(curve), diagnosed
     reference = people.reference.to_numpy()
     staged = ~diagnosed & (reference != "")
-    if len(set(reference[staged])) == 2 and staged.sum() >= 2 * _FEWEST_IN_A_BIN:
+    if len(set(reference[staged])) == 2 and staged.sum() >= 2 * FEWEST_OF_EACH:
         check, seen = "stage", reference[staged] == "diseased"
         predicted = expit(intercept + slope * standard[staged])
     return Calibration(
@@ -68,7 +82,7 @@ def calibrate_on_prior(people: pd.DataFrame, prevalence: float) -> Calibration |
         slope=slope,
         n=len(standard),
         checked_against=check,
-        reliability=_reliability(predicted, seen),
+        **check_probabilities(predicted, seen, np.ones(len(seen))),
     )
 
 
@@ -76,33 +90,41 @@ def with_probability(people: pd.DataFrame, curve: Calibration | None) -> pd.Data
     if curve is None:
         return people.assign(probability=np.nan)
     chance = expit(curve.intercept + curve.slope * to_standard(people.score.to_numpy()))
-    return people.assign(probability=np.where(_covered(people), chance, np.nan))
+    return people.assign(probability=np.where(_has_probability(people), chance, np.nan))
 
 
-def _covered(people: pd.DataFrame) -> pd.Series:
+def _has_probability(people: pd.DataFrame) -> pd.Series:
     return waiting(people) & people.fold.notna() & in_age_range(people)
 
 
-def _fit(standard: np.ndarray, seen: np.ndarray, share: float = 1.0) -> tuple[float, float]:
-    """P(seen) = share·sigmoid(intercept + slope·standard), adding up to the number seen."""
-
-    def intercept(slope: float) -> float:
-        reach = slope * np.abs(standard).max() + 40
-        gap = lambda at: share * expit(at + slope * standard).sum() - seen.sum()  # noqa: E731
-        return float(brentq(gap, -reach, reach, xtol=1e-8))
-
-    def loss(slope: float) -> float:
-        chance = share * expit(intercept(slope) + slope * standard)
-        likelihood = np.log(np.where(seen, chance, 1 - chance) + 1e-12).sum()
-        return (slope / _SLOPE_SD) ** 2 / 2 - likelihood
-
-    slope = float(minimize_scalar(loss, bounds=(0, _STEEPEST), options={"xatol": 1e-4}).x)
-    return intercept(slope), slope
-
-
-def _reliability(predicted: np.ndarray, seen: np.ndarray) -> list[ReliabilityBin]:
-    count = int(np.clip(len(seen) // _FEWEST_IN_A_BIN, 1, _PARTS))
-    return [
-        ReliabilityBin(predicted=predicted[members].mean(), observed=rate(seen[members]))
-        for members in np.array_split(np.argsort(predicted, kind="stable"), count)
+def check_probabilities(
+    predicted: np.ndarray, seen: np.ndarray, weights: np.ndarray
+) -> dict[str, Any]:
+    """Give the reliability bins, the calibration slope, and the Brier score under `weights`."""
+    count = int(np.clip(len(seen) // FEWEST_OF_EACH, 1, _PARTS))
+    bins = [
+        ReliabilityBin(predicted=predicted[own].mean(), observed=wilson(seen[own].sum(), len(own)))
+        for own in np.array_split(np.argsort(predicted, kind="stable"), count)
     ]
+    errors, shares = (predicted - seen) ** 2, weights / weights.sum()
+    brier = float(shares @ errors)
+    half_width = margin(shares**2 @ (errors - brier) ** 2, len(seen) - 1)
+    return {
+        "reliability": bins,
+        "calibration_slope": _calibration_slope(predicted, seen),
+        "brier_score": on_logit_scale(brier, half_width, len(seen)),
+    }
+
+
+def _calibration_slope(predicted: np.ndarray, seen: np.ndarray) -> Estimate | None:
+    """Regress the outcome on the predicted log odds (Cox 1958), unless they sort it perfectly."""
+    cases, others = predicted[seen], predicted[~seen]
+    if cases.min() >= others.max() or cases.max() <= others.min():
+        return None
+    terms = np.column_stack([np.ones(len(seen)), logit(predicted.clip(1e-12, 1 - 1e-12))])
+    with warnings.catch_warnings(action="ignore"):  # one that does not converge is withheld
+        fit = Logit(seen, terms).fit(method="bfgs", maxiter=200, disp=False)
+    if not fit.mle_retvals["converged"] or fit.normalized_cov_params is None:
+        return None
+    low, high = fit.conf_int(ALPHA)[1]
+    return Estimate(value=fit.params[1], low=low, high=high, n=len(seen))

@@ -5,9 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from adpu.evaluate.age import age_trend, false_alarms_by_decade
+from adpu.evaluate.auc import (
+    MatchedPairs,
+    auc,
+    comparable_pairs,
+    compare_aucs,
+    roc_points,
+    what_to_match,
+)
 from adpu.evaluate.audit import cases_found
 from adpu.evaluate.confounds import check_confounds
+from adpu.evaluate.demographics import age_trend, false_alarms_by_decade
 from adpu.evaluate.estimates import (
     CasesFound,
     Comparable,
@@ -18,28 +26,12 @@ from adpu.evaluate.estimates import (
     OperatingPoint,
     WithoutReference,
 )
-from adpu.evaluate.intervals import rate, wilson_limits
+from adpu.evaluate.intervals import wilson
 from adpu.evaluate.later_diagnosis import later_diagnosis
-from adpu.evaluate.metrics import (
-    Stages,
-    auc,
-    classification_metrics,
-    flags_at_cost,
-    roc_points,
-)
-from adpu.evaluate.other_diagnoses import flagged_by_other_diagnosis
-from adpu.evaluate.pairs import Pairs, comparable_pairs, lead, what_to_match
+from adpu.evaluate.rates import Flags, classification_rates, stage_rates
 from adpu.evaluate.rivals import compare_with_rivals
 from adpu.evaluate.summary import Performance
-from adpu.score.people import (
-    flags_of,
-    in_age_range,
-    judged,
-    rated,
-    tested,
-    waiting,
-    with_threshold_noise,
-)
+from adpu.score.people import in_age_range, in_review_order, judged, rated, tested, waiting
 from adpu.score.scale import to_standard
 
 SCORE_MEANING = (
@@ -57,63 +49,62 @@ def performance(
     known_prevalence: float | None = None,
     for_age: bool = False,
 ) -> Performance:
-    """Of those who were tested. Without `point`, the threshold counts as fixed beforehand.
+    """Judge the scores and flags of those who were tested.
 
-    Give `known_prevalence` only if diagnosis is at random.
+    Without `point`, the threshold counts as fixed beforehand. Give `known_prevalence` only if
+    diagnosis is at random.
     """
-    everyone = with_threshold_noise(everyone, point.threshold_range if point else None)
+    everyone = everyone.reset_index(drop=True)
+    flags = Flags.bootstrap(everyone, point)
     people = tested(everyone)
-    diagnosed, flags, stages = people.diagnosed.to_numpy(), flags_of(people), Stages(people)
-    against_unlabelled = auc(diagnosed, people.score.to_numpy())
+    diagnosed, undiagnosed = people.diagnosed, people[~people.diagnosed]
+    against_unlabelled = auc(diagnosed.to_numpy(), people.score.to_numpy())
     compared, positive, basis = judged(people)
     has_both, matched_on = positive.any() and not positive.all(), what_to_match(compared, positive)
-    healthy, inside = people.reference.to_numpy() == "healthy", in_age_range(people)
+    healthy, inside = people.reference == "healthy", in_age_range(people)
     return Performance(
-        comparable=comparable_aucs(people, matched_on),
-        metrics=reference_metrics(people),
-        metrics_among_undiagnosed=reference_metrics(people[~diagnosed]),
-        stages_among_undiagnosed=stages.rates(flags, ~diagnosed),
-        stages_among_diagnosed=stages.rates(flags, diagnosed),
-        stages=stages.rates(flags),
+        comparable=_comparable_aucs(people, matched_on),
+        metrics=_reference_metrics(people, flags),
+        metrics_among_undiagnosed=_reference_metrics(undiagnosed, flags),
+        stages_among_undiagnosed=stage_rates(flags, undiagnosed),
+        stages_among_diagnosed=stage_rates(flags, people[diagnosed]),
+        stages=stage_rates(flags, people),
         without_reference=WithoutReference(
-            recall_on_diagnosed=rate(flags, diagnosed),
-            share_flagged=rate(flags),
-            share_of_undiagnosed_flagged=rate(flags, ~diagnosed),
-            recall_on_hidden=rate(flags, people.hidden.to_numpy()),
+            recall_on_diagnosed=flags.rate(diagnosed),
+            share_flagged=flags.rate(people.fold.notna()),
+            share_of_undiagnosed_flagged=flags.rate(~diagnosed),
+            recall_on_hidden=flags.rate(people.hidden),
             auc_against_unlabelled=against_unlabelled,
             corrected_auc=_corrected(against_unlabelled, known_prevalence, diagnosed.mean()),
         ),
-        roc=roc_points(positive, compared.score.to_numpy(), basis=basis) if has_both else None,
+        roc=roc_points(positive, compared.score.to_numpy(), basis) if has_both else None,
         histogram=_histogram(people),
-        rivals=compare_with_rivals(people, matched_on, for_age),
-        confounds=check_confounds(everyone),
+        rivals=compare_with_rivals(people, flags, matched_on, for_age),
+        confounds=check_confounds(everyone, flags),
         for_age=for_age,
-        false_alarms_in_age_range=None if inside[healthy].all() else rate(flags, healthy & inside),
+        false_alarms_in_age_range=None if inside[healthy].all() else flags.rate(healthy & inside),
         age_trend=age_trend(people),
-        later_diagnosis=later_diagnosis(people),
-        other_diagnoses=flagged_by_other_diagnosis(people),
-        cases_found=_cases_found(compared) if basis == "stage" else None,
-        false_alarms_by_decade=false_alarms_by_decade(people),
-        sensitivity_at_90_specificity=_at_90_specificity(compared) if basis == "stage" else {},
+        later_diagnosis=later_diagnosis(people, flags),
+        other_diagnoses=_by_other_diagnosis(undiagnosed, flags),
+        cases_found=_cases_found(everyone) if basis == "stage" else None,
+        false_alarms_by_decade=false_alarms_by_decade(people, flags),
+        sensitivity_at_90_specificity=_at_90(compared, flags) if basis == "stage" else {},
     )
 
 
 def unvalidated(people: pd.DataFrame, for_age: bool) -> Performance:
-    """For people who were only scored. Those who could not be flagged have no flag to count."""
-    usual = (
-        ~people.unusual.to_numpy() & in_age_range(people) & np.array(people.get("threshold", 0) < 1)
-    )
-    shares = dict.fromkeys(WithoutReference.model_fields) | {
-        "share_flagged": rate(flags_of(people), usual),
-        "share_of_undiagnosed_flagged": rate(
-            flags_of(people), usual & ~people.diagnosed.to_numpy()
-        ),
+    """Count the flags of people who were only scored, among those who could have had one."""
+    possible = people[~people.unusual & in_age_range(people) & (people.get("threshold", 0) < 1)]
+    groups = {
+        "share_flagged": possible.flagged,
+        "share_of_undiagnosed_flagged": possible.flagged[~possible.diagnosed],
     }
+    shares = {name: wilson(flags.sum(), len(flags)) for name, flags in groups.items()}
     return Performance(
         metrics={},
         metrics_among_undiagnosed={},
         stages={},
-        without_reference=WithoutReference(**shares),
+        without_reference=WithoutReference(**dict.fromkeys(WithoutReference.model_fields) | shares),
         roc=None,
         histogram=_histogram(people),
         rivals={},
@@ -122,68 +113,68 @@ def unvalidated(people: pd.DataFrame, for_age: bool) -> Performance:
     )
 
 
-def _at_90_specificity(staged: pd.DataFrame) -> dict[str, Estimate]:
-    """The healthy who are too young to be flagged would make that specificity cheap."""
-    inside, diseased = in_age_range(staged), (staged.reference == "diseased").to_numpy()
-    healthy = inside & ~diseased
+def _at_90(staged: pd.DataFrame, flags: Flags) -> dict[str, Estimate]:
+    """Give the sensitivity at 90% specificity, which the healthy young must not make cheap."""
+    diseased = staged.reference == "diseased"
+    healthy = ~diseased & in_age_range(staged)
     if healthy.sum() < _FEWEST_HEALTHY:
         return {}
-    flags = flags_at_cost(np.where(inside, staged.score, -np.inf), healthy, healthy.sum() // 10)
-    cases = {"undiagnosed": diseased & ~staged.diagnosed.to_numpy(), "all": diseased}
-    return {name: found for name, among in cases.items() if (found := rate(flags, among))}
+    at_90 = flags.at_cost(staged.score, healthy, flags.counts(healthy)[1] // 10)
+    cases = {"undiagnosed": diseased & ~staged.diagnosed, "all": diseased}
+    return {name: found for name, among in cases.items() if (found := at_90.rate(among))}
 
 
-def comparable_aucs(people: pd.DataFrame, matched_on: Sequence[Match]) -> Comparable | None:
+def _comparable_aucs(people: pd.DataFrame, matched_on: Sequence[Match]) -> Comparable | None:
     if not matched_on:
         return None
     compared, positive, basis = judged(people)
     scores, alone = compared.score.to_numpy(), ~compared.diagnosed.to_numpy()
-    main = comparable_pairs(compared, positive, matched_on).rank(scores)
+    main = comparable_pairs(compared, positive, matched_on).delong(scores)
     undiagnosed = comparable_pairs(compared[alone], positive[alone], matched_on)
     unlabelled = comparable_pairs(people, people.diagnosed.to_numpy(), matched_on)
+    pooled = compare_aucs(MatchedPairs(positive).delong(scores), main)
     return Comparable(
         matched_on=list(matched_on),
         auc=main.auc if main and basis == "stage" else None,
         auc_among_undiagnosed=undiagnosed.auc(scores[alone]),
         auc_against_unlabelled=unlabelled.auc(people.score.to_numpy()),
-        pooled_excess=lead(Pairs(positive).rank(scores), main),
+        pooled_excess=pooled and pooled.advantage,
     )
 
 
-def reference_metrics(people: pd.DataFrame) -> dict[str, Estimate]:
-    """Nothing here is reported without reference negatives: see `without_reference`."""
+def _reference_metrics(people: pd.DataFrame, flags: Flags) -> dict[str, Estimate]:
     known = rated(people)
-    diseased = (known.reference == "diseased").to_numpy()
-    if diseased.all():
+    if (diseased := known.reference == "diseased").all():
         return {}
-    return classification_metrics(diseased, known.score.to_numpy(), flags_of(known))
+    ranking = auc(diseased.to_numpy(), known.score.to_numpy())
+    return ({"auc": ranking} if ranking else {}) | classification_rates(flags, diseased)
 
 
-def _cases_found(staged: pd.DataFrame) -> CasesFound | None:
-    listed = staged[waiting(staged) & in_age_range(staged)]
-    diseased = (listed.reference == "diseased").to_numpy()[np.argsort(-listed.score.to_numpy())]
-    return cases_found(diseased, int(listed.flagged.sum())) if diseased.any() else None
+def _by_other_diagnosis(undiagnosed: pd.DataFrame, flags: Flags) -> dict[str, Estimate]:
+    """Give the share flagged of people whose records name something other than Alzheimer's."""
+    named = undiagnosed.get("other_diagnoses", pd.Series()).astype(str)
+    members = named[named != ""].str.get_dummies("; ")
+    return {str(name): found for name in members if (found := flags.rate(members[name] > 0))}
 
 
-def _corrected(
-    against_unlabelled: Estimate | None, prevalence: float | None, diagnosed_share: float
-) -> Estimate | None:
-    """A share κ of the unlabelled are diseased, and tie with the diagnosed on average, so
-    AUC against the unlabelled = κ/2 + (1 − κ)·AUC. The interval takes the prevalence as exact."""
-    if against_unlabelled is None or prevalence is None or prevalence >= 1:
+def _cases_found(everyone: pd.DataFrame) -> CasesFound | None:
+    listed = rated(tested(in_review_order(everyone[waiting(everyone)])))
+    listed = listed[in_age_range(listed)]
+    if not (diseased := (listed.reference == "diseased").to_numpy()).any():
         return None
+    return cases_found(diseased, listed.review_rank.to_numpy(int), int(listed.flagged.sum()))
 
-    def corrected(raw: float, diagnosed: float) -> float:
-        hidden = max(0.0, (prevalence - diagnosed) / (1 - diagnosed))
-        return (raw - hidden / 2) / (1 - hidden)
 
-    raw, share = against_unlabelled, diagnosed_share
-    value, (fewest, most) = corrected(raw.value, share), wilson_limits(share, raw.n)
-    low = value - np.hypot(value - corrected(raw.low, share), value - corrected(raw.value, most))
-    high = value + np.hypot(
-        value - corrected(raw.high, share), value - corrected(raw.value, fewest)
-    )
-    value, low, high = np.clip([value, low, high], 0, 1).tolist()
+def _corrected(raw: Estimate | None, prevalence: float | None, diagnosed: float) -> Estimate | None:
+    """Correct the AUC against the unlabelled for the share κ of them who are diseased.
+
+    They tie with the diagnosed on average, so it is κ/2 + (1 − κ)·AUC (Jain et al. 2017).
+    """
+    if raw is None or prevalence is None or prevalence >= 1:
+        return None
+    hidden = max(0.0, (prevalence - diagnosed) / (1 - diagnosed))
+    ends = (np.array([raw.value, raw.low, raw.high]) - hidden / 2) / (1 - hidden)
+    value, low, high = ends.clip(0, 1).tolist()
     return Estimate(value=value, low=low, high=high, n=raw.n)
 
 
@@ -199,8 +190,7 @@ def _histogram(people: pd.DataFrame) -> Histogram:
 
 
 def image_level(scans: pd.DataFrame, people: int) -> ImageLevel | None:
-    """For comparison with papers that count pictures. One person's are not independent, so
-    there is no interval."""
+    """Count pictures, as some papers do. One person's are alike, so there is no interval."""
     known = rated(scans)
     if len(scans) == people or known.reference.nunique() < 2:
         return None

@@ -1,117 +1,121 @@
-"""The network beside its cheap rivals, and one run beside another, on the same people."""
+"""Compare the score with simpler methods, or with another run, on the same people."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
-from adpu.evaluate.age import less_age
-from adpu.evaluate.estimates import Detection, Match, Rival
-from adpu.evaluate.metrics import Stages, detection, flags_at_cost, roc_points
-from adpu.evaluate.pairs import Pairs, comparable_pairs, contest
-from adpu.score.people import flags_of, in_age_range, judged
+from adpu.evaluate.auc import comparable_pairs, roc_points, what_to_match
+from adpu.evaluate.demographics import standardised_for_age
+from adpu.evaluate.estimates import AucComparison, Detection, Match, Record, Rival
+from adpu.evaluate.rates import Flags, detection, stage_members, stage_rates
+from adpu.score.people import Basis, judged, tested
+
+
+class RivalScore(NamedTuple):
+    column: str  # of participants.csv; higher is more like the disease
+    title: str
+    flag_column: str = ""  # without one, it flags as many people as adpu
+    reads_age: bool = False  # then it is corrected for age wherever adpu's score is
+
 
 RIVALS = {
-    "unlabelled_as_healthy": "naive_score",
-    "tissue_volume": "tissue_score",
-    "medial_temporal": "medial_temporal_score",
-    "age": "age",
+    "unlabelled_as_healthy": RivalScore("naive_score", "Unlabelled means healthy", "naive_flagged"),
+    "tissue_volume": RivalScore("tissue_score", "Tissue volume", reads_age=True),
+    "medial_temporal": RivalScore("medial_temporal_score", "Medial temporal measure"),
+    "age": RivalScore("age", "Age alone"),
 }
+_BLANKS = {"reference": "", "site": "", "scanner": "", "age": float("nan")}
+
+
+class RunComparison(Record):
+    basis: Basis
+    matched_on: list[Match]
+    aucs: AucComparison  # the first run is the `network`
 
 
 def compare_with_rivals(
-    people: pd.DataFrame, matched_on: Sequence[Match], for_age: bool = False
+    people: pd.DataFrame, flags: Flags, matched_on: Sequence[Match], for_age: bool = False
 ) -> dict[str, Rival]:
-    """Each on the people who have its score. `for_age` says that ours allows for age."""
-    results, everyone = {}, _Field(people, matched_on)
-    for name, column in RIVALS.items():
-        if column not in people or people[column].nunique() < 2:
+    """Compare each on the people who have its score. `for_age` says that ours allows for age."""
+    results, basis = {}, judged(people)[2]
+    for name, rival in RIVALS.items():
+        if rival.column not in people or people[rival.column].nunique() < 2:
             continue
-        known = people[column].notna()
-        field = everyone if known.all() else _Field(people[known], matched_on)
+        found = _compare(people[people[rival.column].notna()], rival, flags, matched_on, for_age)
         # A rival with gaps must not turn a comparison by stage into one by diagnosis.
-        if field.basis == everyone.basis and (rival := field.against(column, for_age)):
-            results[name] = rival
+        if found and found.basis == basis:
+            results[name] = found
     return results
 
 
-class _Field:
-    """The network's side of the comparisons, which the rivals share."""
+def _compare(
+    people: pd.DataFrame, rival: RivalScore, flags: Flags, on: Sequence[Match], for_age: bool
+) -> Rival | None:
+    compared, positive, basis = judged(people)
+    raw = people[rival.column].astype(float)
+    fair = standardised_for_age(people, raw) if for_age and rival.reads_age else raw
+    cases = pd.Series(positive, compared.index)
 
-    def __init__(self, people: pd.DataFrame, matched_on: Sequence[Match]) -> None:
-        self._people, self._stages, self._flags = people, Stages(people), flags_of(people)
-        compared, positive, self.basis = judged(people)
-        self._compared, self._positive = compared, positive
-        self._undiagnosed, self._matched = ~compared.diagnosed.to_numpy(), bool(matched_on)
-        everyone, alone = np.ones_like(positive), self._undiagnosed
-        self._pairs = [
-            (Pairs(positive), everyone),
-            (comparable_pairs(compared, positive, matched_on), everyone),
-            (comparable_pairs(compared[alone], positive[alone], matched_on), alone),
-        ]
-        self._ours = [pairs.rank(compared.score.to_numpy()[who]) for pairs, who in self._pairs]
-        self._diseased = Stages(compared) if self.basis == "stage" else None
+    def aucs(who: pd.DataFrame, theirs: pd.Series, alike: Sequence[Match]) -> AucComparison | None:
+        pairs = comparable_pairs(who, cases[who.index].to_numpy(), alike)
+        return pairs.compare(who.score, theirs[who.index])
 
-    def against(self, column: str, for_age: bool) -> Rival | None:
-        raw = theirs = self._compared[column].to_numpy(dtype=float)
-        if for_age and column == "tissue_score":  # the other scores allow for age as ours does
-            theirs = less_age(self._people, column)[self._compared.index].to_numpy()
-        pooled, comparable, undiagnosed = (
-            contest(ours, pairs.rank(scores[who]))
-            for (pairs, who), ours, scores in zip(
-                self._pairs, self._ours, (raw, theirs, theirs), strict=True
-            )
-        )
-        if not pooled:
-            return None
-        flags, leading = self._own_flags(column), comparable or pooled
-        at_equal_cost = self._at_equal_cost(theirs)
-        return Rival(
-            basis=self.basis,
-            auc=pooled.rival,
-            auc_advantage=pooled.advantage,
-            comparable=comparable if self._matched else None,
-            among_undiagnosed=undiagnosed,
-            # Among four rivals, luck alone would put a useless network ahead of one too often.
-            beaten=leading.advantage.low > 0 and leading.network.low > 0.5,
-            share_flagged=flags[0].mean(),
-            stages=self._stages.rates(flags),
-            at_equal_false_alarms=at_equal_cost[0],
-            undiagnosed_at_equal_false_alarms=at_equal_cost[1],
-            roc=roc_points(self._positive, raw),
-        )
+    if not (pooled := aucs(compared, raw, [])):
+        return None
+    comparable = aucs(compared, fair, on)
+    leading = comparable or pooled
+    # Flagging more raises every rate, so the rival may flag only as many negatives as adpu did.
+    alarms, negatives = flags.counts(~cases)
+    equal, stages = flags.at_cost(fair, ~cases, alarms), stage_members(compared)
 
-    def _own_flags(self, column: str) -> np.ndarray:
-        """A rival with no threshold of its own flags as many as the network."""
-        place = self._people[column].rank(method="first", ascending=False).to_numpy()
-        if column != "naive_score":
-            return place <= self._flags.sum(axis=1, keepdims=True)
-        own = self._people.naive_flagged.to_numpy()
-        return np.vstack([own, flags_at_cost(-place, np.ones_like(own), int(own.sum()))[1:]])
+    def detected(targets: pd.Series) -> Detection:
+        if not compared.flagged.any():
+            return Detection(n=targets.sum(), network=None, rival=None, advantage=None)
+        by_stage = {
+            name: detection(flags, equal, targets & members)
+            for name, members in stages.items()
+            if basis == "stage" and (targets & members).any()
+        }
+        more = {"stages": by_stage, "false_alarm_rate": float(alarms[0] / negatives[0])}
+        return detection(flags, equal, targets).model_copy(update=more)
 
-    def _at_equal_cost(self, theirs: np.ndarray) -> tuple[Detection, Detection | None]:
-        """Flagging more raises every rate, so both may flag only as many negatives as we did.
+    as_many = raw.rank(method="first", ascending=False) <= people.flagged.sum()
+    own, hidden = people.get(rival.flag_column, as_many), cases & ~compared.diagnosed
+    return Rival(
+        basis=basis,
+        auc=pooled.rival,
+        auc_advantage=pooled.advantage,
+        comparable=comparable if on else None,
+        among_undiagnosed=aucs(compared[~compared.diagnosed], fair, on),
+        # Among several rivals, luck alone would put a useless network ahead of one too often.
+        beaten=leading.advantage.low > 0 and leading.network.low > 0.5,
+        share_flagged=own.mean(),
+        stages=stage_rates(flags.fixed(own), people),
+        at_equal_false_alarms=detected(cases),
+        undiagnosed_at_equal_false_alarms=(
+            detected(hidden) if hidden.any() and compared.flagged.any() else None
+        ),
+        roc=roc_points(positive, raw[compared.index].to_numpy(), basis),
+    )
 
-        With no reference negatives, the undiagnosed stand in: an equal share of them is flagged.
-        """
-        compared, negative = self._compared, ~self._positive
-        flagged, eligible = compared.flagged.to_numpy(), in_age_range(compared)
-        if not flagged.any():
-            return Detection(n=self._positive.sum(), network=None, rival=None, advantage=None), None
-        allowed = int(flagged[negative].sum())
-        ours, other = (
-            flags_at_cost(np.where(eligible, scores, -np.inf), negative, allowed)
-            for scores in (compared.score.to_numpy(), theirs)
-        )
 
-        def among(targets: np.ndarray) -> Detection:
-            stages = {
-                name: detection(ours, other, targets & members, negative)
-                for name, members in (self._diseased.members if self._diseased else {}).items()
-                if (targets & members).any()
-            }
-            cost = allowed / negative.sum()
-            return detection(ours, other, targets, negative, stages=stages, false_alarm_rate=cost)
+def compare_runs(first: pd.DataFrame, second: pd.DataFrame) -> RunComparison | None:
+    """Compare two runs' AUCs on the people whom both tested, or return None if too few.
 
-        unknown = self._positive & self._undiagnosed
-        return among(self._positive), among(unknown) if unknown.any() else None
+    What one run alone knows of a person, such as the stage, holds for both. Where they contradict
+    each other, it is unknown.
+    """
+    both = tested(first).merge(tested(second), on="participant", suffixes=("", "_second"))
+    for name, blank in _BLANKS.items():
+        ours, theirs = (both[one].mask(both[one] == blank) for one in (name, f"{name}_second"))
+        ours, theirs = ours.fillna(theirs), theirs.fillna(ours)
+        both[name] = ours.where(ours == theirs, blank)
+    compared, positive, basis = judged(both.sort_values("participant"))
+    if basis == "diagnosed":
+        compared = compared[compared.diagnosed == compared.diagnosed_second]
+        positive = compared.diagnosed.to_numpy()
+    matched_on = what_to_match(compared, positive)
+    pairs = comparable_pairs(compared, positive, matched_on)
+    aucs = pairs.compare(compared.score, compared.score_second)
+    return RunComparison(basis=basis, matched_on=matched_on, aucs=aucs) if aucs else None

@@ -12,15 +12,15 @@ import pandas as pd
 
 from adpu.cohort.checks import count_by_kind
 from adpu.cohort.participants import Cohort
+from adpu.evaluate.auc import auc
 from adpu.evaluate.cautions import (
     flagging_cautions,
     headline_auc,
     performance_cautions,
     prevalence_caution,
 )
-from adpu.evaluate.characteristics import characteristics
+from adpu.evaluate.demographics import characteristics
 from adpu.evaluate.estimates import OperatingPoint, Repeat
-from adpu.evaluate.metrics import auc
 from adpu.evaluate.prevalence import prior_summary
 from adpu.evaluate.probability import calibrate_on_prior
 from adpu.evaluate.results import SCORE_MEANING, image_level, performance, unvalidated

@@ -3,15 +3,15 @@
 They are TRIPOD+AI (Collins et al., BMJ 2024) and CLAIM (Tejani et al., Radiology: AI 2024).
 """
 
-from adpu.evaluate.summary import Summary
+from adpu.evaluate.summary import EvaluationSummary, Summary
 from adpu.present.methods import methods_sentences
-from adpu.present.tables import Table
+from adpu.present.tables import TextTable
 from adpu.settings import Settings
 
 _YOURS = "Yours to add."
 
 
-def checklist(settings: Settings, summary: Summary) -> Table:
+def checklist(settings: Settings, summary: Summary) -> TextTable:
     said, cohort, repeats = (
         methods_sentences(settings, summary),
         summary.cohort,
@@ -53,7 +53,7 @@ def checklist(settings: Settings, summary: Summary) -> Table:
             "External testing",
             "16",
             "33",
-            "This is one." if summary.split == "external" else external,
+            "This is one." if isinstance(summary, EvaluationSummary) else external,
         ),
         ("Model updating", "12f, 24", "", updating),
         ("Flow and characteristics", "20a, 20b", "35, 36", "See Who was studied."),
@@ -72,4 +72,4 @@ def checklist(settings: Settings, summary: Summary) -> Table:
             "Start from What limits them.",
         ),
     ]
-    return Table(["Topic", "TRIPOD+AI", "CLAIM", "In this run"], rows)
+    return TextTable(["Topic", "TRIPOD+AI", "CLAIM", "In this run"], rows)

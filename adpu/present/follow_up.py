@@ -3,12 +3,11 @@
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from adpu.cohort.identity.sessions import DAYS_IN_A_YEAR
 from adpu.evaluate.estimates import DiagnosedAfterScan, LaterDiagnosis
-from adpu.evaluate.hazard import FEWEST_FOR_HAZARD
 from adpu.evaluate.summary import Performance
 from adpu.present.format import alike, interval
-from adpu.present.tables import Table
+from adpu.present.tables import TextTable
+from adpu.records.parsing import DAYS_IN_A_YEAR
 
 NOT_HEALTHY = (
     "Never diagnosed is not healthy: some of these people have the disease and were missed, or "
@@ -26,47 +25,29 @@ def who_was_followed(later: LaterDiagnosis) -> str:
     )
 
 
-def later_table(later: LaterDiagnosis | None) -> Table:
+def later_table(later: LaterDiagnosis | None) -> TextTable:
     if not later:
-        return Table([], [])
-    pooled = ", pooled" * bool(later.matched_on)
+        return TextTable([], [])
     figures = [
         (f"AUC{alike(later.matched_on)}", later.auc, ".2f"),
-        ("AUC, pooled", later.pooled_auc if pooled else None, ".2f"),
-        (f"AUC of age alone{pooled}", later.age_alone_auc, ".2f"),
-        (f"adpu's lead over age alone{pooled}", later.lead_over_age, "+.2f"),
+        (f"Hazard ratio per SD, {adjustment(later)}", later.hazard_ratio, ".2f"),
         ("Later cases flagged", later.share_flagged, ".0%"),
-        ("The others flagged", later.share_of_others_flagged, ".0%"),
+        ("Others of comparable age flagged", later.share_of_others_flagged, ".0%"),
     ]
     rows = [[title, interval(one, style), one.n] for title, one, style in figures if one]
-    waits = {"the date": later.median_lead_time_days, "the scan": later.median_days_from_scan}
-    rows += [
-        [
-            f"Median lead time, from {start}",
-            f"{days / DAYS_IN_A_YEAR:.1f} years",
-            later.flagged_cases,
-        ]
-        for start, days in waits.items()
-        if days is not None
-    ]
-    title, ratio = f"Hazard ratio per SD, {_adjustment(later)}", later.hazard_ratio
-    rows.append([title, interval(ratio, ".2f") if ratio else "withheld", ratio.n if ratio else ""])
-    note = (
-        "The AUCs are for a diagnosis within the median follow-up. Those followed stand in for "
-        "those lost, which assumes that leaving says nothing about the disease. Lead times are "
-        "those of the flagged later cases. The hazard ratio and “the others” leave out people far "
-        "from the ages of the diagnosed."
-    )
-    if not ratio:
-        note += f" A hazard ratio needs {FEWEST_FOR_HAZARD} later diagnoses, and a finite estimate."
-    if not later.age_alone_auc and later.auc:
-        note += " With no ages to compare, these figures may only show that the old are diagnosed."
-    return Table(["Later diagnosis", "Value", "n"], rows, note)
+    if (days := later.median_lead_time_days) is not None:
+        wait = f"{days / DAYS_IN_A_YEAR:.1f} years"
+        rows.append(["Median lead time of the flagged cases", wait, later.flagged_cases])
+    note = "The AUC is for a diagnosis within the median follow-up, and assumes that leaving says "
+    note += "nothing about the disease."
+    if later.auc and "age" not in later.matched_on:
+        note += " It doesn't allow for age, so it may only show that the old are diagnosed."
+    return TextTable(["Later diagnosis", "Value", "n"], rows, note)
 
 
-def incidence_table(later: LaterDiagnosis | None) -> Table:
+def incidence_table(later: LaterDiagnosis | None) -> TextTable:
     if not later:
-        return Table([], [])
+        return TextTable([], [])
     rows = [
         [
             name.capitalize(),
@@ -79,7 +60,7 @@ def incidence_table(later: LaterDiagnosis | None) -> Table:
         for name, one in reversed(later.groups.items())
     ]
     by_then = f"Incidence by {later.horizon_years:.1f} years"
-    return Table(["Third of the score", "n", "Median age", "Diagnosed", "Died", by_then], rows)
+    return TextTable(["Third of the score", "n", "Median age", "Diagnosed", "Died", by_then], rows)
 
 
 def incidence_figure(later: LaterDiagnosis | None) -> Figure | None:
@@ -109,7 +90,7 @@ def incidence_figure(later: LaterDiagnosis | None) -> Figure | None:
     return figure
 
 
-def other_diagnoses_table(found: Performance) -> Table:
+def other_diagnoses_table(found: Performance) -> TextTable:
     rows = [
         [name[0].upper() + name[1:], one.n, interval(one)]
         for name, one in found.other_diagnoses.items()
@@ -117,29 +98,18 @@ def other_diagnoses_table(found: Performance) -> Table:
     note = "These people have no Alzheimer's code. Many with MCI, and some with another dementia, "
     note += "do have the disease, so a flag is not always a false alarm. One person can be in "
     note += "several rows."
-    return Table(["Undiagnosed, with a code for", "n", "Flagged"], rows, note)
+    return TextTable(["Undiagnosed, with a code for", "n", "Flagged"], rows, note)
 
 
-def after_scan_table(found: DiagnosedAfterScan | None) -> Table:
+def after_scan_table(found: DiagnosedAfterScan | None) -> TextTable:
     rows = [[found.n, interval(found.auc) if found.auc else "too few"]] if found else []
     among = alike(found.matched_on) if found else ""
     note = "They were not trained on, and are not on the worklist. The AUC is the chance that one "
     note += f"of them outscores an unlabelled person{among}. Some of those have the disease too."
-    return Table(["Diagnosed long after their scan", "AUC against the unlabelled"], rows, note)
+    return TextTable(["Diagnosed long after their scan", "AUC against the unlabelled"], rows, note)
 
 
-def methods_sentence(later: LaterDiagnosis) -> str:
-    return (
-        "Only scans and codes dated on or before a fixed date were used for training. Those "
-        "undiagnosed then were followed until diagnosis, death or the end of follow-up. The AUC "
-        f"for diagnosis within {later.horizon_years:.1f} years was weighted by the inverse "
-        "probability of censoring, with deaths as non-cases. Cumulative incidence was estimated by "
-        "the Aalen–Johansen method with death as a competing risk, and the cause-specific hazard "
-        f"ratio by Cox regression on the rank-normalised score, {_adjustment(later)} (statsmodels)."
-    )
-
-
-def _adjustment(later: LaterDiagnosis) -> str:
+def adjustment(later: LaterDiagnosis) -> str:
     if not later.adjusted_for:
         return "unadjusted"
     *first, last = later.adjusted_for

@@ -1,9 +1,12 @@
 """The methods paragraph, written from what a run really did."""
 
-from adpu.evaluate.estimates import Audit
-from adpu.evaluate.summary import Summary
+from importlib.resources import files
+
+from adpu.evaluate.estimates import Audit, LaterDiagnosis
+from adpu.evaluate.rates import RESAMPLES
+from adpu.evaluate.summary import Summary, TrainingSummary
 from adpu.learn.settings import OWN_BACKBONE
-from adpu.present import follow_up
+from adpu.present.follow_up import adjustment
 from adpu.score.norms import cases_for_half
 from adpu.settings import Settings
 
@@ -32,9 +35,9 @@ _MATCHING = (
 
 
 def methods_sentences(settings: Settings, summary: Summary) -> dict[str, str]:
-    """In reading order, named by topic."""
+    """Describe the run, in reading order and by topic."""
     cohort, later, audit = summary.cohort, summary.later_diagnosis, summary.audit
-    more = {"later diagnosis": follow_up.methods_sentence(later)} if later else {}
+    more = {"later diagnosis": _follow_up(later)} if later else {}
     more |= {"audit": _audit(audit)} if audit and audit.estimates else {}
     return {
         "cohort": (
@@ -42,7 +45,7 @@ def methods_sentences(settings: Settings, summary: Summary) -> dict[str, str]:
             f"{cohort.participants} {'participants' if cohort.people_known else 'pictures'} "
             f"({cohort.diagnosed} diagnosed, {cohort.undiagnosed} undiagnosed) with adpu "
             f"{summary.versions['adpu']}, which builds on the iterative positive-unlabelled "
-            "(PU) framework of Zhao et al. (2022)."
+            "(PU) framework (Zhao et al. 2022)."
         ),
         "eligibility": _eligibility(settings),
         "reference": _reference(settings, summary),
@@ -53,12 +56,15 @@ def methods_sentences(settings: Settings, summary: Summary) -> dict[str, str]:
         "prior": _prior(settings, summary),
         "partitions": _partitions(settings, summary),
         "selection": f"{_score(settings, summary)} {_flags(summary)}",
-        "statistics": (
-            "All intervals are 95% intervals over participants: Wilson's for rates, widened by "
-            "the threshold's own error, and Zou and Donner's for paired differences. They do not "
-            "include the variation from training again."
-        ),
+        "statistics": _statistics(summary),
     } | more
+
+
+def references(settings: Settings, summary: Summary) -> list[str]:
+    """List the works that this run's methods cite."""
+    text = " ".join(methods_sentences(settings, summary).values())
+    lines = files(__package__).joinpath("templates/references.txt").read_text("utf-8").splitlines()
+    return [work for cited, work in (line.split(" | ") for line in lines) if cited in text]
 
 
 def _eligibility(settings: Settings) -> str:
@@ -70,13 +76,63 @@ def _eligibility(settings: Settings) -> str:
     return f"Participants needed {' and '.join(rules)}."
 
 
+def _statistics(summary: Summary) -> str:
+    text = "Intervals are 95% intervals over participants, and leave out the variation from "
+    text += "training again. "
+    if summary.comparable:
+        alike = {"age": "at most five years apart in age", "site": "from one site"}
+        both = " and ".join(alike[name] for name in summary.comparable.matched_on)
+        text += f"The main AUCs compare pairs of participants {both}. "
+    text += (
+        "AUCs, on the logit scale, and their paired differences have DeLong's interval (DeLong et "
+        "al. 1988), with small-sample degrees of freedom (Brunner and Munzel 2000). Rates have "
+        "Wilson's (Wilson 1927). Where these participants set the threshold, it was set again in "
+        f"each of {RESAMPLES} bootstrap resamples (Efron and Tibshirani 1993), whose variance gave "
+        "the effective sample size (Korn and Graubard 1998). Differences of rates join the two "
+        "intervals (Zou and Donner 2008)."
+    )
+    if summary.prior.in_age_range:
+        text += " The prevalence was estimated from where the diagnosed share levels off among high"
+        text += " scores (Elkan and Noto 2008; Ward et al. 2009), assuming diagnosis at random."
+    if summary.without_reference.corrected_auc:
+        text += " The AUC against the undiagnosed was corrected by the given prevalence"
+        text += " (Jain et al. 2017)."
+    if summary.comparisons:
+        used = {name for one in summary.comparisons.values() for name in one.corrected_for}
+        text += " The score's gain over other measurements was tested by likelihood ratio."
+        text += f" Brain measures were corrected for {' and '.join(sorted(used))}." * bool(used)
+    if curve := summary.calibration:
+        source = {"audit": "the audit", "prior": "the given prevalence (Elkan and Noto 2008)"}
+        text += f" Probabilities were a logistic curve fitted to {source[curve.source]}, and judged"
+        text += " by the calibration slope (Cox 1958) and the Brier score (Brier 1950)."
+    return text
+
+
+def audit_population(audit: Audit) -> str:
+    """Name whom an audit's figures are about, if that is not everyone."""
+    return " among people of the diagnosed's ages" if audit.outside_age_range else ""
+
+
 def _audit(audit: Audit) -> str:
     rounds = f" in {len(audit.rounds)} rounds" if len(audit.rounds) > 1 else ""
     return (
-        f"To estimate the prevalence, {audit.sampled} undiagnosed participants were drawn at random"
-        f"{rounds} within bands of the score, and their charts reviewed without sight of it; "
-        f"{audit.decided} verdicts were decided and {audit.unsure} unsure. Estimates weigh each "
-        "band by its size."
+        f"To estimate the prevalence{audit_population(audit)}, {audit.sampled} undiagnosed "
+        f"participants were drawn{rounds} by random sampling stratified by score (Neyman 1934), "
+        f"and their charts reviewed without sight of it; {audit.decided} verdicts were decided and "
+        f"{audit.unsure} unsure. MCI and other dementias counted as non-cases. Strata were "
+        "weighted by their size, and their Wilson intervals, corrected for a finite population, "
+        "were joined for totals (Zou et al. 2009) and for the sensitivity (Donner and Zou 2012)."
+    )
+
+
+def _follow_up(later: LaterDiagnosis) -> str:
+    return (
+        "Only scans and codes dated on or before a fixed date were used for training. Those "
+        "undiagnosed then were followed until diagnosis, death or the end of follow-up. The AUC "
+        f"for diagnosis within {later.horizon_years:.1f} years was weighted by the inverse "
+        "probability of censoring, with deaths as non-cases (Blanche et al. 2013). Cumulative "
+        "incidence had death as a competing risk (Aalen and Johansen 1978), and the cause-specific "
+        f"hazard ratio (Cox 1972) was for the rank-normalised score, {adjustment(later)}."
     )
 
 
@@ -217,10 +273,13 @@ def _flags(summary: Summary) -> str:
         text = f"The {point.flag_top} highest-scoring undiagnosed participants were flagged"
     elif point.recall:
         text = f"A conformal threshold was set to catch {point.recall:.0%} of known cases"
-    elif summary.is_external:
+    elif not isinstance(summary, TrainingSummary):
         text = f"The threshold of {summary.threshold:.3f} was carried over from training"
     else:
-        text = "Each fold's threshold was set from its prior, on its training participants alone"
+        text = "One threshold was set halfway from the median undiagnosed participant's score to "
+        text += "the mean of the diagnosed"
+        if point.given_prior or point.at_random:
+            text += ", and moved towards the cut that the prevalence implies"
     return f"{text}. No reference stage was used for the score or the threshold."
 
 
@@ -239,7 +298,7 @@ def _prior(settings: Settings, summary: Summary) -> str:
 
 
 def _partitions(settings: Settings, summary: Summary) -> str:
-    if summary.is_external:
+    if not isinstance(summary, TrainingSummary):
         text = f"The models of {summary.folds} fold(s), trained on another cohort, were averaged."
         return text + " Scores were re-centred on this cohort, using no label." * summary.recentred
     if settings.split == "given":

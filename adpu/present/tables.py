@@ -4,7 +4,15 @@ from collections.abc import Iterable, Sequence
 from itertools import compress
 
 from adpu.evaluate.cautions import headline_auc
-from adpu.evaluate.estimates import Audit, Contest, Detection, Estimate, Repeat, Rival, StageRate
+from adpu.evaluate.estimates import (
+    AucComparison,
+    Audit,
+    Detection,
+    Estimate,
+    Repeat,
+    Rival,
+    StageRate,
+)
 from adpu.evaluate.summary import Performance, Summary
 from adpu.present.format import BASES, BLANK, RIVAL_TITLES, alike, interval
 from adpu.score.people import SMALLEST_GROUP
@@ -24,9 +32,6 @@ class TextTable:
         filled = [set(column) != {BLANK} for column in zip(*kept, strict=True)]
         self.header, self.note = list(compress(header, filled)), note
         self.rows = [list(compress(row, filled)) for row in kept]
-
-
-Table = TextTable
 
 
 def aucs(found: Performance) -> dict[str, Estimate]:
@@ -265,7 +270,7 @@ def added_value_table(summary: Summary) -> TextTable:
     return TextTable(["What the score adds to", "n", "With", "Without", "Gain", "p"], rows, note)
 
 
-def _pair_cells(pair: Contest) -> list[object]:
+def _pair_cells(pair: AucComparison) -> list[object]:
     both = (interval(one, ".2f") for one in (pair.network, pair.rival))
     return [pair.network.n, *both, interval(pair.advantage, "+.2f")]
 

@@ -75,7 +75,7 @@ def take_in_audit(run: RunFolder) -> RunFolder:
     with locked(run.path):
         run = RunFolder(run.path)
         people, before = run.participants, summary_of(run)
-        curve = calibrate_on_audit(people, audit_answers(run.path, design))
+        curve = calibrate_on_audit(people, design, audit_answers(run.path, design))
         if not curve and isinstance(before, TrainingSummary):
             prevalence = earned_prevalence(people, settings_of(run))
             curve = calibrate_on_prior(people, prevalence) if prevalence else None

@@ -199,7 +199,7 @@ def load_design(run: Path) -> AuditDesign | None:
     if design.rounds:
         return design
     # Release 0.1 drew one round, and its strata were consecutive stretches of the scores.
-    names = iter(audit_pool(RunFolder(run).participants)[0])
+    names = iter(audit_pool(RunFolder(run).participants, any_age=True)[0])
     strata = tuple(replace(one, members=tuple(islice(names, one.size))) for one in design.strata)
     return replace(design, strata=strata, rounds=(len(design.order),))
 
@@ -221,7 +221,8 @@ def audit_results(run: Path, people: pd.DataFrame | None = None) -> Audit | None
     if (design := load_design(run)) is None:
         return None
     people = RunFolder(run).participants if people is None else people
-    if {name for one in design.strata for name in one.members} != set(audit_pool(people)[0]):
+    pool = audit_pool(people, any_age=not design.in_age_range)[0]
+    if {name for one in design.strata for name in one.members} != set(pool):
         raise UserError(f"{run / _DESIGN} was not drawn from this run. Restore it from a copy.")
     return audit_estimates(design, audit_answers(run, design), people)
 

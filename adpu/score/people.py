@@ -73,20 +73,6 @@ def sites_of(people: pd.DataFrame) -> np.ndarray:
     return np.where(sites != "", sites, people.scanner.to_numpy())
 
 
-def with_threshold_noise(people: pd.DataFrame, ends: tuple[float, float] | None) -> pd.DataFrame:
-    """Note who would be flagged at each end of the threshold's own interval, for `flags_of`."""
-    if ends is None:
-        return people
-    lenient, strict = (in_age_range(people) & (people.score.to_numpy() >= end) for end in ends)
-    return people.assign(flagged_if_lenient=lenient, flagged_if_strict=strict)
-
-
-def flags_of(people: pd.DataFrame) -> np.ndarray:
-    """In rows, as `rate` takes them."""
-    columns = ("flagged", "flagged_if_lenient", "flagged_if_strict")
-    return np.array([people[name].to_numpy() for name in columns if name in people], dtype=bool)
-
-
 def rated(people: pd.DataFrame) -> pd.DataFrame:
     return people[people.reference != ""]
 

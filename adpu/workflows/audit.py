@@ -11,7 +11,7 @@ from adpu.evaluate.audit import charts_needed, expected_margin
 from adpu.evaluate.audit_design import AuditDesign, draw_round, stratify
 from adpu.evaluate.estimates import Audit
 from adpu.present.format import probability_note, unsure_note
-from adpu.present.tables import Table
+from adpu.present.tables import TextTable
 from adpu.present.terminal import audit_lines, table_lines
 from adpu.records.tables import read_table
 from adpu.runs import verdicts
@@ -22,16 +22,20 @@ DEFAULT_SIZE = 60
 SAMPLE = Path("review", "audit-sample.csv")
 _USUAL_MARGINS = (0.1, 0.05, 0.02)
 _ASSUMED_SHARES = (0.02, 0.1, 0.3, 0.5)
+_YES = ("yes", "y", "1", "true")
 _SPELLINGS = {
-    "diseased": ("diseased", "yes", "y", "1", "true"),
+    "diseased": ("diseased", "ad", "alzheimer's", "alzheimers", *_YES),
+    "mci": ("mci", "mild cognitive impairment"),
+    "other_dementia": ("other dementia", "other_dementia", "another dementia"),
     "healthy": ("healthy", "no", "n", "0", "false"),
     "unsure": ("unsure", "unknown", "?"),
 }
+_CHOICES = "diseased, MCI, other dementia, healthy or unsure"
 _NO_ANSWER = ("", "n/a", "na", "-")
 
 
 def draw_sample(run: RunFolder, size: int | None = None) -> AuditDesign:
-    """A sample can grow, but is never redrawn: trying until the answers please would bias them."""
+    """Draw the sample, or return it: redrawing until the answers please would bias them."""
     if design := verdicts.load_design(run.path):
         if size not in (None, design.rounds[0], len(design.order)):
             raise UserError(
@@ -44,12 +48,8 @@ def draw_sample(run: RunFolder, size: int | None = None) -> AuditDesign:
     return _add_round(run, empty, min(DEFAULT_SIZE, empty.undiagnosed) if size is None else size)
 
 
-def draw_more(run: RunFolder, size: int) -> AuditDesign:
-    return _add_round(run, draw_sample(run), size)
-
-
 def _add_round(run: RunFolder, design: AuditDesign, size: int) -> AuditDesign:
-    """Each round has a form of its own, since an earlier one may have been filled in."""
+    """Draw a round, with a form of its own, since an earlier one may have been filled in."""
     design = draw_round(design, size, settings_of(run).seed)
     blank = {"participant": design.order[-size:], "verdict": "", "reviewer": "", "note": ""}
     make_private_folder((run.path / SAMPLE).parent)
@@ -78,7 +78,7 @@ def audit(
         if unblinded := sum(not verdict.blinded for verdict in stored):
             warn(f"{unblinded} of them don't count, because the reviewer had seen the score.")
     if more is not None:
-        design = draw_more(run, more)
+        design = _add_round(run, design, more)
     run = take_in_audit(run)
     results = summary_of(run).audit
     assert results
@@ -92,7 +92,7 @@ def audit(
     if results.decided + results.unsure < results.sampled:
         say(
             f"Have someone who has not seen the scores fill in {_form(run, len(design.rounds))} "
-            "with diseased, healthy or unsure, and give it back with --answers; or use the Audit "
+            f"with {_CHOICES}, and give it back with --answers; or use the Audit "
             "page of `adpu review`."
         )
     return results
@@ -104,7 +104,7 @@ def plan(run: RunFolder, margin: float | None = None) -> None:
         raise UserError("Give --margin as a share below 0.5, such as 0.05 for ±5 points.")
     design = verdicts.load_design(run.path) or stratify(run.participants)
     if not design.undiagnosed:
-        raise UserError("Everyone is diagnosed or confirmed healthy, so there is no audit.")
+        raise UserError("Nobody of the diagnosed's ages is undiagnosed, so there is no audit.")
     margins = _USUAL_MARGINS if margin is None else (margin,)
     drawn = len(design.order)
     header = ["If this share of the undiagnosed is diseased"]
@@ -115,9 +115,10 @@ def plan(run: RunFolder, margin: float | None = None) -> None:
         + [f"{drawn + charts_needed(design, one, share):,} charts" for one in margins]
         for share in _ASSUMED_SHARES
     ]
-    announce(table_lines(Table(header, rows)))
+    announce(table_lines(TextTable(header, rows)))
     option = "Add to the sample with --more" if drawn else "Draw the sample with --size"
-    say(f"These are the charts needed in all for that 95% margin on the share. {option} N.\n")
+    whom = f"of the {design.undiagnosed:,} who can be drawn"
+    say(f"These are the charts needed in all, {whom}, for that 95% margin. {option} N.\n")
 
 
 def _read_answers(path: Path, design: AuditDesign) -> list[verdicts.Verdict]:
@@ -137,12 +138,12 @@ def _read_answers(path: Path, design: AuditDesign) -> list[verdicts.Verdict]:
             continue
         verdict = next((name for name, words in _SPELLINGS.items() if word in words), None)
         if verdict is None:
-            raise UserError(f"{where}: write the verdict as diseased, healthy or unsure.")
+            raise UserError(f"{where}: write the verdict as {_CHOICES}.")
         participant = sampled.get(register.key(cells["participant"]))
         if participant is None:
             raise UserError(f"{where}: this person is not in the audit sample. Remove the row.")
         reviewer = cells["reviewer"] or "chart review"
-        blinded = cells["blinded"].casefold() in ("", *_SPELLINGS["diseased"][1:])
+        blinded = cells["blinded"].casefold() in ("", *_YES)
         answer = verdicts.Verdict(participant, verdict, reviewer, blinded, cells["note"])
         if found.setdefault((participant, reviewer), answer).verdict != verdict:
             raise UserError(f"{where} contradicts an earlier row for that person. Keep one.")

@@ -7,7 +7,7 @@ import numpy as np
 from adpu.cohort.identity import duplicates
 from adpu.cohort.participants import Cohort
 from adpu.cohort.settings import Sources
-from adpu.evaluate.diagnosed_later import against_unlabelled
+from adpu.evaluate.later_diagnosis import against_unlabelled
 from adpu.learn.distributed import DistributedContext
 from adpu.learn.hardware import Hardware
 from adpu.runs.files import write_csv, write_json

@@ -4,22 +4,16 @@ import shlex
 from dataclasses import replace
 from pathlib import Path
 
-from adpu.cohort.measurements import read_volumes
-from adpu.console import announce, say, warn
-from adpu.errors import UserError
-from adpu.evaluate.added_value import compare_with_columns
-from adpu.evaluate.summary import PredictionSummary
-from adpu.present import tables
+from adpu.console import announce, say
 from adpu.present.report import write_report
-from adpu.present.terminal import result_lines, table_lines
+from adpu.present.terminal import result_lines
 from adpu.runs.files import require_unused, write_csv, write_json, write_text
-from adpu.runs.folder import RunFolder, index_sessions, model_checksums, settings_of, summary_of
+from adpu.runs.folder import RunFolder, model_checksums, settings_of, summary_of
 from adpu.runs.locks import claimed
 from adpu.runs.models import load_card, load_classifier, save_card, save_weights
-from adpu.runs.records import pseudonyms_of
-from adpu.runs.revisions import change_operating_point, store_comparisons, take_in_audit
+from adpu.runs.revisions import change_operating_point, take_in_audit
 from adpu.runs.shareable import shareable_settings, shareable_summary
-from adpu.score.people import SMALLEST_GROUP
+from adpu.workflows.compare import compare_run
 
 
 def flag(run: RunFolder, flag_top: int | None = None, recall: float | None = None) -> None:
@@ -32,29 +26,10 @@ def flag(run: RunFolder, flag_top: int | None = None, recall: float | None = Non
 
 def report(run: RunFolder, compare: Path | None = None, key: Path | None = None) -> Path:
     if compare:
-        run = _compare(run, compare, key)
+        run = compare_run(run, compare, key)
     path = write_report(take_in_audit(run))
     say(f"Wrote {path}.")
     return path
-
-
-def _compare(run: RunFolder, table: Path, key: Path | None) -> RunFolder:
-    if isinstance(summary_of(run), PredictionSummary):
-        raise UserError(
-            "--compare needs diagnoses to judge by. Use `adpu evaluate` on these scans."
-        )
-    columns = read_volumes(table, index_sessions(run), pseudonyms_of(run, key), anatomy_only=False)
-    if not (found := compare_with_columns(run.participants, columns)):
-        raise UserError(
-            f"No column of {table} has values for {SMALLEST_GROUP} cases and as many others among "
-            "the tested people. Add their rows."
-        )
-    if short := [name for name in columns if name not in found]:
-        warn(f"Too few cases or others have a value for: {', '.join(short)}.")
-    run = store_comparisons(run, found)
-    for made in (tables.column_auc_table, tables.added_value_table):
-        announce(table_lines(made(summary_of(run))))
-    return run
 
 
 def export(run: RunFolder, out: Path) -> Path:

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from adpu.evaluate.demographics import typical_peer
 from adpu.evaluate.estimates import Audit
-from adpu.evaluate.typical import typical_peer
 from adpu.runs import verdicts
 from adpu.runs.files import csv_text
 from adpu.runs.folder import RunFolder

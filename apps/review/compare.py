@@ -6,7 +6,7 @@ from itertools import combinations
 from adpu_review import display
 from adpu_review.session import ReviewSession
 
-from adpu.evaluate.run_comparison import RunComparison, compare_runs
+from adpu.evaluate.rivals import RunComparison, compare_runs
 from adpu.evaluate.summary import Summary
 from adpu.present.findings import limits
 from adpu.present.format import BASES, BLANK, alike, interval, operating_note

@@ -32,7 +32,7 @@ def test_the_interval_holds_a_planted_kappa(truth, people):
 def test_a_few_agreements_prove_little():
     assert kappa([], "ab") is kappa([("a", "a")] * 9, "ab") is None
     found = kappa([("a", "a"), ("b", "b")] * 2, "ab")
-    assert found.value == 1 and found.low < 0.2
+    assert found.value == 1 and found.low < 0.2 and found.high == 1
 
 
 def test_the_interval_reaches_a_high_weighted_kappa():

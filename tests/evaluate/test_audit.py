@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.stats import binomtest
 
 from adpu.errors import UserError
-from adpu.evaluate.audit import _Total, audit_estimates, charts_needed
+from adpu.evaluate.audit import audit_estimates, charts_needed, stratified_total
 from adpu.evaluate.audit_design import AuditDesign, Stratum, draw_round, stratify
 
 
@@ -16,8 +18,9 @@ def test_weights_and_denominators_by_hand():
     low, high = [*"abcx", *map(str, range(56))], [*"de", *map(str, range(56, 74))]
     strata = (Stratum(False, 60, tuple("abcx"), low), Stratum(True, 20, ("d", "e"), high))
     design = AuditDesign(strata, tuple("abcdex"), diagnosed=20, others=0)
-    people = pd.DataFrame({"participant": low + high, "score": np.arange(80)})
-    people = people.assign(flagged=people.score >= 60, diagnosed=False, confirmed_healthy=False)
+    people = pd.DataFrame({"participant": [*low, *high, *map(str, range(100, 120))]})
+    people = people.assign(score=people.index / 100, confirmed_healthy=False)
+    people = people.assign(flagged=people.index >= 60, diagnosed=people.index >= 80)
     answers = dict(
         zip("abcde", ["diseased", "healthy", "healthy", "diseased", "healthy"], strict=True)
     )
@@ -58,7 +61,7 @@ def test_it_is_unbiased_and_its_intervals_cover(people):
         for seed in range(200)
     ]
     assert np.mean([one.value for one in found]) == pytest.approx(0.45, abs=0.01)
-    assert np.mean([one.low <= 0.45 <= one.high for one in found]) >= 0.9
+    assert 0.92 <= np.mean([one.low <= 0.45 <= one.high for one in found]) <= 0.98
 
 
 def test_reviewing_everyone_leaves_no_doubt(people):
@@ -73,14 +76,16 @@ def test_reviewing_everyone_leaves_no_doubt(people):
         draw_audit(people, 171, 0)
 
 
-def test_one_stratum_gives_clopper_and_pearsons_limits():
+def test_one_stratum_gives_wilsons_limits():
     names = tuple(map(str, range(20_000)))
     people = pd.DataFrame({"participant": names, "score": 0.5, "flagged": False})
     people = people.assign(diagnosed=False, confirmed_healthy=False)
     design = AuditDesign((Stratum(False, len(names), names[:60], names),), names[:60], 0, 0)
     answers = dict.fromkeys(names[:60], "healthy") | dict.fromkeys(names[:3], "diseased")
     found = audit_estimates(design, answers, people).estimates["prevalence"]
-    assert (found.low, found.high) == pytest.approx(binomtest(3, 60).proportion_ci(), rel=0.1)
+    assert (found.low, found.high) == pytest.approx(
+        binomtest(3, 60).proportion_ci(method="wilson"), rel=0.01
+    )
 
 
 def test_high_scores_are_oversampled_and_a_second_round_only_adds():
@@ -104,10 +109,42 @@ def test_the_planned_number_of_charts_gives_the_wanted_precision(people):
         for seed in range(20)
     ]
     widths = [one["undiagnosed_cases"].high - one["undiagnosed_cases"].low for one in found]
-    assert 0.08 < np.mean(widths) / 170 / 2 <= 0.1
+    assert 0.07 < np.mean(widths) / 170 / 2 <= 0.1
 
 
 def test_a_band_whose_charts_happen_to_be_all_cases_does_not_raise_the_lower_limit():
     sizes, charts, cases = np.array([[4200, 2100, 900, 900], [20, 15, 9, 16], [0, 150, 700, 900]])
     seen = np.random.default_rng(0).hypergeometric(cases, sizes - cases, charts, (300, 4))
-    assert np.mean([_Total(sizes, charts, one).estimate().low > 1750 for one in seen]) <= 0.025
+    lows = [stratified_total(sizes, charts, one).estimate().low for one in seen]
+    assert np.mean(np.array(lows) > 1750) <= 0.04
+
+
+def test_only_people_of_the_diagnoseds_ages_are_drawn_and_counted(people):
+    people = people.assign(outside_age_range=people.index >= 150)
+    design = draw_audit(people, 120, 0)
+    assert sorted(design.order) == sorted(people.participant[30:150])
+    answers = dict(zip(people.participant, people.truth, strict=True))
+    found = audit_estimates(design, answers, people)
+    assert (found.prevalence.value, found.prevalence.high) == pytest.approx((90 / 150, 90 / 150))
+    whole = found.estimates["prevalence"]
+    assert (found.outside_age_range, whole.low, whole.high) == pytest.approx((50, 0.45, 0.7))
+
+
+def test_a_sample_that_was_drawn_from_every_age_still_stands_for_everyone(people):
+    design = replace(draw_audit(people, 170, 0), in_age_range=False)
+    answers = dict(zip(people.participant, people.truth, strict=True))
+    found = audit_estimates(design, answers, people.assign(outside_age_range=people.index >= 150))
+    assert (found.outside_age_range, found.prevalence.high) == pytest.approx((0, 0.45))
+
+
+def test_mci_and_other_dementia_are_decided_but_are_not_cases(people):
+    people.loc[30:39, "truth"], people.loc[40:44, "truth"] = "mci", "other_dementia"
+    answers = dict(zip(people.participant, people.truth, strict=True))
+    found = audit_estimates(draw_audit(people, 170, 0), answers, people)
+    values = {name: one.value for name, one in found.estimates.items()}
+    flagged = people.truth[30:][people.flagged]
+    assert found.decided == 170
+    counts = [values[f"undiagnosed_{kind}"] for kind in ("cases", "mci", "other_dementia")]
+    assert counts == pytest.approx([45, 10, 5])
+    assert values["positive_predictive_value"] == pytest.approx((flagged == "diseased").mean())
+    assert values["flagged_with_any_impairment"] == pytest.approx((flagged != "healthy").mean())

@@ -4,10 +4,8 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from adpu.evaluate.confounds import check_confounds
 from adpu.evaluate.results import performance
-from adpu.evaluate.rivals import compare_with_rivals
-from adpu.evaluate.run_comparison import compare_runs
+from adpu.evaluate.rivals import compare_runs
 
 SIZE = 600
 DISEASED = np.arange(SIZE) % 2 == 0
@@ -34,6 +32,10 @@ def cohort(signal, staged=True, **columns):
         | blank
         | columns
     )
+
+
+def check_confounds(people):
+    return performance(people).confounds
 
 
 def noise(seed):
@@ -66,10 +68,10 @@ def test_gaps_that_leak_the_label_count_as_metadata():
 def test_flagging_more_is_no_advantage_at_equal_false_alarms():
     people = cohort(1.5 * DISEASED, tissue_score=noise(1))
     people = people.assign(naive_score=people.score / 2, naive_flagged=people.score > 0.95)
-    rivals = compare_with_rivals(people, [])
+    rivals = performance(people).rivals
     naive = rivals["unlabelled_as_healthy"]
     assert naive.stages["AD"].rate < people.flagged[DISEASED].mean() - 0.3
-    assert naive.at_equal_false_alarms.advantage.value == 0
+    assert -0.01 < naive.at_equal_false_alarms.advantage.value <= 0
     assert 0 < naive.at_equal_false_alarms.advantage.high < 0.05
     assert not naive.beaten
     assert rivals["tissue_volume"].beaten

@@ -6,15 +6,19 @@ import pytest
 from scipy.optimize import minimize
 from scipy.stats import norm, rankdata
 from sklearn.metrics import roc_auc_score
-from statsmodels.duration.hazard_regression import PHReg
 
-from adpu.evaluate.hazard import score_residuals
-from adpu.evaluate.later_diagnosis import censoring_weights, later_diagnosis
-from adpu.evaluate.other_diagnoses import flagged_by_other_diagnosis
-from adpu.evaluate.pairs import Pairs
+from adpu.evaluate.auc import MatchedPairs
+from adpu.evaluate.later_diagnosis import censoring_weights
+from adpu.evaluate.later_diagnosis import later_diagnosis as follow
+from adpu.evaluate.rates import Flags
+from adpu.evaluate.results import _by_other_diagnosis
 from adpu.score.scale import to_score
 
 OUTCOMES = np.array(["undiagnosed", "diagnosed", "died"])
+
+
+def later_diagnosis(people):
+    return follow(people, Flags.bootstrap(people))
 
 
 def table(standard, days, status, **columns):
@@ -63,11 +67,13 @@ def test_weighted_pairs_are_repeated_people():
     random = np.random.default_rng(0)
     cases, ages = random.random(80) < 0.4, random.integers(60, 80, 80).astype(float)
     scores, weights = random.integers(9, size=80) + cases, random.integers(1, 4, 80)
-    assert Pairs(cases, weights=weights).auc(scores).value == pytest.approx(
+    assert MatchedPairs(cases, weights=weights).auc(scores).value == pytest.approx(
         roc_auc_score(cases, scores, sample_weight=weights)
     )
-    repeated = Pairs(cases.repeat(weights), ages.repeat(weights), 5).auc(scores.repeat(weights))
-    assert Pairs(cases, ages, 5, weights).auc(scores).value == pytest.approx(repeated.value)
+    repeated = MatchedPairs(cases.repeat(weights), ages.repeat(weights), 5).auc(
+        scores.repeat(weights)
+    )
+    assert MatchedPairs(cases, ages, 5, weights).auc(scores).value == pytest.approx(repeated.value)
 
 
 def test_losing_people_early_does_not_flatter():
@@ -139,14 +145,6 @@ def test_the_hazard_ratio_maximises_coxs_partial_likelihood():
     assert found.hazard_ratio.value == pytest.approx(np.exp(minimize(loss, [0] * 3).x[0]), rel=1e-3)
 
 
-def test_the_residuals_behind_the_robust_error_are_the_librarys():
-    random = np.random.default_rng(0)
-    days, event, terms = random.integers(1, 20, 60), random.random(60) < 0.5, random.random((60, 2))
-    slopes = np.array([0.7, -1.0])
-    theirs = np.nan_to_num(PHReg(days, terms, event).score_residuals(slopes))
-    np.testing.assert_allclose(score_residuals(days, event, terms, slopes), theirs, atol=1e-12)
-
-
 def test_a_score_that_sorts_the_cases_perfectly_gets_no_hazard_ratio():
     found = later_diagnosis(table(-np.arange(30) / 9, np.arange(30) + 1, [1] * 15 + [0] * 15))
     assert found.hazard_ratio is None
@@ -185,10 +183,10 @@ def test_any_small_cohort_gives_figures_that_can_be_stored(seed):
             assert one.low <= one.value <= one.high
 
 
-def test_other_diagnoses_count_the_undiagnosed_in_every_group_that_they_have():
+def test_other_diagnoses_count_people_in_every_group_that_they_have():
     names = ["MCI", "MCI; other brain disease", "MCI", "", "other dementia"]
     people = table([2, 0, 2, 2, 2], [1] * 5, [0] * 5, other_diagnoses=names)
-    found = flagged_by_other_diagnosis(people.assign(diagnosed=[False] * 4 + [True]))
+    found = _by_other_diagnosis(people[:4], Flags.bootstrap(people))
     assert {name: (one.value, one.n) for name, one in found.items()} == {
         "MCI": (pytest.approx(2 / 3), 3),
         "other brain disease": (0, 1),

@@ -1,201 +1,123 @@
-"""Every interval that adpu gives for a simulated cohort, beside the truth that it should hold."""
+"""Set every interval that adpu gives for a simulated cohort beside the truth it should hold."""
 
+import re
 from collections.abc import Iterator
-from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
-from adpu.evaluate.age import less_age
+from adpu.evaluate.added_value import compare_with_columns
+from adpu.evaluate.agreement import kappa
 from adpu.evaluate.audit import audit_estimates
-from adpu.evaluate.audit_design import AuditDesign, draw_round, stratify
-from adpu.evaluate.cautions import headline_auc
-from adpu.evaluate.estimates import Match
+from adpu.evaluate.audit_design import draw_round, stratify
+from adpu.evaluate.estimates import OperatingPoint
+from adpu.evaluate.operating_point import threshold_of
 from adpu.evaluate.prevalence import prior_summary
-from adpu.evaluate.probability import calibrate_on_prior
-from adpu.evaluate.results import comparable_aucs, performance
-from adpu.evaluate.rivals import RIVALS, compare_with_rivals
-from adpu.evaluate.summary import Performance
-from adpu.score.people import waiting
+from adpu.evaluate.probability import check_probabilities
+from adpu.evaluate.results import performance
+from adpu.score.people import in_age_range
 from adpu.score.scale import to_standard
-from adpu.validation.coverage.cohorts import Regime, draw_cohort, flagged_cohort
-from adpu.validation.coverage.columns import MeasuredPopulation, compare_with_volume
-from adpu.validation.coverage.follow_up import FollowedPopulation, with_follow_up
-from adpu.validation.coverage.reviewers import reviewers_kappas
+from adpu.validation.coverage.cohorts import Regime, draw_cohort
 
-_FEW_CASES = 3  # an audit that finds no more goes on to a second round
-
-
-class Outcome(NamedTuple):
-    path: str  # in summary.json
-    value: float
-    low: float
-    high: float
-    truth: float  # NaN: the method's own mean over the trials
+Figures = dict[str, dict[str, Any]]  # by path in summary.json: value, low, high and n
+_CHARTS, _REVIEWED_TWICE = 60, 40
 
 
 class Population:
-    """A cohort so large that its figures are the truth."""
+    """A cohort so large that its figures are the truth, and with nobody lost to follow-up."""
 
-    def __init__(self, regime: Regime, generator: np.random.Generator) -> None:
-        # Pairs by age take longer, but a rare disease needs many people to have enough cases.
-        most = 100_000 if regime.confounder == "age" and regime.prevalence > 0.02 else 300_000
-        self.people = draw_cohort(regime, min(30_000 + 60 * regime.people, most), generator)
-        self._for_age, found = regime.for_age, performance(self.people, for_age=regime.for_age)
-        self._figures = {path: one["value"] for path, one in _intervals(found)}
-        self.followed = FollowedPopulation(self.people, generator.spawn(1)[0])
-        self.measured = MeasuredPopulation(self.people)
-        self.kappas = reviewers_kappas(self.people, regime.effect, generator.spawn(1)[0])
-        self._matched, self._sorted = cache(self._match), cache(self._sort)
+    def __init__(self, regime: Regime, size: int, generator: np.random.Generator) -> None:
+        self._regime, self._generator = regime, generator
+        self._people, _ = self._draw(size, yearly_loss=1e-9)
+        self._truth, self._basis = self._figures(self._people, None, size)
 
-    def truth(self, path: str, found: Performance) -> float | None:
-        """None where this cohort's figure has no counterpart, such as another age subgroup."""
-        parts = path.split(".")
-        if found.later_diagnosis and parts[0] == "later_diagnosis":
-            return self.followed.truth(parts[-1], found.later_diagnosis, parts[-2])
-        if parts[0] == "other_diagnoses":
-            return np.nan
-        if "equal_false_alarms" in path:
-            return self._detected(
-                parts, found.rivals[parts[1]].at_equal_false_alarms.false_alarm_rate
-            )
-        if found.age_trend and parts[0] == "age_trend":
-            people, trend = self.people, found.age_trend
-            peers = (people.stage_rank == 0) & people.age.between(trend.youngest, trend.oldest)
-            return np.corrcoef(people.age[peers], to_standard(people.score[peers]))[0, 1]
-        if parts[-1] == "corrected_auc":
-            return self._figures["metrics.auc"]
-        if {"comparable", "among_undiagnosed"} & set(parts):
-            matched_on = found.comparable.matched_on if found.comparable else []
-            return self._matched(*matched_on).get(path)
-        if ("auc" in parts[-1] and "metadata_only" not in parts) or "at_90" in path:
-            return self._figures.get(path)
-        return np.nan if path in self._figures or "precision" in path else None
+    def trial(self) -> Iterator[dict[str, Any]]:
+        """Draw a cohort, and yield each interval with its `truth`.
 
-    def _match(self, *on: Match) -> dict[str, float]:
-        figures = {
-            "comparable": comparable_aucs(self.people, on),
-            "rivals": compare_with_rivals(self.people, on, self._for_age),
+        A rate is held to two: that of the rule in the population, and of this cohort's threshold.
+        """
+        people, point = self._draw(self._regime.people)
+        figures, basis = self._figures(people, point, _REVIEWED_TWICE)
+        for path, one in figures.items():
+            same = [basis[name] == self._basis[name] for name in basis if re.search(name, path)]
+            if path in self._truth and all(same):
+                yield one | {"path": path, "truth": self._truth[path]["value"], "of": "rule"}
+        for path, truth in _rates(self._people, point.threshold).items():
+            yield figures[path] | {"path": path, "truth": truth, "of": "threshold"}
+        yield from self._counts(people)
+
+    def _draw(self, size: int, **options: float) -> tuple[pd.DataFrame, OperatingPoint]:
+        regime, people = self._regime, draw_cohort(self._regime, size, self._generator, **options)
+        rule = OperatingPoint(
+            flag_top=regime.flag_top and regime.flag_top * size // regime.people,
+            recall=regime.recall,
+            threshold=1,
+            fold_thresholds=[],
+            threshold_range=(0, 1),
+            withheld=None,
+        )
+        point = rule.model_copy(update={"threshold": (cut := threshold_of(people, rule))})
+        return people.assign(flagged=(people.score >= cut) & in_age_range(people)), point
+
+    def _figures(
+        self, people: pd.DataFrame, point: OperatingPoint | None, reviewed: int
+    ) -> tuple[Figures, dict[str, object]]:
+        """Give the figures, and whom they compare, by a pattern of the paths that it affects."""
+        diseased, at_random = people.stage_rank.to_numpy() > 0, self._regime.diagnosis == "random"
+        prevalence = (self._people.stage_rank > 0).mean() if at_random else None
+        found, chance = performance(people, point, prevalence), expit(to_standard(people.score) - 1)
+        volumes = pd.DataFrame({"x": -people.medial_temporal_score.to_numpy()}, people.participant)
+        column = compare_with_columns(people, volumes)["x"]
+        # Two reviewers see the stage through their own noise, and the second is the stricter.
+        noise = self._generator.normal(size=(3, reviewed))
+        seen = 3 * people.stage_rank.to_numpy()[:reviewed] + noise[0] + noise[1:] / 2 - [[0], [0.3]]
+        grades = np.digitize(seen, [-0.3, 1, 2.2, 3.6]).T.tolist()
+        more = {
+            "column": column,
+            "kappa": {str(ordered): kappa(grades, range(5), ordered) for ordered in (False, True)},
+            "calibration": check_probabilities(chance.to_numpy(), diseased, np.ones(len(people))),
         }
-        return {path: one["value"] for path, one in _intervals(figures)}
+        alike, trend, later = found.comparable, found.age_trend, found.later_diagnosis
+        return dict(_intervals(dict(found) | more)), {
+            "comparable|rivals.*among_undiagnosed": alike and alike.matched_on,
+            "column": (column.matched_on, column.lower_is_diseased),
+            "age_trend": trend and (trend.youngest, trend.oldest),
+            "later_diagnosis": later and (later.matched_on, later.horizon_years),
+        }
 
-    def _detected(self, parts: list[str], false_alarms: float | None) -> float:
-        def share(column: str) -> float:
-            stage = parts[4] if parts[3] == "stages" else ""
-            healthy, cases = self._sorted(
-                column, RIVALS[parts[1]], "undiagnosed" in parts[2], stage
-            )
-            allowed = round((false_alarms or 0) * len(healthy))
-            cut = healthy[-allowed] if allowed else np.inf
-            return 1 - cases.searchsorted(cut) / len(cases) if allowed < len(healthy) else 1.0
-
-        ours, theirs = share("score"), share(RIVALS[parts[1]])
-        return {"network": ours, "rival": theirs, "advantage": ours - theirs}[parts[-1]]
-
-    def _sort(self, column: str, rival: str, undiagnosed: bool, stage: str) -> list[np.ndarray]:
-        people = self.people[self.people[rival].notna()]
-        cases = people.stage == stage if stage else people.stage_rank > 0
-        cases &= ~(people.diagnosed & undiagnosed)
-        allowed_for = self._for_age and column == "tissue_score"
-        scores = less_age(people, column) if allowed_for else people[column]
-        scores = scores.mask(people.outside_age_range, -np.inf)
-        return [np.sort(scores[group]) for group in (people.stage_rank == 0, cases)]
-
-
-def run_trial(
-    regime: Regime, population: Population | None, generator: np.random.Generator
-) -> tuple[list[Outcome], dict[str, bool]]:
-    """Its intervals, and what it claims. With no `population`, only the audit is run."""
-    people, point = flagged_cohort(regime, generator)
-    outcomes = list(_audits(regime, people, generator))
-    if population is None:
-        return outcomes, {}
-    at_random = regime.diagnosis == "random"
-    people = with_follow_up(people, generator.spawn(1)[0])
-    found = performance(people, point, regime.prevalence if at_random else None, regime.for_age)
-    for path, one in _intervals(found):
-        truth = population.truth(path, found)
-        by_rule = point.withheld and truth is not None and np.isnan(truth) and "auc" not in path
-        if truth is not None and not by_rule:  # flagging nobody estimates nothing
-            outcomes.append(Outcome(path, one["value"], one["low"], one["high"], truth))
-
-    prior, share = prior_summary(people, [0.5], None, at_random, ()), (people.stage_rank > 0).mean()
-    path = "prior.estimate" if prior.identified else "prior.range"
-    outcomes.append(Outcome(path, np.nan, prior.low, prior.high, share))
-    curve = calibrate_on_prior(people, regime.prevalence) if at_random else None
-    if curve and curve.checked_against == "stage":
-        top, others = curve.reliability[-1].observed, population.people
-        cut = people.score[waiting(people) & ~people.outside_age_range].nlargest(top.n).min()
-        above = waiting(others) & ~others.outside_age_range & (others.score >= cut)
-        truth = np.mean(others.stage_rank[above] > 0)
-        outcomes.append(Outcome("calibration", top.value, top.low, top.high, truth))
-
-    if compared := compare_with_volume(people):
-        for path, one in _intervals(compared):
-            truth = population.measured.truth(path, compared)
-            outcomes.append(
-                Outcome(f"columns.{path}", one["value"], one["low"], one["high"], truth)
-            )
-    reviewed = people.head(min(len(people) // 6, regime.charts))
-    for rating, own in reviewers_kappas(reviewed, regime.effect, generator.spawn(1)[0]).items():
-        truth = population.kappas[rating].value
-        outcomes.append(Outcome(f"kappa.{rating}", own.value, own.low, own.high, truth))
-    if regime.effect:
-        return outcomes, {}
-
-    # Without stages, the people are judged by the very labels that the models learnt from.
-    headline, both = (
-        headline_auc(found),
-        [compared, compare_with_volume(people.assign(reference=""))],
-    )
-    claims = {
-        "Flags anybody": not point.withheld,
-        "Beats chance": bool(headline and headline.low > 0.5),
-        "Beats any rival": any(rival.beaten for rival in found.rivals.values()),
-        "Adds to a column": any(
-            one and one.p_value is not None and one.p_value < 0.05 for one in both
-        ),
-    }
-    return outcomes, claims
-
-
-def _audits(
-    regime: Regime, people: pd.DataFrame, generator: np.random.Generator
-) -> Iterator[Outcome]:
-    """As drawn; after a second round that few cases prompted; and under other flags."""
-    listed, diseased = waiting(people).to_numpy(), people.stage_rank.to_numpy() > 0
-    charts, seed = min(regime.charts, int(listed.sum()) // 2), int(generator.integers(2**32))
-
-    def outcomes(design: AuditDesign, table: pd.DataFrame) -> Iterator[Outcome]:
-        answers = {name: "diseased" if diseased[int(name)] else "healthy" for name in design.order}
-        cases, flagged = diseased[listed], table.flagged.to_numpy()[listed]
+    def _counts(self, people: pd.DataFrame) -> Iterator[dict[str, Any]]:
+        """Yield the counts of the diseased, whose truth is this cohort's own."""
+        design = draw_round(stratify(people), _CHARTS, int(self._generator.integers(2**32)))
+        answers = dict(zip(people.participant, people.reference, strict=True))
+        peers, at_random = people[in_age_range(people)], self._regime.diagnosis == "random"
+        diseased, hidden = peers.stage_rank > 0, (peers.stage_rank > 0) & ~peers.diagnosed
+        found = audit_estimates(design, answers, people).estimates
         truths = {
-            "prevalence": (diseased.sum(), len(people)),
-            "undiagnosed_cases": (cases.sum(), 1),
-            "sensitivity": ((cases & flagged).sum(), cases.sum()),
-            "positive_predictive_value": ((cases & flagged).sum(), flagged.sum()),
+            "prevalence_in_age_range": diseased.mean(),
+            "sensitivity": peers.flagged[hidden].mean(),
+            "positive_predictive_value": hidden[peers.flagged & ~peers.diagnosed].mean(),
         }
-        for name, one in audit_estimates(design, answers, table).estimates.items():
-            unit = len(cases) if name == "undiagnosed_cases" else 1
-            ends = one.value, one.low, one.high, np.divide(*truths[name])
-            yield Outcome(name, *(end / unit for end in ends))
+        for name in truths.keys() & found.keys():
+            yield dict(found[name]) | {"path": f"audit.{name}", "truth": truths[name], "of": "rule"}
+        if prior := prior_summary(people, [0.5], None, at_random, ()).in_age_range:
+            yield dict(prior) | {"path": "prior", "truth": diseased.mean(), "of": "rule"}
 
-    design = draw_round(stratify(people), charts, seed)
-    reflagged = people.assign(flagged=people.score > people.score[listed].quantile(0.8))
-    found = {
-        "audit": list(outcomes(design, people)),
-        "reflagged": list(outcomes(design, reflagged)),
+
+def _rates(people: pd.DataFrame, threshold: float) -> dict[str, float]:
+    flagged = (people.score.to_numpy() >= threshold) & in_age_range(people)
+    diseased, diagnosed = people.stage_rank.to_numpy() > 0, people.diagnosed.to_numpy()
+    return {
+        "metrics_among_undiagnosed.sensitivity": flagged[diseased & ~diagnosed].mean(),
+        "metrics_among_undiagnosed.specificity": 1 - flagged[~diseased].mean(),
+        "without_reference.recall_on_diagnosed": flagged[diagnosed].mean(),
+        "without_reference.share_of_undiagnosed_flagged": flagged[~diagnosed].mean(),
     }
-    found["second round"] = found["audit"]
-    if diseased[list(map(int, design.order))].sum() <= _FEW_CASES:
-        found["second round"] = list(outcomes(draw_round(design, charts, seed), people))
-    for kind, own in found.items():
-        yield from (one._replace(path=f"{kind}.{one.path}") for one in own)
 
 
 def _intervals(record: Any, path: str = "") -> Iterator[tuple[str, dict[str, Any]]]:
-    """Found by their shape, so that a new figure can't stay out of the simulation."""
+    """Find intervals by their shape, so that a new figure can't stay out of the simulation."""
     fields = record if isinstance(record, dict) else getattr(record, "__dict__", {})
     if "low" in fields and "high" in fields:
         yield path, {"value": fields.get("rate"), **fields}
