@@ -55,7 +55,8 @@ def test_your_own_network_is_asked_for_again(train, small_cohort, small_run, tmp
     assert scores.tolist() == again.tolist()
     with pytest.raises(adpu.UserError, match="doesn't fit network="):
         adpu.load_run(run.path, network=network(5)).predict(small_cohort, tmp_path / "c")
-    assert main(["predict", str(run.path), "--mri-dir", "x", "--out", str(tmp_path / "d")]) == 2
+    paths = run.path, "--mri-dir", small_cohort, "--out", tmp_path / "d"
+    assert main(["predict", *map(str, paths)]) == 2
     assert "adpu.load_run(path, network=...)" in capsys.readouterr().err
 
 

@@ -1,16 +1,22 @@
 """Turns the shared options into command-line ones, and shows the experts' apart in `--help`."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Mapping
 from copy import copy
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument
 from typer.core import TyperCommand
 
+from adpu.errors import UserError
 from adpu.workflows import options
 from adpu.workflows.options import Device, Seed, Weights, changes_from, usual
+
+if TYPE_CHECKING:
+    from adpu.cohort.settings import Purpose, Sources
+    from adpu.settings import Settings
 
 __all__ = ["Device", "Seed", "Weights", "changes_from"]
 
@@ -41,6 +47,23 @@ def with_options(command: Callable[..., None]) -> Callable[..., None]:
     command.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
     command.__annotations__ = {one.name: one.annotation for one in parameters}
     return command
+
+
+def checked(
+    mri_dir: Path, out: Path | None, given: Mapping[str, Any], settings: "Settings", use: "Purpose"
+) -> "Sources":
+    """Report a mistake in a path or a table before torch is imported, which takes seconds."""
+    from adpu.cohort.tables import check_tables
+    from adpu.runs.files import require_unused
+
+    if out:
+        require_unused(out)
+    if not os.path.lexists(mri_dir):
+        raise UserError(
+            f"{mri_dir} does not exist. Give --mri-dir the folder that holds the scans."
+        )
+    check_tables(sources := options.sources_from(mri_dir, given), settings, use)
+    return sources
 
 
 class ExpertOptionsApart(TyperCommand):

@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Unpack
 
-from adpu.cli.options import MriDir, MriDirOrFile, Out, RunPath, with_options
+from adpu.cli.options import MriDir, MriDirOrFile, Out, RunPath, checked, with_options
 from adpu.errors import UserError
-from adpu.workflows.options import EvaluateOptions, FlagOptions, PredictOptions, usual
+from adpu.workflows.options import EvaluateOptions, FlagOptions, PredictOptions, changes_from, usual
 
 if TYPE_CHECKING:
     from adpu.runs.folder import RunFolder
@@ -16,7 +16,10 @@ def predict(
     run: RunPath, mri_dir: MriDirOrFile, out: Out, **options: Unpack[PredictOptions]
 ) -> None:
     """Score new scans with a run's models and its own preprocessing."""
-    folder = _open(run)
+    from adpu.runs.folder import RunFolder, settings_for_new_scans
+
+    settings = settings_for_new_scans(folder := RunFolder(run), changes_from(options))
+    checked(mri_dir, out, options, settings, "predict")
     from adpu.workflows.new_scans import predict
 
     predict(folder, mri_dir, out, options)
@@ -25,7 +28,10 @@ def predict(
 @with_options
 def evaluate(run: RunPath, mri_dir: MriDir, out: Out, **options: Unpack[EvaluateOptions]) -> None:
     """Validate on another cohort, with frozen weights and threshold."""
-    folder = _open(run)
+    from adpu.runs.folder import RunFolder, settings_for_new_scans
+
+    settings = settings_for_new_scans(folder := RunFolder(run), changes_from(options))
+    checked(mri_dir, out, options, settings, "evaluate")
     from adpu.workflows.new_scans import evaluate
 
     evaluate(folder, mri_dir, out, options)

@@ -5,7 +5,7 @@ from typing import Annotated, Unpack
 
 from typer import Option
 
-from adpu.cli.options import ConfigFile, MriDir, MriDirOrFile, Out, with_options
+from adpu.cli.options import ConfigFile, MriDir, MriDirOrFile, Out, checked, with_options
 from adpu.workflows import options as shared
 from adpu.workflows.options import changes_from, config_from, settings_from, sources_from, usual
 
@@ -18,6 +18,7 @@ def demo(
     **options: Unpack[shared.LearnerOptions],
 ) -> None:
     """Make a synthetic cohort and train on it. Needs no data."""
+    settings_from({**options, "config": config})
     from adpu.workflows.demo import demo
 
     demo(out, people, config, changes_from(options))
@@ -26,19 +27,19 @@ def demo(
 @with_options
 def inspect(mri_dir: MriDir, out: Out, **options: Unpack[shared.InspectOptions]) -> None:
     """Show what training would take in and leave out, without training."""
-    settings = settings_from(options)
+    sources = checked(mri_dir, out, options, settings := settings_from(options), "inspect")
     from adpu.workflows.inspect import inspect
 
-    inspect(sources_from(mri_dir, options), out, settings)
+    inspect(sources, out, settings)
 
 
 @with_options
 def measure(mri_dir: MriDirOrFile, out: Out, **options: Unpack[shared.MeasureOptions]) -> None:
     """Segment scans and measure their volumes, with no run and no labels."""
-    settings = settings_from(options)
+    sources = checked(mri_dir, out, options, settings := settings_from(options), "predict")
     from adpu.workflows.measure import measure
 
-    measure(sources_from(mri_dir, options), out, settings)
+    measure(sources, out, settings)
 
 
 @with_options
@@ -49,10 +50,10 @@ def preprocess(
     **options: Unpack[shared.PreprocessOptions],
 ) -> None:
     """Fill the cache ahead of training, in parts that can run on several machines."""
-    settings = settings_from(options)
+    sources = checked(mri_dir, None, options, settings := settings_from(options), "inspect")
     from adpu.workflows.preprocess import preprocess
 
-    preprocess(sources_from(mri_dir, options), settings, part, parts)
+    preprocess(sources, settings, part, parts)
 
 
 @with_options
@@ -62,6 +63,9 @@ def train(
     **options: Unpack[shared.TrainOptions],
 ) -> None:
     """Learn from diagnosed and undiagnosed scans, and score everyone."""
+    if mri_dir and not options["resume"]:  # a resumed run has its own settings
+        finished = out if out and (out / "summary.json").exists() else None
+        checked(mri_dir, finished, options, settings_from(options), "train")
     from adpu.workflows.train import train
 
     sources = sources_from(mri_dir, options) if mri_dir else None

@@ -2,21 +2,21 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import pandas as pd
 from pydantic import ValidationError
 
 from adpu.errors import UserError
 from adpu.evaluate.summary import FORMAT_VERSION, PREDICTED, Summary, TrainingSummary, read_summary
+from adpu.records.settings import LabelSettings
 from adpu.runs.files import read_csv
 from adpu.runs.own_parts import OwnParts
 from adpu.score.people import COLUMN_TYPES
-
-if TYPE_CHECKING:
-    from adpu.settings import Settings
+from adpu.settings import Settings, read_settings
 
 DEMO_COHORT = "synthetic-cohort"
 SOURCE_INDEX = Path("private", "sources.json")
@@ -208,13 +208,20 @@ def require_models(run: Path) -> None:
         )
 
 
-def settings_of(run: RunFolder) -> "Settings":
-    from adpu.settings import read_settings  # here, so that reading results needs no torch
-
+def settings_of(run: RunFolder) -> Settings:
     if not has_models(run):  # enough to show its scans; nothing is scored or described by these
         return read_settings({"format_version": 1})
     require_intact(run.path, run.path / "config.toml")
     return read_settings(run.path / "config.toml", stored=True)
+
+
+def settings_for_new_scans(run: RunFolder, changes: Mapping[str, Any]) -> Settings:
+    """Keep how training made its pixels, and forget what it knew of its tables and machine."""
+    require_models(run.path)
+    trained = settings_of(run)
+    stages = LabelSettings(positive=trained.labels.positive, healthy=trained.labels.healthy)
+    local = trained.model_copy(update={"labels": stages, "device": "auto", "precision": "auto"})
+    return local.changed({"scans": {"analyze_orientation": ""}}).changed(changes)
 
 
 def visits_with_measures(run: RunFolder) -> pd.DataFrame:
