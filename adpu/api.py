@@ -87,11 +87,7 @@ class Run(RunFolder):
     def predict(
         self, mri_dir: PathLike, out: PathLike, **options: Unpack[shared.PredictOptions]
     ) -> "Prediction":
-        """Score a folder of new scans, or one scan's file, into the new folder `out`.
-
-        Examples:
-            >>> run.predict("new-scans", out="scores").head()
-        """
+        """Score a folder of scans, or one file. The result is a DataFrame of people, and a run."""
         new_scans.predict(self, mri_dir, Path(out), options)
         return Prediction(Path(out), own_parts_of(self))
 
@@ -99,7 +95,7 @@ class Run(RunFolder):
     def evaluate(
         self, mri_dir: PathLike, out: PathLike, **options: Unpack[shared.EvaluateOptions]
     ) -> "Evaluation":
-        """Validate on another cohort, with frozen weights and threshold.
+        """Validate on another cohort, with a frozen model. The result is a dictionary, and a run.
 
         Examples:
             >>> run.evaluate("other-scans", out="validation", labels="other.csv")["metrics"]
@@ -109,26 +105,16 @@ class Run(RunFolder):
 
     @_with_options
     def flag(self, **options: Unpack[shared.FlagOptions]) -> Self:
-        """Choose who is flagged, and return the changed run. No option restores the default.
-
-        Examples:
-            >>> run = run.flag(flag_top=20)
-        """
+        """Choose who is flagged, and return the changed run. No option restores the default."""
         finished_runs.flag(self, **options)
         return reopen(self)
 
     def audit(
         self, *, size: int | None = None, answers: Table | None = None, more: int | None = None
     ) -> dict[str, Any]:
-        """Draw a sample for chart review into `review/audit-sample.csv`, and return its estimates.
-
-        Args:
-            size: How many charts to draw the first time; 60 by default.
-            answers: The filled-in sample, with the columns `participant` and `verdict`.
-            more: Draw a further round of this many.
+        """Draw a sample for chart review, as `adpu audit` does, and return its estimates.
 
         Examples:
-            >>> run.audit(size=40)
             >>> run.audit(answers="answers.csv")["estimates"]["prevalence"]
         """
         with _as_file(answers) as table:
@@ -144,22 +130,14 @@ class Run(RunFolder):
         layer: int | None = None,
         mri_dir: PathLike | None = None,
     ) -> Path:
-        """Write maps, as `adpu explain` does, and return their folder. Everyone's by default.
-
-        Examples:
-            >>> run.explain("sub-002")
-        """
+        """Write maps, as `adpu explain` does, and return their folder. Everyone's by default."""
         choice, names = MapChoice.for_run(self, method, layer), _listed(participants)
         return explain.explain(self, path_or_none(out), choice, names, path_or_none(mri_dir))
 
     def report(
         self, *, compare: Table | None = None, pseudonym_key: PathLike | None = None
     ) -> Path:
-        """Write `report.html` again, as `adpu report` does, and return its path.
-
-        Examples:
-            >>> run.report(compare="volumes.csv")
-        """
+        """Write `report.html` again, as `adpu report` does, and return its path."""
         with _as_file(compare) as table:
             path = finished_runs.report(self, path_or_none(table), path_or_none(pseudonym_key))
         reopen(self)
@@ -251,11 +229,7 @@ def inspect(
 def measure(
     mri_dir: PathLike, out: PathLike | None = None, **options: Unpack[shared.MeasureOptions]
 ) -> pd.DataFrame:
-    """Segment and measure scans, as `adpu measure` does, and return a row for each visit.
-
-    Examples:
-        >>> adpu.measure("scans", out="measures").hippocampus_ml
-    """
+    """Segment and measure scans, as `adpu measure` does, and return a row for each visit."""
     folder = path_or_none(out) or unused_name("adpu-measures")
     return measuring.measure(sources_from(mri_dir, options), folder, settings_from(options))
 
@@ -268,9 +242,6 @@ def preprocessing(
     It has the settings of `run` or of `config`, or else the defaults. The result's "image" is
     (1, slice, row, column), and its affine leads to the scan's millimetres. "measures" has those of
     `adpu.measure`, and in the coronal view "tissue" has the lobes as the network is shown them.
-
-    Examples:
-        >>> dataset = monai.data.Dataset([{"image": "scan.nii.gz"}], adpu.preprocessing())
     """
     if run is None:
         settings = settings_from({"config": config})

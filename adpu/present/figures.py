@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 from adpu.evaluate.estimates import Calibration, Estimate
+from adpu.evaluate.rivals import RIVALS
 from adpu.evaluate.summary import Performance, Summary
 from adpu.learn.settings import CrossFitSettings
-from adpu.present.format import RIVAL_TITLES
 from adpu.present.tables import equal_cost, has_everyone, own_detection
 from adpu.score.people import SMALLEST_GROUP
 from adpu.score.scale import to_score, to_standard
@@ -30,6 +30,8 @@ _STYLES = (
     ("#CC79A7", (0, (5, 1, 1, 1, 1, 1)), "--"),
     ("#D55E00", (0, (8, 2)), "||"),
 )
+_TITLES = {"adpu": "adpu"} | {name: rival.title for name, rival in RIVALS.items()}
+_METHODS = dict(zip(_TITLES, zip(_TITLES.values(), cycle(_STYLES)), strict=True))
 _MOST_STAGES_DRAWN = 4
 _FOLD_STYLES = ("o-", "s--", "^-.", "D:", "v-", "P--", "*-.", "<:", ">-", "X--")
 LOSS_TITLES = {
@@ -59,18 +61,16 @@ def stage_figure(found: Performance) -> Figure | None:
     rates = found.stages_among_undiagnosed if whom == "Undiagnosed cases" else found.stages
     ours = [own, *(Estimate(value=rates[name].rate, **dict(rates[name])) for name in stages)]
     methods = {"adpu": ours} | {
-        RIVAL_TITLES[name]: [one.rival, *(one.stages[stage].rival for stage in stages)]
+        name: [one.rival, *(one.stages[stage].rival for stage in stages)]
         for name, one in rivals.items()
     }
     figure, axes = _figure(height=3.6)
     width = 0.8 / len(methods)
-    for place, (title, (colour, _, hatch)) in enumerate(zip(methods, cycle(_STYLES))):
-        rate, low, high = np.array(
-            [(one.value, one.low, one.high) for one in methods[title] if one]
-        ).T
+    for place, (name, bars) in enumerate(methods.items()):
+        title, (colour, _, hatch) = _METHODS[name]
+        rate, margins = _with_margins(bars)
         centres = np.arange(len(rate)) + width * (place - (len(methods) - 1) / 2)
-        axes.bar(centres, rate, width * 0.92, color=colour, label=title, hatch=hatch, ec="white")
-        axes.errorbar(centres, rate, [rate - low, high - rate], fmt="none", color="0.15", lw=1)
+        axes.bar(centres, rate, width, yerr=margins, fc=colour, label=title, hatch=hatch, ec="w")
     names = zip([whom, *stages], ours, strict=True)
     labels = [f"{fill(name, 17, break_long_words=False)}\nn = {one.n}" for name, one in names]
     axes.set_xticks(range(len(labels)), labels, parse_math=False, fontsize=8)
@@ -83,8 +83,8 @@ def worklist_figure(summary: Summary) -> Figure | None:
     audited = summary.audit and summary.audit.cases_found
     if not (found := summary.cases_found or audited):
         return None
-    places, source = found.charts, "by stage" if summary.cases_found else "estimated by the audit"
-    places = getattr(found, "ranks", []) or places
+    places = found.ranks or found.charts
+    source = "by stage" if summary.cases_found else "estimated by the audit"
     figure, axes = _figure(height=2.8)
     axes.plot(places, found.cases, color="#0072B2", label="Highest score first")
     axes.plot([0, places[-1]], [0, found.cases[-1]], "--", color="0.5", label="Random order")
@@ -112,13 +112,10 @@ def age_figure(summary: Summary) -> Figure | None:
 def reliability_figure(curve: Calibration | None) -> Figure | None:
     if not curve:
         return None
-    points = [
-        (b.predicted, b.observed.value, b.observed.low, b.observed.high) for b in curve.reliability
-    ]
-    predicted, seen, low, high = np.array(points).T
+    seen, margins = _with_margins([one.observed for one in curve.reliability])
     figure, axes = _figure(width=4.8, height=4.4)
     axes.plot([0, 1], [0, 1], color="0.7", lw=1)
-    axes.errorbar(predicted, seen, [seen - low, high - seen], fmt="o", color="#0072B2", lw=1)
+    axes.errorbar([one.predicted for one in curve.reliability], seen, margins, fmt="o", lw=1)
     outcome = "diagnosed" if curve.checked_against == "diagnosed" else "diseased"
     axes.set(xlabel=f"Predicted share {outcome}", ylabel="Observed, with 95% interval")
     axes.set(xlim=(-0.02, 1.02), ylim=(-0.02, 1.02), aspect="equal")
@@ -130,10 +127,11 @@ def reliability_figure(curve: Calibration | None) -> Figure | None:
 def roc_figure(found: Performance) -> Figure | None:
     if not found.roc:
         return None
-    curves = {"adpu": found.roc} | {RIVAL_TITLES[n]: one.roc for n, one in found.rivals.items()}
+    curves = {"adpu": found.roc} | {name: one.roc for name, one in found.rivals.items()}
     figure, axes = _figure(height=4.4)
     axes.plot([0, 1], [0, 1], color="0.85", lw=1)
-    for (title, curve), (colour, style, _) in zip(curves.items(), cycle(_STYLES)):
+    for name, curve in curves.items():
+        title, (colour, style, _) = _METHODS[name]
         points = [0, *curve.false_alarm_rate], [0, *curve.detected]
         axes.step(*points, ls=style, where="post", color=colour, label=title)
     by_stage = found.roc.basis == "stage"
@@ -179,9 +177,7 @@ def loss_figure(history: pd.DataFrame, settings: CrossFitSettings) -> Figure | N
 def marked(figure: Figure, marks: Sequence[str]) -> Figure:
     """Write the marks into the figure, so that they stay when it is enlarged or saved."""
     if marks:
-        figure.suptitle(
-            ". ".join(marks), x=0.01, ha="left", color="#B00020", weight="bold", size=11
-        )
+        figure.suptitle(". ".join(marks), x=0.01, ha="left", color="#B00020", weight="bold")
     return figure
 
 
@@ -214,6 +210,11 @@ def _by_epoch(
     axes.set(xlabel="Epoch", xlim=(0.5, end))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure, axes
+
+
+def _with_margins(figures: Sequence[Estimate | None]) -> tuple[np.ndarray, np.ndarray]:
+    value, low, high = np.array([(one.value, one.low, one.high) for one in figures if one]).T
+    return value, np.abs([value - low, high - value])
 
 
 def _score_axis(axis: Axis, draw_line: Callable[..., object], threshold: float) -> None:

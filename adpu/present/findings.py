@@ -2,8 +2,9 @@
 
 import re
 
+from adpu.evaluate.rivals import RIVALS
 from adpu.evaluate.summary import Summary
-from adpu.present.format import RIVAL_TITLES, alike, interval, is_informative
+from adpu.present.format import alike, audit_population, interval, is_informative
 from adpu.present.tables import aucs
 
 _MOST_NAMED = 10
@@ -83,7 +84,7 @@ def flagging(summary: Summary) -> str:
 
 
 def against_rivals(summary: Summary) -> str:
-    won = {RIVAL_TITLES[name].lower(): one.beaten for name, one in summary.rivals.items()}
+    won = {RIVALS[name].title.lower(): one.beaten for name, one in summary.rivals.items()}
     won |= {name: c.alone.advantage.low > 0 for name, c in summary.comparisons.items() if c.alone}
     if not won:
         return "It is compared with no simpler method here."
@@ -95,9 +96,10 @@ def against_rivals(summary: Summary) -> str:
 
 def how_many(summary: Summary) -> str:
     audit, prior = summary.audit, summary.prior
-    if audit and is_informative(share := audit.estimates.get("prevalence")):
+    if audit and is_informative(audit.prevalence):
         return (
-            f"A review of {audit.decided:,} charts puts the prevalence at {interval(share)}, with "
+            f"A review of {audit.decided:,} charts puts the prevalence{audit_population(audit)} at "
+            f"{interval(audit.prevalence)}, with "
             f"{interval(audit.estimates['undiagnosed_cases'], '.0f')} cases among the undiagnosed."
         )
     assumed = "If the diagnosed are a random draw from the diseased, the prevalence"

@@ -8,12 +8,6 @@ from adpu.evaluate.summary import Summary
 
 Figure = Estimate | StageRate | Span
 BLANK = "–"
-RIVAL_TITLES = {
-    "unlabelled_as_healthy": "Unlabelled means healthy",
-    "tissue_volume": "Tissue volume",
-    "medial_temporal": "Medial temporal measure",
-    "age": "Age alone",
-}
 BASES = {"stage": "diseased against healthy", "diagnosed": "diagnosed against undiagnosed"}
 
 
@@ -69,10 +63,16 @@ def probability_note(summary: Summary) -> str:
         "audit": f"{curve.n:,} audit answers",
         "prior": "the given prevalence, and holds only if the diagnosed are a random draw",
     }
+    checks = {"calibration slope": curve.calibration_slope, "Brier score": curve.brier_score}
     return (
         "The probability column gives an undiagnosed person's chance of being a case, in this "
         f"cohort. It is calibrated on {source[curve.source]}."
-    )
+    ) + "".join(f" Its {name} is {interval(one, '.2f')}." for name, one in checks.items() if one)
+
+
+def audit_population(audit: Audit) -> str:
+    """Name whom an audit's figures are about, if that is not everyone."""
+    return " among people of the diagnosed's ages" if audit.outside_age_range else ""
 
 
 def audit_note(audit: Audit) -> str:

@@ -9,7 +9,7 @@ from adpu.evaluate.summary import Summary, TrainingSummary
 from adpu.present import figures, findings, follow_up, format, tables
 from adpu.present.checklists import checklist
 from adpu.present.cohort_figures import brains_figure, flow_figure
-from adpu.present.methods import methods_sentences
+from adpu.present.methods import methods_sentences, references
 from adpu.present.pages import data_url, page_template
 from adpu.runs.files import make_private_folder, write_bytes, write_text
 from adpu.runs.folder import RunFolder, has_models, settings_of, summary_of
@@ -48,6 +48,7 @@ def write_report(run: RunFolder) -> Path:
         images={one.stem: data_url(one.read_bytes(), "svg+xml") for one in paths if one.exists()},
         coronal=settings.preprocess.view == "coronal",
         methods=has_models(run) and " ".join(methods_sentences(settings, summary).values()),
+        references=has_models(run) and references(settings, summary),
         checklist=has_models(run) and checklist(settings, summary),
     )
     write_text(run.path / "report.html", page)

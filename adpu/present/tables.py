@@ -13,12 +13,21 @@ from adpu.evaluate.estimates import (
     Rival,
     StageRate,
 )
+from adpu.evaluate.rivals import RIVALS
 from adpu.evaluate.summary import Performance, Summary
-from adpu.present.format import BASES, BLANK, RIVAL_TITLES, alike, interval
+from adpu.present.format import BASES, BLANK, alike, audit_population, interval
 from adpu.score.people import SMALLEST_GROUP
 
 Rate = Estimate | StageRate
 _PLACES_ON_THE_LIST = (0.1, 0.2, 0.3, 0.5, 1.0)
+_AUDIT_FIGURES = (
+    ("undiagnosed_cases", "Cases among the undiagnosed", ".0f"),
+    ("sensitivity", "Share of those who are flagged", ".0%"),
+    ("positive_predictive_value", "Share of the flagged who are cases", ".0%"),
+    ("flagged_with_any_impairment", "The same, counting MCI and other dementia", ".0%"),
+    ("undiagnosed_mci", "People with MCI", ".0f"),
+    ("undiagnosed_other_dementia", "People with another dementia", ".0f"),
+)
 
 
 class TextTable:
@@ -69,7 +78,7 @@ def has_everyone(found: Performance, name: str) -> bool:
 
 
 def _rival_title(found: Performance, name: str) -> str:
-    return RIVAL_TITLES[name] + ", where known" * (not has_everyone(found, name))
+    return RIVALS[name].title + ", where known" * (not has_everyone(found, name))
 
 
 def stage_rates(found: Performance | Repeat) -> dict[str, Rate]:
@@ -166,7 +175,7 @@ def equal_cost_table(found: Performance) -> TextTable:
 def worklist_table(found: Performance) -> TextTable:
     rows = []
     if curve := found.cases_found:
-        ranks, last = getattr(curve, "ranks", []), len(curve.charts) - 1
+        ranks, last = curve.ranks, len(curve.charts) - 1
         for step in (max(1, round(place * last)) for place in _PLACES_ON_THE_LIST):
             charts, cases = curve.charts[step], curve.cases[step]
             title = f"The top {ranks[step]:,}" if ranks else f"First {charts:,} staged"
@@ -176,13 +185,9 @@ def worklist_table(found: Performance) -> TextTable:
 
 def audit_table(audit: Audit) -> TextTable:
     found = audit.estimates
-    rows = [
-        ("Prevalence, the diagnosed included", interval(found.get("prevalence"))),
-        ("Cases among the undiagnosed", interval(found.get("undiagnosed_cases"), ".0f")),
-        ("Share of those who are flagged", interval(found.get("sensitivity"))),
-        ("Share of flags that are right", interval(found.get("positive_predictive_value"))),
-    ]
-    return TextTable(["From the chart review", "Estimate"], rows)
+    rows = [("Prevalence, the diagnosed included", interval(audit.prevalence))]
+    rows += [(title, interval(found.get(key), style)) for key, title, style in _AUDIT_FIGURES]
+    return TextTable([f"From the chart review{audit_population(audit)}", "Estimate"], rows)
 
 
 def prevalence_table(summary: Summary) -> TextTable:
@@ -249,7 +254,8 @@ def repeats_table(summary: Summary) -> TextTable:
 def column_auc_table(summary: Summary) -> TextTable:
     rows, matched_on, basis = [], [], ""
     for name, one in summary.comparisons.items():
-        title = f"{name} ({'lower' if one.lower_is_diseased else 'higher'} is worse)"
+        title = f"{name}, for {' and '.join(one.corrected_for)}" if one.corrected_for else name
+        title += f" ({'lower' if one.lower_is_diseased else 'higher'} is worse)"
         for whom, pair in (("undiagnosed", one.among_undiagnosed), ("everyone", one.alone)):
             if pair:
                 rows.append([f"{title}: {whom}", *_pair_cells(pair)])
