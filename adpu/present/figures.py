@@ -74,7 +74,7 @@ def stage_figure(found: Performance) -> Figure | None:
     names = zip([whom, *stages], ours, strict=True)
     labels = [f"{fill(name, 17, break_long_words=False)}\nn = {one.n}" for name, one in names]
     axes.set_xticks(range(len(labels)), labels, parse_math=False, fontsize=8)
-    axes.set(ylabel="Found, with 95% interval", ylim=(0, 1.02))
+    axes.set(ylabel="Found, with 95% interval", ylim=(0, 1.02), xlim=(-0.6, len(ours) - 0.4))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     return _with_legend(figure)
 

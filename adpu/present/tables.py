@@ -22,7 +22,7 @@ Rate = Estimate | StageRate
 _PLACES_ON_THE_LIST = (0.1, 0.2, 0.3, 0.5, 1.0)
 _AUDIT_FIGURES = (
     ("undiagnosed_cases", "Cases among the undiagnosed", ".0f"),
-    ("sensitivity", "Share of those who are flagged", ".0%"),
+    ("sensitivity", "Share of those cases that are flagged", ".0%"),
     ("positive_predictive_value", "Share of the flagged who are cases", ".0%"),
     ("flagged_with_any_impairment", "The same, counting MCI and other dementia", ".0%"),
     ("undiagnosed_mci", "People with MCI", ".0f"),
