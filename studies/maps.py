@@ -1,24 +1,24 @@
-"""The figures in docs/validation/maps.md, for a run in the coronal view that has stages.
+"""The figures in docs/validation/maps.md, for a run in the coronal view that has stages."""
 
-python studies/maps.py RUN
-"""
-
-import sys
+import argparse
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
+from scipy import ndimage
 
 from adpu.explain.cam import CamExtractor
 from adpu.explain.maps import Explainer
 from adpu.preprocess.items import network_items
-from adpu.present.maps import MapChoice, ScanMap
+from adpu.present.maps import MapChoice
 from adpu.runs.folder import RunFolder, settings_of
 from adpu.runs.models import load_classifier
 from adpu.runs.run_scans import RunScans
 
-PEOPLE = 30  # of each group
+PEOPLE = 24
+RESTORED_SHARE = 0.1
 
 
 class Study:
@@ -27,61 +27,57 @@ class Study:
         self.scans, self.items = RunScans(self.run), network_items(settings_of(self.run).preprocess)
         self.explainer, self.choice = Explainer(self.run, self.scans), MapChoice.for_run(self.run)
 
-    def default(self, people: pd.DataFrame) -> list[ScanMap]:
-        return [self.explainer.map_of(name, self.choice) for name in people.participant]
+    def rows(self, fold: int, names: list[str]) -> list[dict[str, float | str]]:
+        """Judge each kind of map of these people, whom this fold's model scored."""
+        own, typical, _ = self.explainer.prepare(fold, self.choice)
+        torch.manual_seed(fold)
+        shuffled = replace(own, classifier=load_classifier(self.run, fold))
+        for weight in shuffled.classifier.learned.parameters():
+            weight.data = weight.data.flatten()[torch.randperm(weight.numel())].view_as(weight)
+        its_typical = typical if own.is_frozen else shuffled.typical(self.explainer.reference)
+        last, rows = CamExtractor(own.classifier, 4), []
 
-    def control(
-        self, people: pd.DataFrame, choice: MapChoice, subtract: bool, shuffle: bool
-    ) -> list[ScanMap]:
-        maps = {}
-        for fold, members in people.groupby("fold"):
-            torch.manual_seed(int(fold))
-            classifier = load_classifier(self.run, int(fold))
-            for weight in classifier.parameters() if shuffle else ():
-                weight.data = weight.data.flatten()[torch.randperm(weight.numel())].view_as(weight)
-            extractor = CamExtractor(classifier, choice.layer)
-            typical = subtract * extractor.typical_activations(self.explainer.reference)
-            for name in members.participant:
-                stack = self.scans.stack(name)
-                heat = extractor.signed_maps(np.array(self.items.of(stack)), typical, choice.method)
-                maps[name] = ScanMap(stack.slices, self.items.onto_slices(heat).clip(0), False)
-        return [maps[name] for name in people.participant]
+        def logit(images: np.ndarray) -> float:
+            return float(own.classifier(torch.from_numpy(images)[:, None]).mean())
 
-    def figures(self, scan: ScanMap, default: ScanMap) -> dict[str, float]:
-        (share, chance), seen = (
-            self.explainer.medial_temporal_share(scan),
-            self.items.medial_temporal()[1],
-        )
-        heat = scan.heat[:, seen]
-        return {
-            "share": share,
-            "chance": chance,
-            "next slice": np.corrcoef(heat[1:].ravel(), heat[:-1].ravel())[0, 1],
-            "with the default": np.corrcoef(heat.ravel(), default.heat[:, seen].ravel())[0, 1],
-            "over 1": (heat > 1).mean(),
-        }
+        for name in names:
+            stack, method = self.scans.stack(name), self.choice.method
+            images = np.asarray(self.items.of(stack), np.float32)
+            size, nothing = images.shape[1:], np.zeros((len(images), 1, 1, 1), np.float32)
+            maps = {
+                "The default": own.signed_maps(images, typical, method),
+                "Not moved to the pixels that differ": own._to_pixels(
+                    own.cell_maps(images, typical.activations, method), size
+                ),
+                "Plain Grad-CAM at layer 4": last._to_pixels(
+                    last.cell_maps(images, nothing, "gradcam"), size
+                ),
+                "The trained weights shuffled": shuffled.signed_maps(images, its_typical, method),
+                "The difference alone": ndimage.gaussian_filter(
+                    np.abs(images - typical.images), 0.03 * size[0], axes=(1, 2)
+                ),
+            }
+            scan, whole = self.explainer.map_of(name, self.choice), logit(images)
+            for title, signed in maps.items():
+                heat = self.items.onto_slices(signed).clip(0)
+                share, chance = self.explainer.medial_temporal_share(replace(scan, heat=heat))
+                strongest = signed > np.quantile(signed, 1 - RESTORED_SHARE)
+                fall = whole - logit(np.where(strongest, typical.images, images))
+                alike = np.corrcoef(heat[:, scan.seen].ravel(), scan.heat[:, scan.seen].ravel())
+                figures = {"share": share, "chance": chance, "fall": fall, "r": alike[0, 1]}
+                rows.append({"map": title} | figures)
+        return rows
 
 
 def main(path: Path) -> None:
     study = Study(path)
-    people = study.run.participants.query("not outside_age_range").sample(frac=1, random_state=0)
-    diseased, healthy = (
-        people[people.reference == one][:PEOPLE] for one in ("diseased", "healthy")
-    )
-    maps = {
-        "The default, diseased": study.default(diseased),
-        "The default, healthy": study.default(healthy),
-        "Nothing subtracted": study.control(diseased, study.choice, False, False),
-        "Plain Grad-CAM, layer 4": study.control(diseased, MapChoice("gradcam", 4), False, False),
-        "All weights shuffled": study.control(diseased, study.choice, True, True),
-    }
-    for title, own in maps.items():
-        defaults = own if "default" in title else maps["The default, diseased"]
-        table = pd.DataFrame(map(study.figures, own, defaults))
-        print(
-            title, *(f"| {name} {one.mean():.3f} ± {one.sem():.3f}" for name, one in table.items())
-        )
+    people = study.run.participants.query("not outside_age_range and reference == 'diseased'")
+    chosen = people.sample(min(PEOPLE, len(people)), random_state=0).groupby("fold").participant
+    table = pd.DataFrame(row for fold, own in chosen for row in study.rows(int(fold), list(own)))
+    print(table.groupby("map", sort=False).agg(["mean", "sem"]).round(2).to_string())
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path, metavar="RUN")
+    main(parser.parse_args().run)

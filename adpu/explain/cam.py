@@ -66,7 +66,7 @@ class CamExtractor:
                 return cam.activations_and_grads.activations[0].numpy()
 
             total = sum(np.concatenate([*map(activations, _batches(one))]) for one in stacks)
-        return Typical(np.mean(stacks, axis=0, dtype=np.float32), np.divide(total, len(stacks)))
+        return Typical(np.array(stacks, np.float32).mean(axis=0), np.divide(total, len(stacks)))
 
     def signed_maps(
         self, stack: np.ndarray, typical: Typical, method: str, only: Any = np.s_[:]

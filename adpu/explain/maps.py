@@ -40,6 +40,8 @@ class Explainer:
             )
         self._is_external = not isinstance(summary_of(run), TrainingSummary)
         self._items = network_items(self._settings.preprocess)
+        self._region: np.ndarray | None
+        self._seen: np.ndarray | None
         self._region, self._seen = self._items.medial_temporal() or (None, None)
         # Someone in no test fold was scored by the run's only model.
         self._folds = run.participants.set_index("participant").fold.fillna(1).astype(int)
@@ -112,7 +114,7 @@ class Explainer:
         samples = {name: one for name, one in found.items() if len(one) >= FEWEST_IN_A_MEAN}
         size, means = min(map(len, samples.values()), default=1), dict[str, np.ndarray]()
         for name, sample in samples.items():
-            pairs = []
+            pairs: list[np.ndarray] = []
             for participant in sample[:size]:
                 advance(len(means) * size + len(pairs) + 1, len(samples) * size)
                 pair = np.array(self._signed(participant, choice))

@@ -28,8 +28,8 @@ class Measure:
 MEASURES = {
     "hippocampus_right_ml": Measure("Right hippocampus", 0.04, " ml"),
     "hippocampus_left_ml": Measure("Left hippocampus", 0.04, " ml"),
-    "temporal_horn_right_ml": Measure("Right temporal horn", 0.3, " ml"),
-    "temporal_horn_left_ml": Measure("Left temporal horn", 0.3, " ml"),
+    "temporal_horn_right_ml": Measure("Right temporal horn", 0.4, " ml"),
+    "temporal_horn_left_ml": Measure("Left temporal horn", 0.4, " ml"),
     "medial_temporal_right": Measure("Right hippocampus for head size", 0.04),
     "medial_temporal_left": Measure("Left hippocampus for head size", 0.04),
     "occupancy": Measure("Hippocampal occupancy", 0.02),

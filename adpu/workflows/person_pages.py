@@ -27,7 +27,7 @@ def write_person_pages(run: RunFolder) -> Path:
         write_text(out / f"{stems[name]}.html", pages.unscored(name, reason))
     with progress("Writing pages") as advance:
         for done, (_, person) in enumerate(people.iterrows(), start=1):
-            page = pages.render(person, explainer and explainer.map_of(person.participant, choice))
-            write_text(out / f"{stems[person.participant]}.html", page)
+            scan = explainer.map_of(person.participant, choice) if explainer else None
+            write_text(out / f"{stems[person.participant]}.html", pages.render(person, scan))
             advance(done, len(people))
     return out

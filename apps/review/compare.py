@@ -36,7 +36,8 @@ def _figures(summary: Summary) -> dict[str, object]:
         "Split": summary.split,
         "Operating point": operating_note(summary),
         "Warnings on its Overview": len(limits(summary)),
-    } | key_figures(summary)
+        **key_figures(summary),
+    }
 
 
 def _pair(runs: dict[str, RunFolder]) -> None:
