@@ -14,8 +14,7 @@ from adpu.cohort.labelling import Labeller
 from adpu.cohort.participants import Participant
 from adpu.cohort.settings import CohortSettings
 from adpu.records.codes import DIAGNOSED, EXCLUDED
-from adpu.records.mapped_table import are_few
-from adpu.records.mapping import FILE_NAME
+from adpu.records.mapping import FILE_NAME, are_few
 from adpu.records.rows import LabelRow
 
 # By kind of mismatch: why nothing that the records say of someone can be relied on.

@@ -1,23 +1,29 @@
-"""A table's columns as values, each distinct cell read once."""
+"""Reads a table's columns as values, each distinct cell once."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from adpu.errors import UserError
 from adpu.records import columns, dates, legends, parsing
-from adpu.records.mapped_table import MappedTable
+from adpu.records.mapped_table import Column, MappedTable
 from adpu.records.mapping import LEAVE_OUT, Decision
-from adpu.records.settings import LabelSettings
 from adpu.records.stages import CDR_VALUES, is_recognised, stage_key
-from adpu.records.tables import Table, column_key
+from adpu.records.tables import column_key
 
 Parser = Callable[[str], Any]
 
 _ADNI_DIAGNOSES = {1: "CN", 2: "MCI", 3: "Dementia"}
 # DXCHANGE codes a move between diagnoses; the visit's diagnosis is where the move ends.
-_ADNI_CHANGES = dict(enumerate(["CN", "MCI", "Dementia", "MCI", "Dementia", "Dementia"], 1))
-_ADNI_CHANGES |= {7: "CN", 8: "MCI", 9: "CN"}
+_ADNI_CHANGES = _ADNI_DIAGNOSES | {
+    4: "MCI",
+    5: "Dementia",
+    6: "Dementia",
+    7: "CN",
+    8: "MCI",
+    9: "CN",
+}
+_ADNI_CODES = {"diagnosis": _ADNI_DIAGNOSES, "dxcurren": _ADNI_DIAGNOSES, "dxchange": _ADNI_CHANGES}
 _SEX_CODES = {"ptgender": {"1": "M", "2": "F"}, "genderconceptid": {"8507": "M", "8532": "F"}}
 _ID_HEADINGS = frozenset(map(column_key, columns.USUAL_NAMES["participant"]))
 _TEXT = ("participant", "alias", "path", "slice", "days")  # in which -1 is no code for missing
@@ -25,23 +31,20 @@ _YES_OR_NO = {"yes": True, "no": False}
 
 
 def read_role(
-    mapped: MappedTable, role: str, settings: LabelSettings, needed: Sequence[int] | None = None
+    table: MappedTable, role: str, date_order: str, needed: Sequence[int] | None = None
 ) -> list[Any]:
     """A value for each row. A cell that can't be read is a question, in the `needed` rows or all.
 
     Where a role has several columns, each row takes the first that it fills.
     """
-    table = mapped.table
-    values, *others = (
-        _read_column(mapped, column, role, _parser(mapped, role, column, settings, needed), needed)
-        for column in mapped.roles[role]
-    )
+    needed = table.rows if needed is None else needed
+    values, *others = (_read_column(one, role, date_order, needed) for one in table.roles[role])
     for other in others:
         pairs = list(zip(values, other, strict=True))
         for line, (own, theirs) in zip(table.lines, pairs, strict=True):
             if role == "stage" and own and theirs and own != theirs:
                 raise UserError(
-                    f"{table.name}, line {line}: its columns of diagnoses disagree. "
+                    f"{table.sheet.name}, line {line}: its columns of diagnoses disagree. "
                     "Correct one, or choose one with --stage-column."
                 )
         if role in ("recorded_date", "diagnosed"):  # the last date, and any yes
@@ -51,12 +54,12 @@ def read_role(
     return values
 
 
-def _read_column(
-    mapped: MappedTable, column: int, role: str, parser: Parser, needed: Sequence[int] | None
-) -> list[Any]:
-    texts = mapped.table.column(column)
+def _read_column(column: Column, role: str, date_order: str, needed: Sequence[int]) -> list[Any]:
     if role in columns.DATES:
-        texts = dates.without_times(texts)
+        texts = dates.without_times(column.cells)
+        parse = _date_parser(column, role, set(texts), date_order, bool(needed))
+    else:
+        texts, parse = column.cells, _parser(column, role)
     absent = parsing.is_blank if role in _TEXT else parsing.is_missing
     values, remedies = dict.fromkeys(texts), {}
     for text in values:
@@ -64,63 +67,48 @@ def _read_column(
             if parsing.is_spreadsheet_error(text) and role not in ("age", "age_at_scan", "sex"):
                 raise ValueError("It is a spreadsheet's error. Repair the formula, or blank it.")
             if not absent(text) or (role == "stage" and is_recognised(text)):
-                values[text] = parser(text)
+                values[text] = parse(text)
         except ValueError as remedy:
             remedies[text] = str(remedy)
-    among = () if not remedies else range(len(texts)) if needed is None else needed
-    unread = [row for row in among if texts[row] in remedies]
+    unread = [row for row in needed if texts[row] in remedies] if remedies else []
     if role in ("diagnosed", "confirmed_healthy"):
-        for text, rows in mapped.rows_by_value(column, unread).items():
-            said = mapped.settle_value(column, text, rows, tuple(_YES_OR_NO), None, remedies[text])
+        for text, rows in column.rows_by_value(unread).items():
+            said = column.settle_value(text, rows, tuple(_YES_OR_NO), remedies[text])
             values[text] = _YES_OR_NO.get(said or "")
     elif unread:
-        _ask_about(mapped, column, role, unread, remedies[texts[unread[0]]])
+        _ask_about(column, role, unread, remedies[texts[unread[0]]])
     return list(map(values.__getitem__, texts))
 
 
-def _ask_about(mapped: MappedTable, column: int, role: str, rows: list[int], remedy: str) -> None:
-    table, heading = mapped.table, mapped.headings[column]
-    line, text = table.lines[rows[0]], table.column(column)[rows[0]]
+def _ask_about(column: Column, role: str, rows: list[int], remedy: str) -> None:
+    text = column.cells[rows[0]]
     if role in ("participant", "path"):  # there is nobody to leave out
-        raise UserError(
-            f"{table.name}, line {line}: can't use '{text[:40]}' in the column "
-            f"'{heading}'. {remedy}"
-        )
-    shown = role != "birth_date" and mapped.may_quote(column, text, rows[:1])
-    remark = (
-        f"line {line}: can't use {f'{text!r}' if shown else 'the cell'} in the column "
-        f"'{heading}'. {remedy} Rows like it: {len(rows):,}."
-    )
-    address = mapped.address("unreadable", heading)
-    mapped.settle(Decision(address, None, ("blank", LEAVE_OUT), remark, rows))
+        problem = column.cannot_use(f"'{text[:40]}'", rows[0])
+        raise UserError(f"{column.table.sheet.name}, {problem} {remedy}")
+    shown = repr(text) if role != "birth_date" and column.may_quote(text, rows[:1]) else "the cell"
+    remark = f"{column.cannot_use(shown, rows[0])} {remedy} Rows like it: {len(rows):,}."
+    choices = ("blank", LEAVE_OUT)
+    column.table.settle(Decision(column.address("unreadable"), None, choices, remark, rows))
 
 
-def _parser(
-    mapped: MappedTable,
-    role: str,
-    column: int,
-    settings: LabelSettings,
-    needed: Sequence[int] | None,
-) -> Parser:
-    table = mapped.table
-    if role in columns.DATES:
-        worth_asking = needed is None or bool(needed) or role == "birth_date"
-        return _date_parser(mapped, role, column, settings, worth_asking)
+def _parser(column: Column, role: str) -> Parser:
     if role == "stage":
-        return _stage_parser(table, column)
+        return _stage_parser(column)
     if role in ("diagnosed", "confirmed_healthy"):
-        legend = legends.legend_of(table, column)
-        no = None if columns.is_redcap(table) else False
+        legend = legends.legend_of(column)
+        no = None if column.table.is_redcap else False  # it writes 0 for a box not on the form
         return lambda text: legends.yes_or_no(text, legend, role == "diagnosed") or no
     if role == "sex":
-        codes: Mapping[str, str] = _SEX_CODES.get(column_key(table.columns[column]), {})
-        codes = legends.legend_of(table, column) or codes
+        codes = legends.legend_of(column) or _SEX_CODES.get(column.key, {})
+        letters = {text.upper() for text in column.filled}
+        if letters & {"H", "V"} and "F" not in letters:  # M may then be mujer as well as man
+            return lambda text: parsing.sex(text) if len(text) > 1 else None
         return lambda text: parsing.sex(text) or parsing.sex(codes.get(stage_key(text), ""))
     parsers: dict[str, Parser] = {
         "participant": identifier,
-        "inferred": lambda text: parsing.is_yes_or_no(text) and parsing.yes_or_no(text),
+        "inferred": parsing.is_yes,
         "verdict": parsing.verdict,
-        "blinded": lambda text: parsing.is_yes_or_no(text) and parsing.yes_or_no(text),
+        "blinded": parsing.is_yes,
         "slice": parsing.position,
         "days": parsing.days,
         "age": parsing.age,
@@ -129,37 +117,30 @@ def _parser(
     return parsers.get(role, str)
 
 
-def _date_parser(
-    mapped: MappedTable, role: str, column: int, settings: LabelSettings, worth_asking: bool
-) -> Parser:
-    def distinct(position: int) -> set[str]:
-        return set(dates.without_times(mapped.table.column(position)))
-
-    own, heading = distinct(column), mapped.headings[column]
-    stated = settings.date_order if settings.date_order != "auto" else None
+def _date_parser(column: Column, role: str, own: set[str], order: str, needed: bool) -> Parser:
+    table, stated = column.table, None if order == "auto" else order
     proposal, problem = dates.propose_format(own, stated)
     if proposal is None:  # a table writes all its dates one way
-        others = (i for name in columns.DATES for i in mapped.roles.get(name, ()))
-        orders = {dates.proven_order(distinct(position)) for position in others} - {None}
+        others = (set(dates.without_times(one.cells)) for one in table.with_role(*columns.DATES))
+        orders = set(map(dates.proven_order, others)) - {None}
         proposal, problem = dates.propose_format(own, orders.pop() if len(orders) == 1 else None)
     if stated and proposal in (dates.DAY_FIRST, dates.MONTH_FIRST):
         proposal = stated
-    address = mapped.address("date_formats", heading)
-    if not (proposal or worth_asking or mapped.mapping.answer(address, dates.FORMATS)):
-        return lambda _: None
-    line = mapped.table.lines[next((n for n, t in enumerate(mapped.table.column(column)) if t), 0)]
-    remark = "" if proposal else f"from line {line}, the column '{heading}' {problem}"
-    if not (form := mapped.settle(Decision(address, proposal, dates.FORMATS, remark))):
+    line = table.lines[next((row for row, text in enumerate(column.cells) if text), 0)]
+    remark = "" if proposal else f"from line {line}, the column '{column.name}' {problem}"
+    optional = not needed and role != "birth_date"
+    address = column.address("date_formats")
+    form = table.settle(Decision(address, proposal, dates.FORMATS, remark, optional=optional))
+    if not form:
         return lambda _: None
     swapped = False
     if dates.is_half_converted(own):
         remark = (
-            f"the column '{heading}' mixes dates kept as text with others whose day is never above "
-            "12, as when a spreadsheet took days for months. Are those others swapped?"
+            f"the column '{column.name}' mixes dates kept as text with others whose day is never "
+            "above 12, as when a spreadsheet took days for months. Are those others swapped?"
         )
-        address = mapped.address("date_formats", f"{heading}, where converted")
-        answer = mapped.settle(Decision(address, None, ("swapped", "right"), remark))
-        swapped = answer == "swapped"
+        address = column.address("date_formats", ", where converted")
+        swapped = table.settle(Decision(address, None, ("swapped", "right"), remark)) == "swapped"
     # BIDS moves true dates as far back as 1900, which elsewhere stands for none.
     read = {"scan_date": dates.date, "birth_date": dates.birth_date}.get(role, dates.event_date)
     return lambda text: read(text, form, swapped)
@@ -180,14 +161,10 @@ def identifier(text: str) -> str:
     return text
 
 
-def _stage_parser(table: Table, column: int) -> Parser:
-    heading = column_key(table.columns[column])
-    texts = {text for text in set(table.column(column)) if not parsing.is_missing(text)}
-    numbers = set(map(parsing.number, texts))
-    cdr = heading in columns.CDR_KEYS or (0.5 in numbers and numbers <= set(CDR_VALUES))
-    codes = {}
-    if columns.is_adni(table) and heading in ("diagnosis", "dxcurren", "dxchange"):
-        codes = _ADNI_CHANGES if heading == "dxchange" else _ADNI_DIAGNOSES
+def _stage_parser(column: Column) -> Parser:
+    numbers = {parsing.number(text) for text in set(column.cells) if not parsing.is_missing(text)}
+    cdr = column.key in columns.CDR_KEYS or (0.5 in numbers and numbers <= set(CDR_VALUES))
+    codes = _ADNI_CODES.get(column.key, {}) if column.table.is_adni else {}
 
     def parse(text: str) -> str | None:
         if parsing.is_blank(text) and (cdr or None not in numbers):

@@ -1,14 +1,74 @@
-"""What a cell of diagnosis codes means."""
+"""Diagnosis codes: how each system writes them, and what a cell of them means."""
 
 import enum
 import functools
 import itertools
 import re
+import tomllib
+import unicodedata
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
-from adpu.records import code_systems, wording
-from adpu.records.code_systems import ICD, ICD_FAMILY, LOCAL, OMOP, READ, SNOMED, split_codes
+from adpu.records import wording
 from adpu.records.stages import DEMENTIA_WORD
+
+ICD, GERMAN, NHS, DANISH = ICD_FAMILY = "icd", "icd-10-gm", "icd-10-nhs", "icd-10-dk"
+READ, SNOMED, OMOP, LOCAL, NO_DIAGNOSES = "read", "snomed", "omop", "local", "not diagnoses"
+SYSTEMS = (*ICD_FAMILY, READ, SNOMED, OMOP, LOCAL, NO_DIAGNOSES)
+
+# Alzheimer's codes have only these subdivisions, so a letter after one is a mark, not a part.
+_ALZHEIMERS = r"G30(?:\.[0189]\d*|[0189])?|F00(?:\.?[0-29]\d{0,2})?"
+_ICD_10_DIGITS = rf"{_ALZHEIMERS}|(?!G30|F00)[A-Z]\d\d(?:\.?\d{{1,3}})?"
+_ICD_10 = rf"{_ALZHEIMERS}|(?!G30|F00)[A-Z]\d[\dA](?:\.?[\dA-Z]{{1,4}})?"
+_ICD_9 = r"\d{3}(?:\.?\d\d?)?|E\d{3}\.\d"
+# Not its extensions, which start with X and can make a diagnosis provisional.
+_ICD_11 = r"(?!D[F-Z]|X)[\dA-Z][A-Z]\d[\dA-Z](?:\.[\dA-Z]{1,2})?"
+_END = r"(?:\.?[X-]|\.X)?[*†+!]?"  # a filler, then a dagger or an asterisk
+_SPELLINGS = {
+    ICD: rf"(?P<code>{_ICD_10}|{_ICD_9}|{_ICD_11}){_END}",
+    # Assured, suspected, excluded or past; then the side. F009 A, with no dot, is the NHS's.
+    GERMAN: rf"(?!F0[02]\d ?A)(?P<code>{_ICD_10_DIGITS}){_END}"
+    r"(?: ?[RLB])?(?: ?(?:G|(?P<doubt>[VAZ])))?(?: ?[RLB])?",
+    # D for a dagger, and A for an asterisk, which of the dementias only F00 and F02 carry.
+    NHS: rf"(?!(?:G30|F0[13])[\d.X]* ?A)(?P<code>{_ICD_10_DIGITS}){_END}(?: ?[AD])?",
+    DANISH: r"[AB]?D(?P<code>[A-Z]\d\d(?:\.?[\dA-Z]{1,4})?)",
+    # Five characters, padded with dots, and perhaps the number of a term.
+    READ: r"(?P<code>(?=[\w.]{5}(?:\d\d)?(?![\w.]))"
+    r"(?=X|[A-Za-z]*\d)[^\W_]{1,5}|^\w{1,4}$)\.*(?:\d\d)?",
+    SNOMED: r"(?P<code>\d{6,18})(?:\.0)?",
+    OMOP: r"(?P<code>\d+)(?:\.0)?",
+    LOCAL: r"(?P<code>\w+(?:\.\w+)*?)(?:\.0)?",
+}
+_PATTERNS = {name: re.compile(rf"(?<![\w.])(?:{own})(?![\w.])") for name, own in _SPELLINGS.items()}
+_SEPARATORS = re.compile(r"""[\s,;:.\-–—/|\\^&+*†#()\[\]{}'"]*""")
+_NAMES = {
+    r"cpt|hcpcs|drg|pcs|proc|opcs|loinc|rxnorm|\batc\b|\bops\b": (NO_DIAGNOSES,),
+    r"concept.?id": (OMOP,),
+    r"snomed|sct|^sm$": (SNOMED,),
+    r"(?<![a-z])read(?!m)|ctv3": (READ,),
+    r"icd|\b(?:cim|cie|sks)(?![a-z])|^(?:0?9|10|11)$": ICD_FAMILY,
+}
+
+
+def systems_named(text: str) -> tuple[str, ...]:
+    """The systems that a heading, or a cell such as `ICD10CM`, allows. Empty if it names none."""
+    return next((own for name, own in _NAMES.items() if re.search(name, text.casefold())), ())
+
+
+def split_codes(text: str, system: str) -> tuple[dict[str, bool], str]:
+    """The codes of one system in a text, whether a mark doubts each, and whatever else it says."""
+    if system == NO_DIAGNOSES:
+        return {}, ""
+    if system != READ:  # the one system in which letter case matters
+        text = unicodedata.normalize("NFKC", text).upper()
+    if system in ICD_FAMILY and not text.isalnum():
+        text = re.sub(r"\bICD[- ]?(?:0?9|10|11)(?:-?[CG]M)?[:/]", " ", text)
+        text = re.sub(r"\b([FG]) (?=\d\d\b)", r"\1", text)
+        text = re.sub(r"(\b[A-Z]\d\d|\b\d{3}),(\d\d?)\b", r"\1.\2", text)  # a decimal comma
+    pattern = _PATTERNS[system]
+    codes = {m["code"]: m.lastgroup == "doubt" for m in pattern.finditer(text)}
+    rest = pattern.sub(" ", re.sub(r"(?<=\d)[-–](?=[A-Z]?\d\d)", " … ", text))  # a range
+    return codes, "" if _SEPARATORS.fullmatch(rest) else rest.strip(" ,:-")
 
 
 class OtherDiagnosis(enum.Enum):
@@ -24,40 +84,13 @@ MEANINGS = (DIAGNOSED, EXCLUDED, IN_DOUBT, *(group.value for group in OtherDiagn
 Meanings = tuple[tuple[str, str], ...]  # each code, with its meaning
 
 _ALZHEIMERS, _NAMED_DEMENTIA = "Alzheimer's", "named dementia"
-# ICD and Read codes are matched by their start, and the longest start decides.
-_KINDS = {
-    ICD: {
-        _ALZHEIMERS: "G30 F00 331.0 8A20 6D80",
-        _NAMED_DEMENTIA: "F01 F02.0 F02.1 F02.2 F02.3 F02.4 G31.0 G31.82 G31.83 290.4 331.1 331.82 "
-        "6D81 6D82 6D83 8A22 8A23",
-        OtherDiagnosis.OTHER_DEMENTIA.value: "F02 F03 F05.1 290 294.1 294.2 6D8",
-        OtherDiagnosis.MCI.value: "G31.84 F06.7 331.83 6D71",
-        OtherDiagnosis.OTHER_BRAIN_DISEASE.value: "C70 C71 C79.3 D32 D33 D43 G0 G10 G11 G20 G21 "
-        "G23 G31 G35 G36 G37 G40 G91 I60 I61 I62 I63 I64 I69 S06 191 198.3 225 320 321 322 323 324 "
-        "331 332 333.4 340 341 345 430 431 432 434 436 438 851 852 853 854 2A00 2A01 8A00 8A40 8A6 "
-        "8B0 8B11 8B20 8D64 NA07",
-    },
-    READ: {
-        _ALZHEIMERS: "F110 Eu00 Fyu30 X002x X002y X002z X0030 X0031 X0032 X0033 XaIKB XaIKC",
-        _NAMED_DEMENTIA: "Eu01 E004 Eu020 Eu025 F111 F116 F118 XE1Xs",
-        OtherDiagnosis.OTHER_DEMENTIA.value: "E00 Eu02 X002w XE1Xr",
-        OtherDiagnosis.MCI.value: "28E0 Eu057 Xaagi",
-    },
-    SNOMED: {
-        _ALZHEIMERS: "26929004 416780008 416975007 230265002 230266001 230267005 230268000 "
-        "230269008 230280008 6475002 66108005 722600006 1581000119101 97751000119108 "
-        "141991000119109 142001000119106 142011000119109 142811000119104 1259128002 "
-        "378419 4218017 4220313",  # the last three are OMOP's
-        _NAMED_DEMENTIA: "429998004 56267009 230285003 230286002 230287006 230270009 312991009 "
-        "80098002 425390006",
-        OtherDiagnosis.OTHER_DEMENTIA.value: "52448006 15662003 12348006 191449005 79341000119107",
-        OtherDiagnosis.MCI.value: "386805003",
-    },
-}
+_DIGITS_KEPT = 15  # by a spreadsheet, of a long number
+_KINDS = tomllib.loads(Path(__file__).with_name("code_lists.toml").read_text("utf-8"))
 _KIND_OF = {
-    system: {code.replace(".", ""): kind for kind, own in kinds.items() for code in own.split()}
-    for system, kinds in _KINDS.items()
+    system: {c.replace(".", "")[:_DIGITS_KEPT]: kind for kind in own for c in own[kind].split()}
+    for system, own in _KINDS.items()
 }
+_KIND_OF[SNOMED] = _KIND_OF[OMOP] = _KIND_OF[SNOMED] | _KIND_OF[OMOP]  # they are written alike
 _GOES_WITH_ALZHEIMERS = ("F02", "294", "290")  # dementia in a disease that is coded elsewhere
 _NEAR_MISS = re.compile(r"(?i)(?<![\d.])(?:G\W?30|F\W?00|331\W0)|\dE\+\d")
 _GUESSABLE = (*ICD_FAMILY, SNOMED, READ)
@@ -93,16 +126,16 @@ class Codebook:
         parts = [split_codes(part, system) for part in re.split(r"[;|\n]", cell)]
         loose = " ".join(words for codes, words in parts if not codes)
         if not any(codes for codes, _ in parts):
-            unread = system != code_systems.NO_DIAGNOSES and self.could_matter(cell)
+            unread = system != NO_DIAGNOSES and self.could_matter(cell)
             return None if unread else ()
         found: dict[str, str] = {}
         for codes, own_words in parts:
             words = f"{own_words} {loose}".strip()
-            own = {code.text: self.meaning(code.text, system) for code in codes}
+            own = {code: self.meaning(code, system) for code in codes}
             counts = self.agrees(own, system, words) if words else True
             if counts is None or (not counts and len(own) > 1) or self._hides_a_code(words):
                 return None
-            for code, doubted in codes:
+            for code, doubted in codes.items():
                 holds = own[code] == UNRELATED or (counts and not doubted)
                 found[code] = own[code] if holds else IN_DOUBT
         return tuple(found.items())
@@ -122,16 +155,16 @@ class Codebook:
         return self._look_up(code, system)[1]
 
     def names_another_dementia(self, code: str, system: str) -> bool:
-        """True of vascular dementia, say, but not of `dementia, unspecified`."""
+        """Whether a code is for vascular dementia, say, and not `dementia, unspecified`."""
         kind, meaning = self._look_up(code, system)
         return kind in (_NAMED_DEMENTIA, _ALZHEIMERS) and meaning != DIAGNOSED
 
     def meanings_in_any_system(self, cell: str) -> set[str]:
         return {
-            IN_DOUBT if code.doubted and meaning != UNRELATED else meaning
+            IN_DOUBT if doubted and meaning != UNRELATED else meaning
             for system in (*_GUESSABLE, LOCAL)
-            for code in split_codes(cell, system)[0]
-            for meaning in [self.meaning(code.text, system)]
+            for code, doubted in split_codes(cell, system)[0].items()
+            for meaning in [self.meaning(code, system)]
         }
 
     def could_matter(self, text: str) -> bool:
@@ -147,7 +180,7 @@ class Codebook:
         judged = ordered[:: len(ordered) // _CELLS_JUDGED + 1]
         judged = [*{*judged, *list(filter(_NEAR_MISS.search, ordered))[:_CELLS_JUDGED]}]
         judged = [cell for cell in judged if re.search(r"\d|^X\w{4}$", cell)]
-        if code_systems.NO_DIAGNOSES in named or OMOP in named or not judged:
+        if NO_DIAGNOSES in named or OMOP in named or not judged:
             return (named or _GUESSABLE)[0]
         if not named and "331" in judged and all(map(str.isdigit, judged)):
             return None  # as likely the number of a procedure or a tariff
@@ -172,13 +205,13 @@ class Codebook:
         return bool(telling or _NEAR_MISS.search(text))
 
     def _kind_and_meaning(self, code: str, system: str) -> tuple[str, str]:
-        """The meaning, unlike the kind, follows the user's choice of codes."""
+        """A code's kind in the lists, and its meaning under the user's choice of codes."""
         # A spreadsheet drops the zero of 331.0, and 331 alone can't be billed.
         key = "3310" if (code, system) == ("331", ICD) else code.replace(".", "")
         whole = system in (SNOMED, OMOP, LOCAL)
         starts = [key] if whole else [key[:end] for end in range(len(key), 0, -1)]
-        kinds = _KIND_OF.get(ICD if system in ICD_FAMILY else SNOMED if system == OMOP else system)
-        kind = next((kinds[start] for start in starts if start in kinds), "") if kinds else ""
+        kinds = _KIND_OF.get(ICD if system in ICD_FAMILY else system, {})
+        kind = next(filter(None, (kinds.get(start[:_DIGITS_KEPT]) for start in starts)), "")
         chosen = {self._chosen.get(start.upper()) for start in starts}
         if EXCLUDED in chosen:
             meaning = EXCLUDED
@@ -199,6 +232,6 @@ def _fit(cell: str, system: str) -> int:
 
 def holds_code(cell: str) -> bool:
     """Whether a cell looks like a diagnosis code of any system, and not just any short word."""
-    if _SURELY_READ.fullmatch(cell) or re.fullmatch(r"\d{8,18}", cell):
+    if _SURELY_READ.fullmatch(cell) or re.fullmatch(r"\d{8,18}([ |].*)?", cell):
         return True
     return any(_fit(cell, system) for system in ICD_FAMILY)

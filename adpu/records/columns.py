@@ -1,17 +1,14 @@
-"""The role of each column that a table's headings, the options or the mapping make plain."""
+"""Gives columns the roles that their headings, the options or the mapping make plain."""
 
-import itertools
 import re
-from collections.abc import Callable
 
 from adpu.records import dates, parsing, wording
-from adpu.records.code_systems import systems_named
-from adpu.records.codes import holds_code
+from adpu.records.codes import holds_code, systems_named
 from adpu.records.legends import has_plain_heading, legend_of
-from adpu.records.mapped_table import MappedTable, Roles
+from adpu.records.mapped_table import CHECKBOX, Column, MappedTable
 from adpu.records.settings import LabelSettings
 from adpu.records.stages import is_recognised
-from adpu.records.tables import Table, column_key
+from adpu.records.tables import column_key
 
 _CDR = "CDR, CDGLOBAL, CDR_global, global_CDR, CDRTOT, CDRGLOB"
 # For each role, the usual headings, best first.
@@ -34,14 +31,15 @@ _USUAL = {
     "VISCODE2, VISCODE, visit, visit_id, visit_number, visit_code, timepoint",
     "date": "label_date, EXAMDATE, VISDATE, visit_date, date_of_visit, assessment_date, date",
     "diagnosis_date": "diagnosis_date, date_of_diagnosis, date_diagnosed, diagnosed_on, dx_date, "
-    "diag_date, code_date, condition_start_date, condition_start_datetime",
+    "diag_date, code_date, condition_start_date, condition_start_datetime, "
+    "condition_era_start_date",
     "scan_date": "scan_date, date_of_scan, MRI_date, acq_date, acq_time, acquisition_date, "
     "study_date",
     "days": "days_to_visit, MR_Delay, days_from_entry",
     "birth_date": "birth_date, date_of_birth, DOB, born, birthday, birth_datetime, birth_year, "
     "year_of_birth, YOB",
     "age_at_scan": "age_at_scan, age_at_MRI, scan_age",
-    "age": "age, age_years, age_at_visit, patient_age",
+    "age": "age, age_years, age_at_visit, patient_age, Alter, âge, edad, età, leeftijd",
     "sex": "sex, gender, M/F, PTGENDER, gender_concept_id, gender_source_value, patient_sex, "
     "Geschlecht, sexe, sexo, geslacht",
     "site": "site, site_id, centre, center, hospital",
@@ -51,7 +49,7 @@ USUAL_NAMES = {role: tuple(names.split(", ")) for role, names in _USUAL.items()}
 CDR_KEYS = frozenset(map(column_key, _CDR.split(", ")))
 LABELS = frozenset({"diagnosed", "stage", "code"})
 # Dates have too many headings to list, and are known by these and by their cells.
-_DATE_HEADINGS = {
+DATE_HEADINGS = {
     "birth_date": "birth(?!p)|^dob|geburt|naissance|nacimiento|nascita|geboorte",
     "death_date": "death|deceas|died|^dod$|sterbe",
     "follow_up_end": "follow.*(end|last)|(end|last).*follow|censor|last(seen|contact)|dereg|"
@@ -62,38 +60,33 @@ _DATE_HEADINGS = {
     "diagnosis_date": "diag|^dx",
 }
 _DATE_OF_A_CODE = (
-    r"^(date(of)?)?(start|from|admi\w*?|service|event|encounter|episode(start)?|contact|visit)?"
+    r"^(date(of)?)?(start|from|admi\w*?|service|event|encounter|episode|epi\w*start|contact|visit)?"
     r"(date|dt|time)*$|^(datum|fecha|dato)$"
 )
-DATES = ("date", *_DATE_HEADINGS)
+DATES = ("date", *DATE_HEADINGS)
+DIAGNOSIS_DATES = ("diagnosis_date", "onset_date", "recorded_date")
 ROLES = (
     *dict.fromkeys((*USUAL_NAMES, *DATES)),
     *("code", "code_system", "description", "status", "note", "ignore"),
 )
-FLAGS = {
-    "participant": "--id-column",
-    "path": "--path-column",
-    "diagnosed": "--diagnosed-column",
-    "stage": "--stage-column",
-    "confirmed_healthy": "--confirmed-healthy-column",
-}
 
 # Where most of what they hold is yes and no, these say who is diagnosed.
-_YES_OR_NO_NAMES = ("diagnosis", "DX", "label", "AD", "Alzheimer", "Alzheimers", "dementia")
-_CHECKBOX = re.compile(r"(?P<field>.+?)(?:___(?P<code>.+)| ?\(choice=(?P<words>.+)\))")  # REDCap's
+_YES_OR_NO_KEYS = ("diagnosis", "dx", "label", "ad", "alzheimer", "alzheimers", "dementia")
 # Each of ADNI's phases filled in only one of these.
 _FILLED_IN_TURN = {
-    "participant": ("PTID", "RID"),
-    "stage": ("DIAGNOSIS", "DXCURREN", "DXCHANGE"),
-    "session": ("VISCODE2", "VISCODE"),
-    "date": ("EXAMDATE", "VISDATE"),
+    "participant": ("ptid", "rid"),
+    "stage": ("diagnosis", "dxcurren", "dxchange"),
+    "session": ("viscode2", "viscode"),
+    "date": ("examdate", "visdate"),
 }
 _CODE_HEADING = re.compile(
-    r"icd|snomed|^read(v?2)?(code)?$|ctv3|(diag|dx|condition).*(code|cd|value)|"
-    r"^conditionconceptid$|^codecoding\d*code$"
+    r"icd|snomed|^read(v?[23])?(code)?$|ctv3|(diag|dx|dgns|condition).*(code|cd|value)|"
+    r"^conditionconceptid$|^conceptcd$|^codecoding\d*code$"
 )
 _SYSTEM = re.compile(r"(code|coding|diagnosis|dx)*(system|vocabulary(id)?)")
 _MAYBE_CODE_HEADING = re.compile(r"diag|dx|cim|cie|^conditions?\d*$|^[ck]odes?\d*$")
+# A code under such a heading may be no diagnosis that was made in life, so it is asked about.
+_NOT_MADE = re.compile(r"referr|reason|indication|\border|death|cause")
 ABOUT_A_LABEL = re.compile(
     r"date|dt$|year|^age|age$|days|proc|pcs|prcdr|version|type|system|status|desc|name|text|title|"
     r"term|seq|rank|famil|mother|father|parent|sibling|^fh|^(mom|dad)"
@@ -102,223 +95,137 @@ ABOUT_A_LABEL = re.compile(
 _CHANGED_BY_BRACKETS = re.compile(
     r"(age|cdr)\s*[(\[](?!(in )?y|\d|glob|score|(at )?(scan|mri|visit|baseline))", re.IGNORECASE
 )
-_CELLS_JUDGED = 2000
-
-
-def named_by_user(settings: LabelSettings) -> dict[str, str]:
-    names = {
-        "participant": settings.id_column,
-        "path": settings.path_column,
-        "diagnosed": settings.diagnosed_column,
-        "stage": settings.stage_column,
-        "confirmed_healthy": settings.confirmed_healthy_column,
-    }
-    return {role: name for role, name in names.items() if name}
+_RANKS = [column_key(name) for names in USUAL_NAMES.values() for name in names]
 
 
 def expected_names(settings: LabelSettings) -> list[str]:
-    usual = [name for names in USUAL_NAMES.values() for name in names]
+    """Headings by which a table's header is known."""
     codes = ("code", "ICD", "ICD code", "ICD10", "condition_source_value")
-    return [*usual, *codes, *named_by_user(settings).values()]
+    return [*_RANKS, *codes, *settings.named_columns.values()]
 
 
-def has_header(table: Table, settings: LabelSettings) -> bool:
-    """Whether the first row is surely of headings, so that it can be quoted."""
-    if set(map(column_key, expected_names(settings))) & set(map(column_key, table.columns)):
-        return True
-    first = "".join(column[0] for column in table.body if column)
-    return bool(re.search(r"\d", first)) and not re.search(r"\d{3}|\b\d", " ".join(table.columns))
-
-
-def assign_roles(mapped: MappedTable, settings: LabelSettings) -> None:
-    """The options come first, then the mapping, then the usual headings."""
-    table, roles, named = mapped.table, mapped.roles, named_by_user(settings)
-    roles |= {role: [i] for role, name in named.items() if (i := table.find(name)) is not None}
-    if "diagnosed" in roles and mostly(table, roles["diagnosed"][0], holds_code):
+def assign_roles(table: MappedTable, settings: LabelSettings) -> None:
+    """Fill in `table.roles`: by the options first, then the mapping, then the usual headings."""
+    roles, named = table.roles, settings.named_columns
+    roles |= {role: [column] for role, name in named.items() if (column := table.find(name))}
+    if "diagnosed" in roles and roles["diagnosed"][0].mostly(holds_code):
         roles["code"] = roles.pop("diagnosed")
     by_option = set(roles)
-    for column in sorted(mapped.unused(), key=lambda i: _rank(table.columns[i])):
-        address = mapped.address("columns", mapped.headings[column])
-        if (role := mapped.mapping.answer(address, ROLES)) and role not in by_option:
+    for column in sorted(table.unused(), key=lambda one: [*_RANKS, one.key].index(one.key)):
+        role = table.mapping.answer(column.address("columns"), ROLES)
+        if role and role not in by_option:
             roles.setdefault(role, []).append(column)
-    if "diagnosed" not in named and (codes := _code_columns(table, mapped.unused())):
-        roles["code"] = sorted([*roles.get("code", ()), *codes])
+    if "diagnosed" not in named and (codes := _code_columns(table)):
+        roles["code"] = sorted([*roles.get("code", ()), *codes], key=lambda one: one.position)
     if "code" in roles and "code_system" not in roles:
-        systems = [column for column in mapped.unused() if _names_systems(table, column)]
-        systems += [i for i in mapped.unused() if _SYSTEM.fullmatch(column_key(table.columns[i]))]
+        systems = list(filter(_names_systems, table.unused()))
+        systems += [column for column in table.unused() if _SYSTEM.fullmatch(column.key)]
         roles |= {"code_system": systems[:1]} if systems else {}
     for role in USUAL_NAMES:
         # Every table needs its own ID; a label comes only from the column that the user named.
-        if role not in roles and (role not in named or role in ("participant", "path")):
-            options = _usual_columns(mapped, role, "stage" in named)
-            filled = [column for column in options if filled_cells(table, column)] or options
-            in_turn = role == "birth_date" or (is_adni(table) and role in _FILLED_IN_TURN)
-            names = set(map(column_key, _FILLED_IN_TURN.get(role, USUAL_NAMES[role])))
-            if in_turn and filled and column_key(table.columns[filled[0]]) in names:
-                roles[role] = [i for i in options if column_key(table.columns[i]) in names]
-            elif filled:
-                roles[role] = filled[:1]
+        wanted = role not in roles and (role not in named or role in ("participant", "path"))
+        if wanted and (options := _usual_columns(table, role, "stage" in named)):
+            best = next((column for column in options if column.filled), options[0])
+            in_turn = _FILLED_IN_TURN.get(role, ()) if table.is_adni else ()
+            together = [one for one in options if role == "birth_date" or one.key in in_turn]
+            roles[role] = together if best in together else [best]
     if "verdict" not in roles:  # the day of a review dates no diagnosis
-        _assign_dates(mapped)
+        _assign_dates(table)
 
 
-def _rank(heading: str) -> int:
-    keys = [column_key(name) for names in USUAL_NAMES.values() for name in names]
-    return keys.index(column_key(heading)) if column_key(heading) in keys else len(keys)
+def _usual_columns(table: MappedTable, role: str, stage_is_named: bool) -> list[Column]:
+    unused, coded = table.unused(), "code" in table.roles
+    radiology = not (table.with_role(*LABELS) or table.is_adni)  # where an exam is a scan
 
+    def free(*names: str) -> list[Column]:
+        return [column for name in names if (column := table.find(name)) and column in unused]
 
-def _usual_columns(mapped: MappedTable, role: str, stage_is_named: bool) -> list[int]:
-    table, coded = mapped.table, "code" in mapped.roles
-    keys = [column_key(heading) for heading in table.columns]
-
-    def free(names: tuple[str, ...]) -> list[int]:
-        present = (table.find(name) for name in names if column_key(name) in keys)
-        return [i for i in present if i in mapped.unused()]
-
-    options = [
-        i for i in free(USUAL_NAMES[role]) if not _CHANGED_BY_BRACKETS.match(table.columns[i])
-    ]
+    options = [c for c in free(*USUAL_NAMES[role]) if not _CHANGED_BY_BRACKETS.match(c.heading)]
     if role == "diagnosed":
-        if boxes := [i for i in mapped.unused() if _ticks_alzheimers(table, i)]:
-            return boxes
-        other_stage = stage_is_named or bool(CDR_KEYS.union(["stage"]) & set(keys))
-        options += [i for i in free(_YES_OR_NO_NAMES) if _is_yes_or_no(table, i, other_stage)]
-        return [i for i in options if has_plain_heading(table, i)]
+        other_stage = stage_is_named or bool(table.keys & {*CDR_KEYS, "stage"})
+        options += [one for one in free(*_YES_OR_NO_KEYS) if _is_yes_or_no(one, other_stage)]
+        return list(filter(_ticks_alzheimers, unused)) or list(filter(has_plain_heading, options))
+    if role == "stage" and coded:  # beside a code, `diagnosis` is its description
+        return [column for column in options if column.key in (*CDR_KEYS, "stage")]
     if role == "stage":
-        yes_or_no = set(map(column_key, _YES_OR_NO_NAMES))
-        options = [i for i in options if not (keys[i] in yes_or_no and _is_yes_or_no(table, i))]
-        # Beside a code, `diagnosis` is its description.
-        return [i for i in options if not coded or keys[i] in (*CDR_KEYS, "stage")]
-    if role == "days" and "etiv" in keys:
-        return options + free(("Delay",))  # OASIS-1's
-    if role == "date" and not (mapped.roles.keys() & LABELS or is_adni(table)):
-        return [i for i in options if keys[i] != "examdate"]
-    if role == "scan_date" and not (mapped.roles.keys() & LABELS or is_adni(table)):
-        return options + free(("exam_date", "examination_date"))  # in a radiology sheet
+        return [one for one in options if not (one.key in _YES_OR_NO_KEYS and _is_yes_or_no(one))]
+    if role == "days" and "etiv" in table.keys:
+        return options + free("Delay")  # OASIS-1's
+    if role == "date" and radiology:
+        return [column for column in options if column.key != "examdate"]
+    if role == "scan_date" and radiology:
+        return options + free("exam_date", "examination_date")
     return [] if role == "session" and coded else options
 
 
-def _assign_dates(mapped: MappedTable) -> None:
-    table, roles = mapped.table, mapped.roles
-    headings = dict(_DATE_HEADINGS)
-    if "code" in roles:
+def _assign_dates(table: MappedTable) -> None:
+    headings = dict(DATE_HEADINGS)
+    if "code" in table.roles:
         headings["date"] = _DATE_OF_A_CODE
     else:  # beside a code, it is the end of the condition
         headings["follow_up_end"] += "|^enddate$"
     for role, pattern in headings.items():
-        if role in ("recorded_date", "onset_date", "diagnosis_date") and not roles.keys() & LABELS:
+        if role in table.roles or (role in DIAGNOSIS_DATES and not table.with_role(*LABELS)):
             continue
-        own = [
-            column
-            for column in mapped.unused()
-            if re.search(pattern, column_key(table.columns[column])) and holds_dates(table, column)
-        ]
-        keys = [column_key(table.columns[column]) for column in own]
-        own = [i for i, key in zip(own, keys, strict=True) if not _repeats_a_date(key, keys)]
+        own = [one for one in table.unused() if re.search(pattern, one.key) and holds_dates(one)]
+        # OMOP gives each date twice: as `death_date` and as `death_datetime`.
+        own = [one for one in own if not any(one.key == f"{other.key}time" for other in own)]
         # Of several dates of recording the last counts. Other rivals are for the user to settle.
-        if own and role not in roles and (len(own) == 1 or role == "recorded_date"):
-            roles[role] = own
+        if len(own) == 1 or (own and role == "recorded_date"):
+            table.roles[role] = own
 
 
-def _repeats_a_date(key: str, keys: list[str]) -> bool:
-    """OMOP gives each date twice: as `death_date` and as `death_datetime`."""
-    return key.endswith("datetime") and key.removesuffix("time") in keys
+def holds_dates(column: Column) -> bool:
+    """Whether most cells are dates. Under a heading that says so, any long number is one."""
+    said = re.search("(?<!up)date|datum|dt$", column.key)
+    return column.mostly(lambda t: dates.looks_like_date(t) or (said and re.search(r"\d{4}", t)))
 
 
-def lacks_date_like(roles: Roles, heading: str) -> bool:
-    """Whether a heading is that of a person's date for which no one column could be chosen."""
-    lacking = {"birth_date", "death_date", "follow_up_end"} - roles.keys()
-    return any(re.search(_DATE_HEADINGS[role], column_key(heading)) for role in lacking)
-
-
-def holds_dates(table: Table, column: int) -> bool:
-    """Under a heading that says so, any long number is one: spreadsheets count the days."""
-    said = re.search("(?<!up)date|datum|dt$", column_key(table.columns[column]))
-    return mostly(
-        table,
-        column,
-        lambda text: dates.looks_like_date(text) or (said and re.search(r"\d{4}", text)),
-    )
-
-
-def _code_columns(table: Table, columns: list[int]) -> list[int]:
-    def holds_codes(column: int) -> bool:
-        heading = table.columns[column]
-        key = column_key(heading)
-        if ABOUT_A_LABEL.search(key) or wording.is_doubted(heading.replace("_", " ")):
+def _code_columns(table: MappedTable) -> list[Column]:
+    def holds_codes(column: Column) -> bool:
+        about_something_else = ABOUT_A_LABEL.search(column.key) or _NOT_MADE.search(column.words)
+        if about_something_else or wording.is_doubted(column.words):
             return False
-        if _CODE_HEADING.search(key):
-            return any(re.search(r"\w\w\w", text) for text in filled_cells(table, column))
-        return bool(_MAYBE_CODE_HEADING.search(key)) and mostly(table, column, holds_code)
+        if _CODE_HEADING.search(column.key):
+            return any(re.search(r"\w\w\w", text) for text in column.filled)
+        return bool(_MAYBE_CODE_HEADING.search(column.key)) and column.mostly(holds_code)
 
-    found = list(filter(holds_codes, columns))
+    found = list(filter(holds_codes, table.unused()))
     # In a study's own table, a bare `code` such as P01 is more likely the person's or the site's.
-    has_label = set(map(column_key, table.columns)) & {*CDR_KEYS, "stage", "diagnosed", "group"}
-    if has_label and [column_key(table.columns[i]) for i in found] == ["code"]:
-        cells = filled_cells(table, found[0])
-        return found if any(re.match("G30|F00|331", text) for text in cells) else []
+    has_label = table.keys & {*CDR_KEYS, "stage", "diagnosed", "group"}
+    if has_label and [column.key for column in found] == ["code"]:
+        return found if any(re.match("G30|F00|331", text) for text in found[0].filled) else []
     return found
 
 
-def _names_systems(table: Table, column: int) -> bool:
+def _names_systems(column: Column) -> bool:
     """Whether a column says, row by row, which system a code is of."""
-    key = column_key(table.columns[column])
     return bool(
-        re.search("system|vocab|version|(^|code|icd|dx|diagnosis)type", key)
-        and not re.search("status|categor|severity|site", key)
-        and mostly(table, column, systems_named, share=0)
+        re.search("system|vocab|version|(^|code|cd|icd|dx|diagnosis)type", column.key)
+        and not re.search("status|categor|severity|site", column.key)
+        and column.mostly(systems_named, share=0)
     )
 
 
-def filled_cells(table: Table, column: int) -> list[str]:
-    """The first few thousand."""
-    texts = filter(None, table.column(column))
-    return list(itertools.islice(itertools.filterfalse(parsing.is_missing, texts), _CELLS_JUDGED))
+def _is_yes_or_no(column: Column, other_stage: bool = False) -> bool:
+    """Whether a column is of yes and no. A stray cell becomes a question when it is read."""
+    numbers = set(map(parsing.number, column.filled))
+    if None not in numbers:
+        # In ADNI, 1 means cognitively normal; elsewhere, more numbers than two are stages.
+        if column.table.is_adni or (numbers - {0, 1} and not other_stage):
+            return False
+        if legend_of(column):
+            return True
+    return column.mostly(parsing.is_yes_or_no, 0.25)
 
 
-def mostly(table: Table, column: int, test: Callable[[str], object], share: float = 0.5) -> bool:
-    texts = filled_cells(table, column)
-    fits = sum(bool(test(text)) for text in texts)
-    return fits > 0 and fits >= share * len(texts)
-
-
-def _is_yes_or_no(table: Table, column: int, other_stage: bool = False) -> bool:
-    """A stray cell doesn't change what a column is: it becomes a question when it is read."""
-    numbers = set(map(parsing.number, filled_cells(table, column)))
-    if None not in numbers and is_adni(table):
-        return False  # there, 1 means cognitively normal
-    if None not in numbers and numbers - {0, 1} and not other_stage:
-        return False  # numbered stages
-    coded = None not in numbers and legend_of(table, column)
-    return bool(coded) or mostly(table, column, parsing.is_yes_or_no, 0.25)
-
-
-def _ticks_alzheimers(table: Table, column: int) -> bool:
-    """REDCap gives each choice a column, as in `diagnosis___ad`; a lone box may be numbered."""
-    if not (box := _CHECKBOX.fullmatch(table.columns[column])):
+def _ticks_alzheimers(column: Column) -> bool:
+    """Whether it is REDCap's box for the disease: `diagnosis___ad`, or a lone numbered one."""
+    if not (box := CHECKBOX.fullmatch(column.heading)):
         return False
     field, choice = column_key(box["field"]), box["code"] or box["words"]
-    names = set(map(column_key, (*USUAL_NAMES["diagnosed"], *_YES_OR_NO_NAMES)))
-    alone = sum(heading.startswith(box["field"]) for heading in table.columns) == 1
+    names = {*map(column_key, USUAL_NAMES["diagnosed"]), *_YES_OR_NO_KEYS}
+    alone = sum(one.heading.startswith(box["field"]) for one in column.table.columns) == 1
     if is_recognised(choice) and wording.ALZHEIMER_WORD.search(choice):
         return field in names
     return alone and choice in ("1", "Yes") and field in names - {"diagnosis", "dx", "label"}
-
-
-def is_redcap(table: Table) -> bool:
-    """REDCap writes 0 for a box that wasn't on that row's form."""
-    return any(
-        _CHECKBOX.fullmatch(heading)
-        or re.match("redcap|recordid$|eventname$|repeatinst", column_key(heading))
-        for heading in table.columns
-    )
-
-
-def is_adni(table: Table) -> bool:
-    keys = {column_key(column) for column in table.columns}
-    marks = {"viscode", "viscode2", "phase", "dxcurren", "dxchange"}
-    return bool(keys & {"rid", "ptid"}) and bool(keys & marks)
-
-
-def has_people(roles: Roles) -> bool:
-    return bool(roles.keys() & {"participant", "path"})

@@ -14,9 +14,11 @@ _SPREADSHEET_DAY_ZERO = datetime.date(1899, 12, 30)
 _UNIX_DAY_ZERO = datetime.date(1970, 1, 1)
 _FIRST_BIRTH_YEAR = 1902  # systems write 1900 or 1901 for none
 _FIRST_EVENT = datetime.date(1950, 1, 1)
+_FIRST_SERIAL_YEAR = 1980  # an event counted from 1960 or 1970 would seem earlier
 _STRAY_SHARE = 0.01  # of a column's dates, which may be typed the other way round
 _TIME = r"(?:[T ,]+\d{1,2}:\d\d.*)?"
 _YEAR_FIRST = re.compile(r"(\d{4})([-/. ]?)(\d{1,2})\2(\d{1,2})" + _TIME)
+_RESPELT = re.compile(r"(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일]?|(\d{4})(\d\d)(\d\d)\d{6}\b.*")
 _YEAR_LAST = re.compile(r"(\d{1,2})[-/.] ?(\d{1,2})[-/.] ?(\d{4}|\d\d)" + _TIME)
 _SERIAL = re.compile(r"[1-6]\d{4}([.,]\d+)?")  # a date cell shown as a number
 _NO_DATE = re.compile(r"[0 :./-]+|.*(?<!\d)(0001|[29]999)(?!\d).*|9999\d{4}|0[01]\W0[01]\W1900")
@@ -27,21 +29,19 @@ _SHAPE = re.compile(
 
 
 def looks_like_date(text: str) -> bool:
-    """A bare year does too."""
+    """Whether a text has the shape of a date or a year."""
     return bool(_SHAPE.fullmatch(text))
 
 
 def without_times(texts: list[str]) -> list[str]:
-    """So that a column has thousands of distinct cells, and not millions."""
+    """Drop the time of day, so that a column has thousands of distinct cells and not millions."""
 
     def day_of(text: str) -> str:
         start, colon, _ = text.partition(":")
         day = start[:-3] if start[-3:-2] in ("T", " ") else start[:-2] * (start[-2:-1] == " ")
         return day if colon and len(day) >= 6 and day[-1].isdigit() and " " not in day else text
 
-    if not any(":" in text for text in texts[:100]):
-        return texts
-    return [sys.intern(day_of(text)) for text in texts]
+    return [sys.intern(day_of(text)) for text in texts] if ":" in "".join(texts[:100]) else texts
 
 
 def _pairs(texts: Iterable[str]) -> list[tuple[int, int]]:
@@ -87,7 +87,7 @@ def is_half_converted(texts: Collection[str]) -> bool:
 
 
 def date(text: str, order: str, swapped: bool = False) -> datetime.date | None:
-    """Raises ValueError, with the remedy, for anything but a whole date or a database's none."""
+    """Read a whole date, or a database's none. Anything else raises ValueError with the remedy."""
     if _NO_DATE.fullmatch(text):
         return None
     try:
@@ -103,14 +103,16 @@ def date(text: str, order: str, swapped: bool = False) -> datetime.date | None:
 
 
 def event_date(text: str, order: str, swapped: bool = False) -> datetime.date | None:
-    """None for what systems write in place of a date, such as 1 January 1900."""
+    """Read the date of an event. None for a stand-in, such as 1 January 1900."""
     found = date(text, order, swapped)
+    if found and _SERIAL.fullmatch(text) and found.year < _FIRST_SERIAL_YEAR:
+        raise ValueError("It may count days as SAS, Stata or R do. Write it as 2024-03-31.")
     return found if found and found >= _FIRST_EVENT and found != _UNIX_DAY_ZERO else None
 
 
 def birth_date(text: str, order: str, swapped: bool = False) -> datetime.date | None:
-    if year := re.fullmatch(r"(19\d\d|20\d\d)([.,]0)?", text):
-        born: datetime.date | None = datetime.date(int(year[1]), 7, 1)
+    if year := re.fullmatch(r"(19\d\d|20\d\d)(?:[.,]0|-(\d\d))?", text):
+        born: datetime.date | None = datetime.date(int(year[1]), int(year[2] or 7), 1)
     elif (born := date(text, order, swapped)) and _has_short_year(text, born):
         born += relativedelta(year=1900 + born.year % 100)
     return born if born and born.year >= _FIRST_BIRTH_YEAR else None
@@ -121,6 +123,8 @@ def _has_short_year(text: str, found: datetime.date) -> bool:
 
 
 def _parse(text: str, order: str) -> datetime.date:
+    if parts := _RESPELT.fullmatch(text):  # as in East Asia, and HL7's with the time
+        return datetime.date(*(int(part) for part in parts.groups() if part))
     if year_last := _YEAR_LAST.fullmatch(text):
         if order == YEAR_FIRST:
             raise ValueError(text)

@@ -6,14 +6,9 @@ from collections.abc import Mapping
 
 from adpu.errors import UserError
 from adpu.records import parsing
-from adpu.records.stages import (
-    DEMENTIA_WORD,
-    OTHER_DISEASE,
-    StageScale,
-    is_recognised,
-    stage_key,
-)
-from adpu.records.tables import Table, column_key
+from adpu.records.mapped_table import Column
+from adpu.records.stages import DEMENTIA_WORD, OTHER_DISEASE, StageScale, is_recognised, stage_key
+from adpu.records.tables import Table
 
 _WORDS = r"[^\W\d][^\d=,;/|()\[\]]*"
 _FORMS = (
@@ -29,11 +24,10 @@ _PLAIN_BRACKET = re.compile(
 )
 
 
-def legend_of(table: Table, column: int) -> dict[str, str]:
-    """By `stage_key` of the cell. It is in the heading, a title that names it, or a sidecar."""
-    heading = table.columns[column]
+def legend_of(column: Column) -> dict[str, str]:
+    """Each value's words, by `stage_key`: from the heading, a title that names it, or a sidecar."""
+    table, heading, name = column.table.sheet, column.heading, column.key
     titles = [" ".join(row.cells) for row in (*table.above, *table.remarks)]
-    name = column_key(heading)
     about = [t for t in titles if name and name in re.sub(r"[\W_]", "", t.casefold()) and "=" in t]
     for text in (heading, *about):
         readings = [{m["code"]: m["words"].strip() for m in re.finditer(f, text)} for f in _FORMS]
@@ -60,6 +54,7 @@ def _levels(table: Table, heading: str) -> dict[str, str]:
 
 
 def yes_or_no(text: str, legend: Mapping[str, str], about_disease: bool) -> bool:
+    """Read a cell as yes or no, by its column's legend if it has one."""
     words = legend.get(stage_key(text), text if about_disease and is_recognised(text) else None)
     if words is None:
         said = parsing.yes_or_no(text)
@@ -83,7 +78,7 @@ def yes_or_no(text: str, legend: Mapping[str, str], about_disease: bool) -> bool
     )
 
 
-def has_plain_heading(table: Table, column: int) -> bool:
-    """A yes under `Dementia (family history)` is no diagnosis."""
-    brackets = re.findall(r"[(\[](.*?)[)\]]", table.columns[column])
-    return bool(legend_of(table, column)) or all(map(_PLAIN_BRACKET.fullmatch, brackets))
+def has_plain_heading(column: Column) -> bool:
+    """Whether brackets leave a heading's meaning, unlike those of `Dementia (in a parent)`."""
+    brackets = re.findall(r"[(\[](.*?)[)\]]", column.heading)
+    return bool(legend_of(column)) or all(map(_PLAIN_BRACKET.fullmatch, brackets))

@@ -18,6 +18,7 @@ Address = tuple[str, ...]  # of a line: its section's keys, then its own
 
 _SECTIONS = {"columns": 4, "code_systems": 4, "date_formats": 4, "unreadable": 4, "values": 5}
 _MOST_QUESTIONS_TOLD = 10
+_FEW_PEOPLE, _FEW_CASES = 0.01, 0.05  # in a hospital's table, 1% could be everyone diagnosed
 _WIDTH = 98
 _PREAMBLE = f"""\
 # How adpu reads your tables. Answer each QUESTION by replacing its "{OPEN}", correct anything else
@@ -67,7 +68,7 @@ class MappingFile:
             self._read(path)
 
     def answer(self, address: Address, choices: Sequence[str]) -> str | None:
-        """The user's own, if they gave one."""
+        """The user's answer on a line, if they gave one."""
         given = self._answers.get(address, OPEN).strip().casefold()
         if given == OPEN:
             return None
@@ -203,3 +204,8 @@ def _question(decision: Decision) -> str:
 def _either(choices: Sequence[str]) -> str:
     *first, last = (f'"{choice}"' for choice in choices)
     return f"{', '.join(first)} or {last}" if first else last
+
+
+def are_few(odd: int, people: int, cases: int) -> bool:
+    """Whether so few people are odd that they are left out and listed, and stop nothing."""
+    return odd <= min(_FEW_PEOPLE * people, max(1, _FEW_CASES * cases))

@@ -19,9 +19,8 @@ _NO = frozenset(
     {"no", "n", "false", "f", "negative", "neg", "undiagnosed", "unlabelled", "unlabeled"}
     | {"unchecked", "nein", "non", "nee", "não", "falsch", "faux", "falso", "onwaar"}
 )
-_SEXES = dict.fromkeys(("f", "female", "woman", "w"), "F") | dict.fromkeys(
-    ("m", "male", "man"), "M"
-)
+_WOMEN = ("f", "female", "woman", "w", "weiblich", "femme", "mujer", "vrouw", "kvinde", "kvinna")
+_MEN = ("m", "male", "man", "männlich", "homme", "hombre", "mand")
 _OLDEST_AGE = 120
 _AGE_OR_OLDER = re.compile(
     r"(?P<before>>=?|≥|over|above)? ?(?P<years>8[5-9]|9\d|100) ?(\+|or older|and over)?"
@@ -49,14 +48,18 @@ def is_spreadsheet_error(text: str) -> bool:
     return bool(_SPREADSHEET_ERROR.fullmatch(text))
 
 
+def is_yes(text: str) -> bool:
+    return text.casefold() in _YES or number(text) == 1
+
+
 def is_yes_or_no(text: str) -> bool:
-    return text.casefold() in _YES or text.casefold() in _NO or number(text) in (0, 1)
+    return is_yes(text) or text.casefold() in _NO or number(text) == 0
 
 
 def yes_or_no(text: str) -> bool:
     if not is_yes_or_no(text):
         raise ValueError("Write yes or no, 1 or 0, true or false, or leave it blank.")
-    return text.casefold() in _YES or number(text) == 1
+    return is_yes(text)
 
 
 def verdict(text: str) -> bool | None:
@@ -91,7 +94,7 @@ def age(text: str) -> float | None:
 
 
 def sex(text: str) -> str | None:
-    return _SEXES.get(text.casefold())
+    return "F" if text.casefold() in _WOMEN else "M" if text.casefold() in _MEN else None
 
 
 def split_visit(identifier: str) -> tuple[str, str | None]:

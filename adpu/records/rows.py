@@ -10,7 +10,7 @@ from adpu.records.codes import DIAGNOSED
 
 @dataclass(slots=True, unsafe_hash=True)  # never changed; frozen, millions take too long to make
 class LabelRow:
-    """None means that the row doesn't say. `source` counts tables from 1; folders are 0."""
+    """What one row says; None where it doesn't. `source` counts tables from 1; folders are 0."""
 
     source: int
     line: int
@@ -48,6 +48,10 @@ class LabelRow:
         return self.recorded or (None if self.by_onset else self.date)
 
     @property
+    def is_timed(self) -> bool:
+        return self.date is not None or self.days is not None
+
+    @property
     def may_diagnose(self) -> bool:
         return bool(self.diagnosed or self.verdict or self.code == DIAGNOSED)
 
@@ -65,15 +69,16 @@ class CodeUse:
 
 @dataclass(frozen=True)
 class LabelTable:
+    """A table as it was read. Its notes and warnings lack their subject, and quote no cell."""
+
     path: Path
-    rows: tuple[LabelRow, ...]
+    rows: list[LabelRow]
     columns: dict[str, str]  # field to the column that holds it; empty text in a bare list
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
     descriptions: dict[str, str] = field(default_factory=dict)  # of stage codes
     codes: tuple[CodeUse, ...] = ()
     last_date: datetime.date | None = field(default=None, repr=False)  # of any diagnosis in it
-    # What became of its columns and rows, as sentences that lack their subject and any cell's text.
-    notes: tuple[str, ...] = ()
-    warnings: tuple[str, ...] = ()
 
 
 def fields_in_tables(tables: Sequence[LabelTable]) -> set[str]:

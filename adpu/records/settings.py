@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 
 class LabelSettings(BaseModel):
-    """An empty value means: work it out from the table, and say what was decided."""
+    """How to read label tables. An empty value is worked out from the table, and said."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
@@ -22,3 +22,10 @@ class LabelSettings(BaseModel):
     window_days: int = Field(default=180, ge=0, le=36_500)
     accept_missing_scans: bool = False
     verdicts_as_diagnosed: bool = False
+
+    @property
+    def named_columns(self) -> dict[str, str]:
+        """The headings that the user named, by role."""
+        roles = ("path", "diagnosed", "stage", "confirmed_healthy")
+        names = {"participant": self.id_column} | {r: getattr(self, f"{r}_column") for r in roles}
+        return {role: name for role, name in names.items() if name}

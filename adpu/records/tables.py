@@ -1,6 +1,7 @@
 """A CSV, TSV or xlsx file as rows of clean text, each with the line that the user sees."""
 
 import csv
+import functools
 import io
 import itertools
 import re
@@ -36,9 +37,9 @@ class Row(NamedTuple):
     cells: tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Table:
-    """It is kept by column, since a hospital's table has millions of rows."""
+    """A file or a sheet, kept by column since a hospital's table has millions of rows."""
 
     path: Path
     header: Row
@@ -84,7 +85,9 @@ class Table:
         return found[0] if found else None
 
 
+@functools.lru_cache(2**12)
 def column_key(name: str) -> str:
+    """A heading without its letter case, spacing and bracketed unit."""
     return re.sub(r"[\W_]+", "", re.sub(r"(?<=\S)\s*[(\[].*?[)\]]", "", name).casefold())
 
 
@@ -158,7 +161,7 @@ def _clean(cell: str) -> str:
 
 
 def _extend(column: list[str], cells: Sequence[str], seen: dict[str, str]) -> None:
-    """Equal cells share their memory."""
+    """Add cleaned cells to a column. Equal ones share their memory."""
     joined = "".join(cells)
     plain = joined.isascii() and not any(mark in joined for mark in "'=\x1a")
     cleaned = list(map(str.strip if plain else _clean, cells))

@@ -10,14 +10,15 @@ _DOUBT = (
     r"(?<![a-z])\?|\?(?![a-z])|rule[ds]?.?out|\br/o\b|suspect\w*|suspici\w*|quer(?:y|ied)|"
     r"possibl\w*|provisional|preliminary|tentative|differential|\bdd[x:]|working diag\w*|refuted|"
     r"\bexcl(?:uded|usion)?\b|(?:un|not )(?:confirmed|verified)|unlikely|in.error|erroneous|"
-    r"cancel\w*|delete\w*|retract\w*|\bvoid(?:ed)?\b|no evidence|negated|screening|at.risk|"
-    r"(?:\b(?:no|not|kein\w*)\W+(?:\w+\W+){0,2}|\bnon\W?|without )"
+    r"disprove\w*|cancel\w*|delete\w*|retract\w*|\bvoid(?:ed)?\b|no evidence|negated|screening|"
+    r"at.risk|(?:\b(?:no|not|kein\w*)\W+(?:\w+\W+){0,2}|\bnon\W?|without |\bw/?o )"
     r"(?:alzh|dement|demenz|ad\b)|"
     r"family.h\w*|\bfhx?\b|(?:mother|father|sister|brother) (?:has|had|with)|familienanamnese|"
     r"verdacht\w*|\bv\. ?a\.|ausgeschlossen|ausschlu\w+|sospech\w*|sospett\w*|suspeit\w*|"
     r"descartad\w|verdenking|mist[aæ]nk\w*|misstänk\w*"
 )
 _DOUBTED = re.compile(_DOUBT, re.IGNORECASE)
+_DENIALS = ("no", "not", "mother", "father", "sister", "brother", "parent", "sibling", "relative")
 _FILLERS = "diagnosis|diagnose|dx|of|auf|entered|problem|list|item"
 _DOES_NOT_COUNT = re.compile(
     rf"(?:{_DOUBT}|resolved|inactive|remission|family|working|referral|zustand nach|"
@@ -35,13 +36,19 @@ _COUNTS = re.compile(
 # The words of Alzheimer's titles in ICD, SNOMED and Read, and in the translations of ICD.
 _IN_TITLES = re.compile(
     r"alzheimer\w*|ad|s?dat|d[eé]men[tzcs]\w*|s|disease|disorder|dis|with|without|w|o|wo|in|of|the|"
-    r"due|to|and|or|type|early|late|onset|(?:pre)?senile|unspecified|unspec|unsp|nos|other|oth|"
+    r"due|to|and|type|early|late|onset|(?:pre)?senile|unspecified|unspec|unsp|nos|other|oth|"
     r"primary|degenerative|familial|sporadic|focal|atypical|mixed|probable|confirmed|major|mild|"
     r"moderate|severe|severity|neurocognitive|behaviou?r\w*|disturbances?|psychotic|mood|anxiety|"
-    r"agitation|delusions|delirium|depress\w+|uncomplicated|hcc|cms|krankheit|morbus|bei|mit|vom|"
-    r"typ|frühem|spätem|beginn|sonstige|atypische|oder|gemischte|form|nicht|näher|bezeichnet|"
+    r"agitation|aphasia|progressive|psychosis|remission|delusions|delirium|depress\w+|"
+    r"uncomplicated|hcc|cms|krankheit|morbus|bei|mit|vom|"
+    r"typ|frühem|spätem|beginn|sonstige|atypische|gemischte|form|"
     r"maladie|de|la|d|à|début|précoce|tardif|enfermedad|malattia|di|ziekte|van|sygdom|sjukdom|"
     r"sykdom|ved|vid|med|tidlig|tidig|sen|debut|uns"
+)
+# Alone, their `or` and `nicht` could take the diagnosis back.
+_TITLE_PHRASES = re.compile(
+    r"\[X\]|\b[A-Z]\d\d[\d.]*|"
+    r"(?i:(or|oder) (mixed|gemischte|without)|nicht näher bezeichnet|non-?(familial|amnestic))"
 )
 _SHORT = r"\w|[-\d.,]{1,3}|#[A-Z/0]+[!?]|(G30|F00)[\d.]{0,3} ?[A-Z]?"
 _PERSONAL = re.compile(
@@ -52,7 +59,7 @@ _PERSONAL = re.compile(
 
 def is_doubted(text: str) -> bool:
     """Whether any of a text takes a diagnosis back, as `rule out` or `family history` does."""
-    return bool(_DOUBTED.search(text)) or text.strip().casefold() in ("no", "not")
+    return bool(_DOUBTED.search(text)) or text.strip().casefold() in _DENIALS
 
 
 def status_counts(text: str) -> bool | None:
@@ -65,7 +72,7 @@ def status_counts(text: str) -> bool | None:
 
 def describes_alzheimers(text: str) -> bool:
     """Whether a text says no more than the title of a code for Alzheimer's could."""
-    words = re.findall(r"[^\W\d_]+", re.sub(r"\[X\]|\b[A-Z]\d\d[\d.]*", "", text).casefold())
+    words = re.findall(r"[^\W\d_]+|[~<>=≠…]", _TITLE_PHRASES.sub(" ", text).casefold())
     return all(map(_IN_TITLES.fullmatch, words)) and (
         not words or bool(ALZHEIMER_WORD.search(text) or re.search("(?i)d[eé]men", text))
     )

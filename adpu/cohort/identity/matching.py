@@ -174,7 +174,7 @@ def _in_hospital_ids(tables: Sequence[LabelTable], scans: Sequence[Scan]) -> Seq
         return replace(row, participant=number and aliases.get(number, f"person_id {number}"))
 
     return [
-        replace(table, rows=tuple(map(renamed, table.rows)))
+        replace(table, rows=list(map(renamed, table.rows)))
         if column_key(table.columns.get("participant", "")) == "personid"
         else table
         for table in tables

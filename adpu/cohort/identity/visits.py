@@ -160,8 +160,8 @@ def rows_for_visit(
     Time decides where both have it: the nearest within the window, and of two the earlier.
     Failing that, the last diagnosis before the visit still holds.
     """
-    timed = [row for row in rows if row.date or row.session or row.days is not None]
-    timeless = [row for row in rows if not (row.date or row.session or row.days is not None)]
+    timed = [row for row in rows if row.is_timed or row.session]
+    timeless = [row for row in rows if not (row.is_timed or row.session)]
     if not timed:
         return timeless
     gaps = ((row, visit.days_until(row)) for row in timed)
