@@ -17,7 +17,7 @@ from adpu.cohort.identity.visits import Candidate, Stacks, days_between, shown_s
 from adpu.cohort.participants import Participant, Sample
 from adpu.cohort.pseudonyms import Names
 from adpu.preprocess.stack import Stack
-from adpu.scans.limits import THICK_SLICE_MM
+from adpu.scans.faults import THICK_SLICE_MM
 from adpu.scans.names import WITH_AGENT
 from adpu.scans.scan import Scan
 

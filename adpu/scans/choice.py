@@ -16,7 +16,7 @@ _FAULTY_RIVAL = "another scan of this visit, which might have been preferred, is
 
 
 @dataclass(frozen=True, repr=False)
-class Candidate:
+class ScanOption:
     """A scan whose `exclusion` so far holds only faults that no setting can overrule."""
 
     scan: Scan
@@ -24,10 +24,10 @@ class Candidate:
     objections: tuple[str, ...] = ()  # why it would not be chosen unasked
     visit: Hashable | None = None  # of the candidates with one visit, one is kept
     rank: tuple[float, ...] = ()  # the lowest is kept, then the first by path
-    rule: str = ""  # says in words how the rank is made
+    rule: str = "the first by name"  # says in words how the rank is made
 
 
-def matches(pattern: str, candidate: Candidate) -> bool:
+def matches(pattern: str, candidate: ScanOption) -> bool:
     """Whether the pattern occurs in a name, in any letter case; `*` and `?` are wildcards.
 
     A pattern with a slash is tried on the path too.
@@ -40,7 +40,7 @@ def matches(pattern: str, candidate: Candidate) -> bool:
     return any(fnmatch.fnmatchcase(name.casefold(), wildcard) for name in names)
 
 
-def choose(candidates: Iterable[Candidate], settings: ScanSettings) -> list[Scan]:
+def choose(candidates: Iterable[ScanOption], settings: ScanSettings) -> list[Scan]:
     """Every candidate's scan in the order of their paths, with its final exclusion."""
     ordered = sorted(candidates, key=lambda c: (c.scan.relative_path.parts, c.scan.name))
     waivers = {pattern: _waivers(pattern, ordered) for pattern in settings.series}
@@ -74,7 +74,7 @@ def _kinds(objections: Iterable[str]) -> frozenset[str]:
     return frozenset(map(kind_of, objections)) - {NOT_KNOWN}
 
 
-def _waivers(pattern: str, candidates: Sequence[Candidate]) -> set[frozenset[str]]:
+def _waivers(pattern: str, candidates: Sequence[ScanOption]) -> set[frozenset[str]]:
     """The sets of objections that the user must have meant to overrule with this pattern.
 
     Those that it spells out, as `flair` does, and those of its least objectionable matches: so
@@ -89,7 +89,7 @@ def _waivers(pattern: str, candidates: Sequence[Candidate]) -> set[frozenset[str
 
 
 def _judge(
-    candidate: Candidate, settings: ScanSettings, waivers: Mapping[str, set[frozenset[str]]]
+    candidate: ScanOption, settings: ScanSettings, waivers: Mapping[str, set[frozenset[str]]]
 ) -> Scan:
     scan, objections = candidate.scan, candidate.objections
     if any(matches(pattern, candidate) for pattern in settings.exclude_series):

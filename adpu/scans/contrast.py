@@ -47,7 +47,7 @@ def _spaced(text: str) -> str:
 
 
 def named_with_agent(name: str, *, names_t1: bool) -> bool:
-    """CE could be someone's initials, so it counts only in the name of a T1 scan."""
+    """Whether a name says that one was given. CE may be initials, so counts only beside T1."""
     words = _spaced(re.sub(r"(?i)(?<=t1)w(?![a-z])", "", name))
     rest = _DENIED.sub(";", words)
     if rest != words and _BOTH.search(words):  # "with and without": it may be either
@@ -78,7 +78,7 @@ def is_agent(text: str) -> bool:
 
 
 def agent_recorded(field: Callable[[str], str]) -> bool:
-    """`field` gives a header's text by DICOM's keyword, which BIDS sidecars use too."""
+    """Whether a header or a sidecar records one. `field` gives its text by DICOM's keyword."""
     if any(re.match(r"[0.]*[1-9]", field(keyword)) for keyword in _AMOUNTS):
         return True
     agent, ingredient, route = map(field, _TEXTS)

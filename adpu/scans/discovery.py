@@ -1,5 +1,6 @@
 """Finds every scan below a folder, from headers alone."""
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -12,16 +13,16 @@ import joblib
 
 from adpu.errors import UnusableScan, UserError
 from adpu.scans import pictures, volume_files
-from adpu.scans.choice import Candidate, choose, matches
+from adpu.scans.choice import ScanOption, choose, matches
 from adpu.scans.dicom.header import Header, read_header, read_identity
 from adpu.scans.dicom.index import HeaderIndex
-from adpu.scans.dicom.series import Summary, place_series, series_key, summarise
+from adpu.scans.dicom.series import SeriesFacts, assess, place_series, series_key
+from adpu.scans.faults import spacing_notes
 from adpu.scans.layouts import place_files, without_bids_copies
-from adpu.scans.limits import spacing_notes
 from adpu.scans.scan import Inventory, Scan, opaque_name
 from adpu.scans.settings import ScanSettings
-from adpu.scans.walk import Listing, list_files
 
+_REMEDY = "Give --mri-dir the folder that holds the scans."
 _FILES_PER_BATCH = 250
 _FEWEST_FILES_FOR_WORKERS = 2000  # below this, starting them costs more than it saves
 _MOST_WORKERS = 8
@@ -36,11 +37,13 @@ _UNOPENED = {
     ),
 }
 
+_NOT_DATA = {"__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found"}
+
 
 def find_scans(
     root: Path,
     settings: ScanSettings,
-    progress: Callable[[int, int], None] | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
     or_file: bool = False,
 ) -> Inventory:
     """One Scan per DICOM series, volume file or picture, in the order of their paths.
@@ -49,94 +52,75 @@ def find_scans(
     called with the number of files examined and the total.
     """
     if or_file and root.is_file():
-        pair = [
-            root.with_suffix(end) for end in (".hdr", ".img") if root.suffix in (".hdr", ".img")
-        ]
-        own = [Path(one.name) for one in pair or [root] if one.is_file()]
-        root, listing = root.parent, Listing(tuple(own), 0)
+        ends = (".hdr", ".img") if root.suffix in (".hdr", ".img") else (root.suffix,)
+        listed = [Path(one.name) for one in map(root.with_suffix, ends) if one.is_file()]
+        root, closed_folders = root.parent, 0
     elif root.is_dir():
-        listing = list_files(root)
+        listed, closed_folders = list_files(root)
     else:
         problem = "is a file, not a folder" if root.exists() else "does not exist"
-        raise UserError(f"{root} {problem}. Give --mri-dir the folder that holds the scans.")
-    files = without_bids_copies(listing.files)
-    warnings = _folder_warnings(files, listing.closed_folders, len(listing.files) - len(files))
-
+        raise UserError(f"{root} {problem}. {_REMEDY}")
+    files = without_bids_copies(listed)
+    warnings = _folder_warnings(files, closed_folders, len(listed) - len(files))
     voxel_files = _voxel_files(files)
     if paired := set(voxel_files.values()):
         files = [path for path in files if path not in paired]
 
     series, loose, stray = _survey(root.absolute(), files, settings, progress)
-    loose = [
-        replace(scan, files=(*scan.files, root.absolute() / voxel_files[scan.relative_path]))
-        if scan.relative_path in voxel_files
-        else scan
-        for scan in loose
-    ]
     if not series and not loose:
         raise UserError(
-            " ".join(
-                [
-                    f"{root} holds no scans: no DICOM, NIfTI, MGZ, Analyze, PNG or JPEG image "
-                    f"among its {len(listing.files):,} files.",
-                    *warnings,
-                    "Give --mri-dir the folder that holds the scans.",
-                ]
-            )
+            f"{root} holds no scans: no DICOM, NIfTI, MGZ, Analyze, PNG or JPEG image among its "
+            f"{len(listed):,} files. {' '.join([*warnings, _REMEDY])}"
         )
-
-    candidates, id_warnings = place_series(
-        root.absolute(), [(summary, [files[place] for place in own]) for summary, own in series]
-    )
+    for place, scan in enumerate(loose):
+        if voxels := voxel_files.get(scan.relative_path):
+            loose[place] = replace(scan, files=(*scan.files, root.absolute() / voxels))
+    candidates, id_warnings = place_series(root.absolute(), series)
     candidates = _without_previews(candidates + place_files(loose))
     warnings += id_warnings + _pattern_warnings(candidates, settings)
     return Inventory(tuple(choose(candidates, settings)), stray, tuple(warnings))
 
 
 def _survey(
-    root: Path,
-    files: Sequence[Path],
-    settings: ScanSettings,
-    progress: Callable[[int, int], None] | None,
-) -> tuple[list[tuple[Summary, list[int]]], list[Scan], int]:
+    root: Path, files: Sequence[Path], settings: ScanSettings, progress: Callable[[int, int], None]
+) -> tuple[list[SeriesFacts], list[Scan], int]:
     """The DICOM series, the other scans and the count of stray files, reading only what is new."""
     index = HeaderIndex(root, files, settings)
     recalled, strays = index.recall()
-    known = {}
-    for assessment, own_places in recalled:
+    known, strays_before = {}, len(strays)
+    for assessment, paths in recalled:
         with suppress(UnusableScan):  # then all of its files are read, and the fault reported
-            whose = read_identity(root / files[own_places[0]])
-            known[series_key(*whose)] = Summary(*whose, assessment), own_places
-    headers: dict[tuple[str, ...], dict[int, Header]] = defaultdict(dict)
+            whose = read_identity(root / paths[0])
+            known[series_key(*whose)] = SeriesFacts(*whose, assessment, paths)
+    headers: dict[tuple[str, ...], dict[Path, Header]] = defaultdict(dict)
     loose: list[Scan] = []
     shared: dict[Any, Any] = {}  # one copy of what a series' files have in common
 
-    def read(places: list[int]) -> None:
-        examined = _examine_all(root, [files[place] for place in places], settings, advance)
-        for found, place in zip(examined, places, strict=True):
+    def read(paths: Sequence[Path]) -> None:
+        examined = zip(paths, _examine_all(root, paths, settings), strict=True)
+        for done, (path, found) in enumerate(examined, len(files) - len(paths) + 1):
             if isinstance(found, Header):
                 patient, series = (shared.setdefault(x, x) for x in (found.patient, found.series))
                 own = headers[series_key(patient, series)]
-                own[place] = replace(found, patient=patient, series=series)
+                own[path] = replace(found, patient=patient, series=series)
             elif found:
                 loose.append(found)
             else:
-                strays.append(place)
+                strays.append(path)
+            if done % _FILES_PER_BATCH == 0:
+                progress(done, len(files))
 
-    def advance(left: int) -> None:
-        if progress:
-            progress(len(files) - left, len(files))
-
-    strays_before = len(strays)
-    read(sorted(set(range(len(files))).difference(strays, *(own for _, own in known.values()))))
+    seen = set(strays).union(*(one.files for one in known.values()))
+    read([path for path in files if path not in seen])
     # A series that has gained a file is judged afresh, from all of its files.
-    if grown := [place for key in headers.keys() & known for place in known.pop(key)[1]]:
-        read(sorted(grown))
+    read([path for key in headers.keys() & known for path in known.pop(key).files])
+    progress(len(files), len(files))
     for key, own in headers.items():
-        places = sorted(own)
-        known[key] = summarise({files[place]: own[place] for place in places}, settings), places
+        own = dict(sorted(own.items(), key=lambda item: item[0].parts))
+        first = next(iter(own.values()))
+        known[key] = SeriesFacts(first.patient, first.series, assess(own, settings), list(own))
     if headers or (known and len(strays) > strays_before):
-        index.store(((one.assessment, own) for one, own in known.values()), strays)
+        index.store(((one.assessment, one.files) for one in known.values()), strays)
     return list(known.values()), loose, len(strays)
 
 
@@ -152,35 +136,19 @@ def _voxel_files(files: Sequence[Path]) -> dict[Path, Path]:
 
 
 def _examine_all(
-    root: Path, files: Sequence[Path], settings: ScanSettings, advance: Callable[[int], None]
+    root: Path, files: Sequence[Path], settings: ScanSettings
 ) -> Iterator[Header | Scan | None]:
-    """`advance` is told how many files are left."""
-    if not files:
-        advance(0)
-        return
-    batches = [files[at : at + _FILES_PER_BATCH] for at in range(0, len(files), _FILES_PER_BATCH)]
     many = len(files) >= _FEWEST_FILES_FOR_WORKERS
+    workers = min(joblib.cpu_count(), _MOST_WORKERS) if many else 1
     # joblib's workers need no `__main__` guard; without max_nbytes they use no shared memory.
-    parallel = joblib.Parallel(
-        min(joblib.cpu_count(), _MOST_WORKERS) if many else 1,
-        return_as="generator",
-        max_nbytes=None,
+    run = joblib.Parallel(
+        workers, return_as="generator", max_nbytes=None, batch_size=_FILES_PER_BATCH
     )
-    left = len(files)
-    for found in parallel(joblib.delayed(_examine_batch)(root, b, settings) for b in batches):
-        yield from found
-        left -= len(found)
-        advance(left)
-
-
-def _examine_batch(
-    root: Path, batch: Sequence[Path], settings: ScanSettings
-) -> list[Header | Scan | None]:
-    return [_examine(root, path, settings) for path in batch]
+    return run(joblib.delayed(_examine)(root, path, settings) for path in files)
 
 
 def _examine(root: Path, path: Path, settings: ScanSettings) -> Header | Scan | None:
-    """DICOM is known by its content, since exports seldom give it an extension."""
+    """Describe a file. DICOM is known by its content, since exports seldom give it an extension."""
     file, name = root / path, path.name.lower()
 
     def scan(kind: Any, **facts: Any) -> Scan:
@@ -209,7 +177,7 @@ def _examine(root: Path, path: Path, settings: ScanSettings) -> Header | Scan | 
     return None
 
 
-def _without_previews(candidates: list[Candidate]) -> list[Candidate]:
+def _without_previews(candidates: list[ScanOption]) -> list[ScanOption]:
     """Object to pictures that only illustrate the volumes beside them."""
     volumes = [c.scan for c in candidates if c.scan.kind != "picture"]
     people = {scan.participant for scan in volumes} - {None}
@@ -235,7 +203,7 @@ def _folder_warnings(files: Sequence[Path], closed_folders: int, bids_copies: in
     return [f"{count:,} of the {text}." for text, count in counts.items() if count]
 
 
-def _pattern_warnings(candidates: Sequence[Candidate], settings: ScanSettings) -> list[str]:
+def _pattern_warnings(candidates: Sequence[ScanOption], settings: ScanSettings) -> list[str]:
     flags = {"--series": settings.series, "--exclude-series": settings.exclude_series}
     return [
         f"Pattern {place} of {flag} matches no series name or file name."
@@ -243,3 +211,36 @@ def _pattern_warnings(candidates: Sequence[Candidate], settings: ScanSettings) -
         for place, pattern in enumerate(patterns, 1)
         if not any(matches(pattern, candidate) for candidate in candidates)
     ]
+
+
+def list_files(root: Path) -> tuple[list[Path], int]:
+    """The files, sorted and relative to the root, and how many folders could not be opened.
+
+    It follows links but not loops, and leaves out hidden files and folders that adpu wrote.
+    """
+    files: list[Path] = []
+    closed = 0
+    real_root = root.resolve()
+    # A link to a folder above the root is a loop too, and would sweep in the root's neighbours.
+    pending = [(Path(), real_root, frozenset({real_root, *real_root.parents}))]
+    while pending:
+        folder, real_folder, above = pending.pop()
+        try:
+            with os.scandir(root / folder) as found:
+                entries = [e for e in found if e.name[0] != "." and e.name not in _NOT_DATA]
+        except OSError:
+            closed += 1
+            continue
+        names = {entry.name for entry in entries}
+        if folder.parts and "cohort.csv" in names and names & {"summary.json", "config.toml"}:
+            continue
+        for entry in entries:
+            is_dead = entry.is_symlink() and not os.path.exists(entry)  # noqa: PTH110 (no raising)
+            if is_dead or entry.is_file():
+                files.append(folder / entry.name)
+            elif entry.is_dir():
+                real = real_folder / entry.name
+                real = real.resolve() if entry.is_symlink() else real
+                if real not in above:
+                    pending.append((folder / entry.name, real, above | {real}))
+    return sorted(files, key=lambda path: path.parts), closed

@@ -7,23 +7,13 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from adpu.scans.choice import Candidate
+from adpu.scans import names
+from adpu.scans.choice import ScanOption
 from adpu.scans.contrast import MAYBE_AGENT, is_agent
-from adpu.scans.names import (
-    NOT_KNOWN,
-    NOT_MAGNITUDE,
-    NOT_T1,
-    REFORMAT,
-    T2_OR_FLAIR,
-    WITH_AGENT,
-    named_t1,
-    objection_to_name,
-    objections_to_folder,
-    objections_to_name,
-)
+from adpu.scans.names import NOT_T1, named_t1, objections_to_name
 from adpu.scans.scan import Scan
 from adpu.scans.sidecars import Sidecars
-from adpu.scans.suitability import RULE, Description, notes_on, objections_to, rank_of
+from adpu.scans.suitability import RULE, ScanDescription, notes_on, objections_to, rank_of
 from adpu.scans.volume_files import NO_ORIENTATION
 
 _LABEL = "[A-Za-z0-9+]+"
@@ -32,7 +22,6 @@ _BIDS_NAME = re.compile(
 )
 _BIDS_DATATYPES = {"anat", "func", "dwi", "fmap", "perf", "pet"}
 _BIDS_T1 = {"t1w", "unit1"}
-_BIDS_COPIES = {"derivatives", "sourcedata"}
 _ADNI_ID = re.compile(r"(?<![A-Za-z0-9])\d{3}_S_\d{4,5}(?!\d)")
 _ADNI_VISIT = re.compile(r"(\d{4}-\d\d-\d\d)_\d\d_\d\d_\d\d")
 _ADNI_NAME = re.compile(
@@ -48,6 +37,7 @@ _EVENED = re.compile(r"_Eq_1(?=\.nii)")  # dcm2niix's copy of a series with gaps
 _UNEVEN = "uneven slices: dcm2niix wrote an _Eq_1 copy of it, so slices may be missing"
 _INTERPOLATED = "dcm2niix filled gaps between its slices (_Eq_1), so some may be missing"
 _FREESURFER_INPUT = "orig.mgz"
+_FREESURFER_PRODUCT = f"a FreeSurfer product: {_FREESURFER_INPUT} is used"
 
 
 def without_bids_copies(files: Sequence[Path]) -> list[Path]:
@@ -57,15 +47,9 @@ def without_bids_copies(files: Sequence[Path]) -> list[Path]:
         name = _BIDS_NAME.match(path.name)
         if name and name["suffix"] in ("T1w", "UNIT1") and name["subject"] in path.parts:
             trees.add(path.parts[: path.parts.index(name["subject"])])
-    return [
-        path
-        for path in files
-        if not trees
-        or not any(
-            part in _BIDS_COPIES and path.parts[:depth] in trees
-            for depth, part in enumerate(path.parts)
-        )
-    ]
+    copies = {(*tree, name) for tree in trees for name in ("derivatives", "sourcedata")}
+    depths = set(map(len, copies))
+    return [path for path in files if not any(path.parts[:depth] in copies for depth in depths)]
 
 
 def participant_in_path(path: Path) -> str | None:
@@ -87,22 +71,20 @@ def participant_in_path(path: Path) -> str | None:
     return None
 
 
-def place_files(scans: Sequence[Scan]) -> list[Candidate]:
+def place_files(scans: Sequence[Scan]) -> list[ScanOption]:
     """Volume files and pictures, with what their paths say about them."""
     volumes = [scan.relative_path for scan in scans if scan.kind == "volume"]
     freesurfer = {path.parent for path in volumes if path.name == _FREESURFER_INPUT}
     oasis_1 = [path for path in volumes if (participant_in_path(path) or "").startswith("OAS1")]
     oasis_kind = min(map(_oasis_kind, oasis_1), default=0)
-    evened = {
-        path.with_name(_EVENED.sub("", path.name)) for path in volumes if _EVENED.search(path.name)
-    }
+    evened = {p.with_name(_EVENED.sub("", p.name)) for p in volumes if _EVENED.search(p.name)}
     sidecars = Sidecars()
     candidates = []
     for scan in scans:
         path = scan.relative_path
         participant = participant_in_path(path)
         scan = replace(scan, participant=participant, session=participant and _session(path))
-        candidate = Candidate(scan, names=(path.name,))
+        candidate = ScanOption(scan, names=(path.name,))
         if scan.kind == "volume":
             scan, described = sidecars.describe(scan)
             if path in evened:
@@ -113,13 +95,14 @@ def place_files(scans: Sequence[Scan]) -> list[Candidate]:
             name = re.sub(rf"ses-{_LABEL}", "", path.name)
             objections = (*objections_to_name(name), *objections_to(described))
             if not (described.title or named_t1(name)):
-                objections += (*objections_to_folder(path.parent.name),)
+                objections += (*names.objections_to_folder(path.parent.name),)
             titled = replace(described, name=f"{described.title} {name}")
             rank = rank_of(titled, scan.acquisition, MAYBE_AGENT in scan.notes)
             scan = replace(scan, notes=scan.notes + notes_on(titled), preference=rank)
-            candidate = Candidate(scan, (path.name,), objections)
+            candidate = ScanOption(scan, (path.name,), objections)
             if folder := next((p for p in path.parents[:2] if p in freesurfer), None):
-                candidate = _freesurfer(candidate, folder)
+                objections = () if path == folder / _FREESURFER_INPUT else (_FREESURFER_PRODUCT,)
+                candidate = replace(candidate, objections=objections, visit=folder)
             elif participant and _OASIS_ID.fullmatch(participant):
                 candidate = _oasis(candidate, oasis_kind)
             elif participant and _ADNI_ID.fullmatch(participant):
@@ -131,7 +114,7 @@ def place_files(scans: Sequence[Scan]) -> list[Candidate]:
 
 
 def _is_kind_of_scan(suffix: str) -> bool:
-    return named_t1(suffix) or bool(objection_to_name(suffix) or re.match(r"slice\d*$", suffix))
+    return named_t1(suffix) or bool(objections_to_name(suffix) or re.match(r"slice\d*$", suffix))
 
 
 def _session(path: Path) -> str | None:
@@ -143,7 +126,7 @@ def _session(path: Path) -> str | None:
     return None
 
 
-def _bids(candidate: Candidate, described: Description) -> Candidate:
+def _bids(candidate: ScanOption, described: ScanDescription) -> ScanOption:
     scan, path = candidate.scan, candidate.scan.relative_path
     name = _BIDS_NAME.match(path.name)
     if not name:
@@ -154,17 +137,19 @@ def _bids(candidate: Candidate, described: Description) -> Candidate:
     labels = " ".join([*(entities.get(key, "") for key in ("acq", "rec", "bp", "voi")), suffix])
     objections = objections_to_name(labels)
     if path.parent.name in _BIDS_DATATYPES and suffix.lower() not in _BIDS_T1:
-        kind = T2_OR_FLAIR if suffix.lower() in ("t2w", "flair") else NOT_T1
+        kind = names.T2_OR_FLAIR if suffix.lower() in ("t2w", "flair") else NOT_T1
         objections.insert(0, f"{kind}: its BIDS suffix is not T1w or UNIT1")
     if "inv" in entities:
         objections.append(f"{NOT_T1}: one inversion of several")
     if entities.get("part", "mag") != "mag":
-        objections.append(f"{NOT_MAGNITUDE}: a phase, real or imaginary image")
+        objections.append(f"{names.NOT_MAGNITUDE}: a phase, real or imaginary image")
     if is_agent(entities.get("ce", "")):
-        objections.append(f"{WITH_AGENT}: named so")
+        objections.append(f"{names.WITH_AGENT}: named so")
     if suffix.lower() in _BIDS_T1:  # someone chose it, so only plain contradictions count
         chosen = replace(described, sequence=described.sequence.echo_only())
-        objections += [text for text in objections_to(chosen) if not text.startswith(REFORMAT)]
+        objections += [
+            text for text in objections_to(chosen) if not text.startswith(names.REFORMAT)
+        ]
     else:
         objections += objections_to(described)
     titled = replace(described, name=f"{described.title} {labels}")
@@ -180,7 +165,7 @@ def _bids(candidate: Candidate, described: Description) -> Candidate:
     )
 
 
-def _adni(candidate: Candidate) -> Candidate:
+def _adni(candidate: ScanOption) -> ScanOption:
     scan, path = candidate.scan, candidate.scan.relative_path
     name, visit = _ADNI_NAME.match(path.name), _ADNI_VISIT.search(path.as_posix())
     date = None
@@ -193,7 +178,7 @@ def _adni(candidate: Candidate) -> Candidate:
     if name and name["modality"] != "MR":
         objections.insert(0, f"{NOT_T1}: named as a PET scan")
     elif name and not named_t1(series):
-        objections.append(f"{NOT_KNOWN}: not one of ADNI's names for a T1 scan")
+        objections.append(f"{names.NOT_KNOWN}: not one of ADNI's names for a T1 scan")
     text = series.lower()
     resampled = bool(_ADNI_RESAMPLED.search(text))
     notes = ("named as a copy that was resampled or masked after the scan",) * resampled
@@ -221,7 +206,7 @@ def _oasis_kind(path: Path) -> int:
     return next(found, len(_OASIS_KINDS))
 
 
-def _oasis(candidate: Candidate, best_kind: int) -> Candidate:
+def _oasis(candidate: ScanOption, best_kind: int) -> ScanOption:
     scan, path = candidate.scan, candidate.scan.relative_path
     kind, objections = _oasis_kind(path), candidate.objections
     if "fseg" in path.name.lower():
@@ -240,14 +225,4 @@ def _oasis(candidate: Candidate, best_kind: int) -> Candidate:
         visit=(scan.participant, scan.session) if scan.session else None,
         rank=(kind, "OLD" in path.parts),
         rule="the first repeat that can be read",
-    )
-
-
-def _freesurfer(candidate: Candidate, folder: Path) -> Candidate:
-    is_input = candidate.scan.relative_path == folder / _FREESURFER_INPUT
-    return replace(
-        candidate,
-        objections=() if is_input else (f"a FreeSurfer product: {_FREESURFER_INPUT} is used",),
-        visit=folder,
-        rule="the first by name",
     )

@@ -95,7 +95,7 @@ def named_t1(name: str) -> bool:
 
 
 def named_uniform(name: str) -> bool:
-    """MP2RAGE's T1-weighted image, which the scanner works out from two inversions."""
+    """Whether it is named as MP2RAGE's T1-weighted image, which is made from two inversions."""
     return bool(_UNIFORM.search(name.casefold()))
 
 
@@ -112,16 +112,12 @@ def objections_to_name(name: str) -> list[str]:
 
 
 def objections_to_folder(name: str) -> list[str]:
-    """Most folders are named after a person, a group or a visit; only a series' name counts."""
+    """The objections to a folder that is named after a series, and not a person or a visit."""
     return objections_to_name(name) if named_t1(name) or "flair" in name.casefold() else []
 
 
-def objection_to_name(name: str) -> str | None:
-    return next(iter(objections_to_name(name)), None)
-
-
 def is_other_body_part(name: str, body_part: str) -> bool:
-    """The name decides, since one body part is often recorded for a whole examination."""
+    """Whether it shows no head. The name decides, as one part is often given for a whole study."""
     for text in (name.casefold(), body_part.casefold()):
         if _HEAD.search(text):
             return False

@@ -7,8 +7,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageMode, ImageOps
 
 from adpu.errors import UnusableScan
-from adpu.scans.failures import reading
-from adpu.scans.limits import LONGEST_PICTURE_SIDE, check_voxel_count
+from adpu.scans.faults import LONGEST_PICTURE_SIDE, check_voxel_count, reading
 from adpu.scans.scan import Acquisition
 from adpu.scans.settings import ScanSettings
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from adpu.errors import UnusableScan
-from adpu.scans.dicom.pixels import load_series
+from adpu.scans.dicom.volume import load_series
 from adpu.scans.pictures import load_picture
 from adpu.scans.scan import Scan, Volume
 from adpu.scans.settings import ScanSettings

@@ -31,7 +31,7 @@ class Acquisition:
 
     @property
     def date_is_shifted(self) -> bool:
-        """Anonymisers move a person's dates and keep the intervals; BIDS, to 1925 or before."""
+        """Whether an anonymiser moved it and kept the intervals, as BIDS does to 1925 or before."""
         return self.date is not None and (self.date_is_modified or self.date.year < FIRST_MRI_YEAR)
 
     @property
@@ -83,9 +83,14 @@ class Inventory:
 
 
 def opaque_digest(*identity: object) -> str:
-    """The same for the same identity, and shows nothing of it."""
+    """A digest that is the same for the same identity, and shows nothing of it."""
     return hashlib.sha256(ascii(identity).encode()).hexdigest()[:16]
 
 
 def opaque_name(*identity: object) -> str:
     return f"scan-{opaque_digest(*identity)}"
+
+
+def spacing_of(affine: np.ndarray) -> tuple[float, float, float]:
+    x, y, z = np.linalg.norm(affine[:3, :3], axis=0).round(4).tolist()
+    return x, y, z

@@ -15,10 +15,13 @@ from pathlib import Path
 from typing import Any
 
 from adpu.records import parsing
-from adpu.scans.contrast import MAYBE_AGENT, agent_recorded, may_have_agent
+from adpu.scans.contrast import MAYBE_AGENT, may_have_agent
 from adpu.scans.scan import SEXES, Scan
-from adpu.scans.sequences import Sequence, nominal_tesla, scanner_label
-from adpu.scans.suitability import Description, angiogram_recorded
+from adpu.scans.suitability import (
+    PulseSequence,
+    ScanDescription,
+    describe,
+)
 
 _UNREADABLE_SIDECAR = "a JSON sidecar can't be read, so a contrast agent would go unnoticed"
 _UNREADABLE_DATE = "no date: acq_time can't be read as YYYY-MM-DD from a tab-separated table"
@@ -34,7 +37,7 @@ class Sidecars:
         self._listed = functools.cache(_list_sidecars)
         self._rows = functools.cache(_read_rows)
 
-    def describe(self, scan: Scan) -> tuple[Scan, Description]:
+    def describe(self, scan: Scan) -> tuple[Scan, ScanDescription]:
         """The scan with its scanner, protocol, date and age, and what else its sidecars say."""
         facts: dict[str, Any] = {}
         notes = list(scan.notes)
@@ -44,13 +47,11 @@ class Sidecars:
             except (OSError, ValueError, AttributeError, RecursionError):
                 notes.append(_UNREADABLE_SIDECAR)
         description = _description(facts)
-        tesla = nominal_tesla(_number(facts, "MagneticFieldStrength"))
-        maker, model = _text(facts, "Manufacturer"), _text(facts, "ManufacturersModelName")
         acquisition = replace(
             scan.acquisition,
-            scanner=scanner_label(maker, model, tesla),
+            scanner=description.scanner,
             protocol=description.sequence.label(),
-            field_strength=tesla,
+            field_strength=description.tesla,
             sex=SEXES.get(_text(facts, "PatientSex")),
         )
         try:
@@ -64,11 +65,11 @@ class Sidecars:
         notes += [_SHIFTED_DATE] * acquisition.date_is_shifted
         notes += [_OTHER_STEP] * _step_disagrees(facts, acquisition.spacing_mm or ())
         title = f"{description.title} {scan.files[0].name}"
-        notes += [MAYBE_AGENT] * may_have_agent(title, _text(facts, "StudyDescription"))
+        notes += [MAYBE_AGENT] * may_have_agent(title, description.study)
         return replace(scan, acquisition=acquisition, notes=tuple(notes)), description
 
     def _applying_to(self, file: Path) -> list[Path]:
-        """By BIDS's inheritance: from the top of the dataset down, the file's own last."""
+        """The sidecars that a file inherits, from the top of the dataset down, then its own."""
         own = file.with_name(re.sub(r"(?i)(_Eq_1)?\.\w+(\.gz)?$", ".json", file.name))
         subject, suffix, entities = _parts(own.name)
         depth = next((n + 2 for n, p in enumerate(file.parents[:3]) if p.name == subject), 1)
@@ -92,7 +93,7 @@ class Sidecars:
 
 
 def _step_disagrees(facts: dict[str, Any], spacing_mm: tuple[float, ...]) -> bool:
-    """Scanners store slices at their thickness or spacing, or interpolate them to half of it."""
+    """Whether no voxel side is the slices' thickness or spacing, or half of it as interpolated."""
     stated = [
         mm for key in ("SliceThickness", "SpacingBetweenSlices") if (mm := _number(facts, key))
     ]
@@ -107,7 +108,7 @@ def _parts(name: str) -> tuple[str, str, set[str]]:
 
 
 def _list_sidecars(folder: Path) -> dict[tuple[str, str], list[str]]:
-    """By subject and suffix, the most general first."""
+    """A folder's sidecars by subject and suffix, the most general first."""
     found = defaultdict(list)
     for name in sorted((path.name for path in folder.glob("*.json")), key=lambda n: (len(n), n)):
         found[_parts(name)[:2]].append(name)
@@ -115,7 +116,7 @@ def _list_sidecars(folder: Path) -> dict[tuple[str, str], list[str]]:
 
 
 def _row_key(cell: str) -> str:
-    """The same for anat/a.nii.gz and a.nii, and for ses-01 and 01."""
+    """A key that is the same for anat/a.nii.gz and a.nii, and for ses-01 and 01."""
     return re.split(r"[/\\]", cell.strip())[-1].partition(".")[0].removeprefix("ses-").casefold()
 
 
@@ -144,28 +145,13 @@ def _number(facts: dict[str, Any], key: str) -> float | None:
     return None
 
 
-def _description(facts: dict[str, Any]) -> Description:
+def _description(facts: dict[str, Any]) -> ScanDescription:
     text = functools.partial(_text, facts)
+    said = describe(text, _number(facts, "MagneticFieldStrength"))
     seconds = {key: _number(facts, key) or 0 for key in _LONGEST_SECONDS}
     # Times that can't be the seconds that BIDS asks for say nothing.
     believable = all(seconds[key] < longest for key, longest in _LONGEST_SECONDS.items())
     repetition, echo, inversion = (1000 * time * believable for time in seconds.values())
-    codes = re.findall("[A-Z]+", f"{text('ScanningSequence')} {text('SequenceVariant')}")
-    return Description(
-        name=text("SeriesDescription"),
-        protocol=text("ProtocolName"),
-        body_part=text("BodyPartExamined") or text("BodyPart"),
-        image_type=(text("ImageType"), text("ImageTypeText")),
-        sequence=Sequence(
-            frozenset(codes) & {"SE", "GR", "IR", "EP", "MP"},
-            text("MRAcquisitionType") if text("MRAcquisitionType") in ("2D", "3D") else "",
-            repetition,
-            (round(echo, 1),) if echo else (),
-            inversion,
-            _number(facts, "FlipAngle"),
-        ),
-        modality=text("Modality").upper(),
-        stated_contrast=text("AcquisitionContrast"),
-        agent=agent_recorded(text),
-        angiogram=angiogram_recorded(text),
-    )
+    timings = repetition, (round(echo, 1),) if echo else (), inversion, _number(facts, "FlipAngle")
+    sequence = PulseSequence(said.sequence.techniques, said.sequence.dimensions, *timings)
+    return replace(said, image_type=(text("ImageType"), text("ImageTypeText")), sequence=sequence)

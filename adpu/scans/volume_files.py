@@ -1,4 +1,4 @@
-"""NIfTI, MGZ and Analyze files."""
+"""Reads NIfTI, MGZ and Analyze files."""
 
 import gzip
 import math
@@ -12,9 +12,8 @@ from nibabel.freesurfer.mghformat import header_dtype as mgh_header_dtype
 from nibabel.openers import ImageOpener
 
 from adpu.errors import UnusableScan
-from adpu.scans.failures import reading
-from adpu.scans.limits import check_slice_count, check_voxel_count
-from adpu.scans.scan import Acquisition, Volume
+from adpu.scans.faults import check_slice_count, check_voxel_count, reading
+from adpu.scans.scan import Acquisition, Volume, spacing_of
 from adpu.scans.settings import ScanSettings
 
 STATED_ORIENTATION = "orientation not stored; taken as"
@@ -37,9 +36,8 @@ def describe_volume(path: Path, settings: ScanSettings) -> tuple[Acquisition, tu
     with reading("file"):
         image, affine, notes = _open(path, settings)
         _check_length(image)
-    x, y, z = np.linalg.norm(affine[:3, :3], axis=0).round(4).tolist()
     acquisition = Acquisition(
-        spacing_mm=(x, y, z),
+        spacing_mm=spacing_of(affine),
         shape=tuple(int(length) for length in image.shape[:3]),
         file_format=next(name for kind, name in _FORMATS.items() if isinstance(image, kind)),
         bit_depth=8 * image.get_data_dtype().itemsize,
@@ -60,22 +58,27 @@ def _open(path: Path, settings: ScanSettings) -> tuple[Any, np.ndarray, tuple[st
         raise UnusableScan("empty file")
     with path.open("rb") as file:
         zipped = file.read(2) == _GZIP_START
-    if zipped != (path.suffix.lower() in (".gz", ".mgz")) and _is_nifti(path, zipped):
+    with gzip.open(path) if zipped else path.open("rb") as file:
+        start = file.read(nibabel.Nifti2Header.sizeof_hdr)
+    second = nibabel.Nifti2Header.may_contain_header(start)
+    is_nifti = second or nibabel.Nifti1Header.may_contain_header(start)
+    if is_nifti and zipped != (path.suffix.lower() in (".gz", ".mgz")):
         remedy = "is compressed, so add .gz to" if zipped else "isn't compressed, so take .gz off"
         raise UnusableScan(f"misnamed: it {remedy} its name (rename it)")
     if path.suffix.lower() in (".mgz", ".mgh"):
         # nibabel would unpack the whole file to reach its footer, and make up a missing geometry.
-        with ImageOpener(str(path)) as file:
-            start = np.frombuffer(file.read(mgh_header_dtype.itemsize), mgh_header_dtype)[0]
-        if start["version"] == 1:
-            check_voxel_count(start["dims"], settings)
+        mgh = np.frombuffer(start, mgh_header_dtype, 1)[0]
+        if mgh["version"] == 1:
+            check_voxel_count(mgh["dims"], settings)
         image = _single_file(nibabel.MGHImage, path)
         _check_voxels(image, settings)
-        stored, sizes = (image.affine if start["goodRASFlag"] > 0 else None), start["delta"]
+        stored, sizes = (image.affine if mgh["goodRASFlag"] > 0 else None), mgh["delta"]
     else:
-        image = _nifti_or_analyze(path)
+        kind = nibabel.Nifti2Image if second else nibabel.Nifti1Image
+        is_pair = path.name.lower().endswith((".hdr", ".hdr.gz"))
+        image = nibabel.load(path, mmap=False) if is_pair else _single_file(kind, path)
         _check_voxels(image, settings)
-        stored, sizes = _nifti_geometry(path, image)
+        stored, sizes = _nifti_geometry(start, image)
     if stored is not None:
         affine, notes = np.array(stored, dtype=float), _doubts(image.header)
     elif settings.analyze_orientation:
@@ -88,26 +91,9 @@ def _open(path: Path, settings: ScanSettings) -> tuple[Any, np.ndarray, tuple[st
     return image, affine, notes
 
 
-def _is_nifti(path: Path, zipped: bool) -> bool:
-    with gzip.open(path) if zipped else path.open("rb") as file:
-        start = file.read(nibabel.Nifti2Header.sizeof_hdr)
-    return any(
-        kind.may_contain_header(start) for kind in (nibabel.Nifti1Header, nibabel.Nifti2Header)
-    )
-
-
 def _single_file(kind: Any, path: Path) -> Any:
-    """Not `nibabel.load`, which looks for a.nii when given a.Nii."""
+    """Open exactly this file, where `nibabel.load` would look for a.nii when given a.Nii."""
     return kind.from_file_map(kind.make_file_map({"image": str(path)}), mmap=False)
-
-
-def _nifti_or_analyze(path: Path) -> Any:
-    if path.name.lower().endswith((".hdr", ".hdr.gz")):
-        return nibabel.load(path, mmap=False)
-    with ImageOpener(str(path)) as file:
-        start = file.read(nibabel.Nifti2Header.sizeof_hdr)
-    second = nibabel.Nifti2Header.may_contain_header(start)
-    return _single_file(nibabel.Nifti2Image if second else nibabel.Nifti1Image, path)
 
 
 def _check_voxels(image: Any, settings: ScanSettings) -> None:
@@ -120,10 +106,10 @@ def _check_voxels(image: Any, settings: ScanSettings) -> None:
         raise UnusableScan("colour or complex voxels, not a grey T1 scan")
 
 
-def _nifti_geometry(path: Path, image: Any) -> tuple[np.ndarray | None, np.ndarray]:
+def _nifti_geometry(start: bytes, image: Any) -> tuple[np.ndarray | None, np.ndarray]:
     """The stored affine, if there is one, and the voxel sizes, both in millimetres."""
-    with ImageOpener(str(path)) as file:  # unchecked, since nibabel turns a voxel size of 0 into 1
-        header = type(image.header)(file.read(image.header.sizeof_hdr), check=False)
+    # Unchecked, since nibabel turns a voxel size of 0 into 1.
+    header = type(image.header)(start[: image.header.sizeof_hdr], check=False)
     sizes = header["pixdim"][1:4].astype(float)
     if not isinstance(header, nibabel.Nifti1Header):
         return None, sizes
@@ -154,7 +140,7 @@ def _doubts(header: Any) -> tuple[str, ...]:
 
 
 def _stated_affine(letters: str, sizes: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """The file has no origin either, so the middle of the volume is put at zero."""
+    """The affine of an orientation that the user states, with the volume's middle at zero."""
     axes = np.column_stack([_DIRECTIONS[letter] for letter in letters]) * sizes
     return nibabel.affines.from_matvec(axes, -axes @ (np.array(shape) - 1) / 2)
 

@@ -2,7 +2,7 @@ import pytest
 from pydantic import ValidationError
 
 from adpu.scans.discovery import find_scans
-from adpu.scans.names import objection_to_name
+from adpu.scans.names import objections_to_name
 from adpu.scans.settings import ScanSettings
 from tests.scans.builders import AFFINE, only_scan, save, save_volume, scans_in, series
 
@@ -131,7 +131,7 @@ def test_a_pattern_that_matches_nothing_is_reported(tmp_path):
     "name", ["subject2.nii", "PD_001.nii", "peter_3.nii", "p1_masked.nii", "T1_FLAIR", "hippo.nii"]
 )
 def test_ordinary_names_raise_no_objection(name):
-    assert objection_to_name(name) is None
+    assert objections_to_name(name) == []
 
 
 @pytest.mark.parametrize(
@@ -142,7 +142,7 @@ def test_ordinary_names_raise_no_objection(name):
     ],
 )
 def test_telling_names_do(name):
-    assert objection_to_name(name)
+    assert objections_to_name(name)
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def test_a_lost_file_other_settings_and_another_reader_show(root, look, monkeypa
     look()
     max(root.glob("[0-9]*")).unlink()
     assert (look(), look(max_voxels=10)) == (6, 14)
-    monkeypatch.setattr(index, "_reader", lambda: "the next version")
+    monkeypatch.setattr(index, "__version__", "the next version")
     assert look(max_voxels=10) == 14
 
 

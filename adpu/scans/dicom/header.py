@@ -1,5 +1,6 @@
 """Reads the few facts that adpu needs from one DICOM file, without its pixels."""
 
+import functools
 import math
 import os
 import struct
@@ -9,16 +10,17 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import pydicom
+from pydicom.datadict import tag_for_keyword
+from pydicom.dataelem import RawDataElement, convert_raw_data_element
 from pydicom.dataset import Dataset, FileDataset
 from pydicom.filereader import read_partial
+from pydicom.multival import MultiValue
 from pydicom.uid import UID, ExplicitVRLittleEndian, ImplicitVRLittleEndian
 
 from adpu.errors import UnusableScan
-from adpu.scans.contrast import agent_recorded, is_agent
-from adpu.scans.dicom.tags import Tags
-from adpu.scans.failures import reading
-from adpu.scans.sequences import nominal_tesla
-from adpu.scans.suitability import angiogram_recorded
+from adpu.scans.contrast import is_agent
+from adpu.scans.faults import reading
+from adpu.scans.suitability import ScanDescription, describe
 
 _LAST_IMAGE_TAG = 0x0028FFFF  # vendors' bulky private groups come after it
 _PIXEL_DATA_TAG = 0x7FE00008
@@ -34,12 +36,46 @@ _FRAME_GROUPS = {
     "MRTimingAndRelatedParametersSequence": ("RepetitionTime", "FlipAngle"),
     "MRModifierSequence": ("InversionTimes",),
 }
-_TECHNIQUES = {"SPIN": "SE", "GRADIENT": "GR"} | {code: code for code in ("SE", "GR", "IR", "EP")}
+
+
+class Tags:
+    """A dataset's values as plain text and numbers; malformed ones count as not recorded."""
+
+    def __init__(self, dataset: Dataset, overrides: dict[str, tuple[Any, ...]] | None = None):
+        self._elements = {int(tag): element for tag, element in dataset.items()}
+        self._overrides = overrides or {}
+        encoding = dataset.original_character_set
+        self._encoding = (encoding,) if isinstance(encoding, str) else tuple(encoding)
+
+    def values(self, keyword: str) -> tuple[Any, ...]:
+        if keyword in self._overrides:
+            return self._overrides[keyword]
+        element = self._elements.get(tag_for_keyword(keyword) or 0)
+        if isinstance(element, RawDataElement):
+            tag, vr, _, stored, _, implicit, little_endian, *_ = element
+            return _decode(int(tag), vr, stored, implicit, little_endian, self._encoding)
+        return () if element is None else _as_tuple(element.value)
+
+    def text(self, keyword: str) -> str:
+        return " ".join(map(str, self.values(keyword))).strip()
+
+    def codes(self, keyword: str) -> tuple[str, ...]:
+        return tuple(str(value).strip().upper() for value in self.values(keyword))
+
+    def numbers(self, keyword: str) -> tuple[float, ...]:
+        try:
+            numbers = tuple(map(float, self.values(keyword)))
+        except (TypeError, ValueError):
+            return ()
+        return numbers if all(map(math.isfinite, numbers)) else ()
+
+    def number(self, *keywords: str) -> float | None:
+        return next((number for keyword in keywords for number in self.numbers(keyword)), None)
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Patient:
-    """Identifying, so it has no repr and goes no further than telling people apart."""
+    """Who a header names. It has no repr, and goes no further than telling people apart."""
 
     id: str
     name: str
@@ -57,18 +93,7 @@ class Series:
     number: float
     date: str
     dates_are: str  # UNMODIFIED, MODIFIED or REMOVED, if an anonymiser says
-    modality: str
-    names: tuple[str, ...]  # free text
-    study_name: str  # free text too
-    body_part: str
-    agent: bool
-    angiogram: bool
-    stated_contrast: str
-    maker: str
-    model: str
-    tesla: float | None
-    techniques: frozenset[str]
-    dimensions: str
+    description: ScanDescription
     bit_depth: int | None
     lossy: bool
 
@@ -104,7 +129,7 @@ class Header:
 
 
 def read_header(path: Path) -> Header | None:
-    """None for a file that is no DICOM image: a report, DICOMDIR, raw data or not DICOM at all."""
+    """Read an image's header. None for a report, DICOMDIR, raw data or a file that isn't DICOM."""
     with reading("DICOM file"), path.open("rb") as file:
         start = file.read(132)
         if start[128:] == b"DICM":
@@ -119,7 +144,7 @@ def read_header(path: Path) -> Header | None:
 
 
 def read_identity(path: Path) -> tuple[Patient, Series]:
-    """Of a file known to be an image. It skips the frames, which are slow to read."""
+    """Read whose an image is and of which series, without its frames, which are slow."""
     with reading("DICOM file"), path.open("rb") as file:
         dataset = _read_until(file, _LAST_IMAGE_TAG)
         tags = Tags(dataset)
@@ -181,7 +206,7 @@ def _read_until(file: BinaryIO, last_tag: int) -> FileDataset:
 
 
 def _holds_pixels(file: BinaryIO, byte_count: int) -> bool:
-    """Nearly every whole file ends with its pixels, which two small reads confirm."""
+    """Whether a file is whole. Nearly all end with their pixels, which two small reads confirm."""
     size = file.seek(-len(_END_OF_FRAGMENTS), os.SEEK_END) + len(_END_OF_FRAGMENTS)
     if file.read() == _END_OF_FRAGMENTS:
         return True
@@ -199,39 +224,23 @@ def _holds_pixels(file: BinaryIO, byte_count: int) -> bool:
 
 
 def _series(dataset: Dataset, tags: Tags) -> Series:
-    kind = _kind(dataset, tags)
-    stated = tags.codes("ScanningSequence") + tags.codes("EchoPulseSequence")
-    techniques = {_TECHNIQUES[code] for code in stated if code in _TECHNIQUES}
-    if "MP" in tags.codes("SequenceVariant"):
-        techniques.add("MP")
-    if tags.codes("EchoPlanarPulseSequence") == ("YES",):
-        techniques.add("EP")
-    dimensions = tags.text("MRAcquisitionType").upper()
+    said = describe(tags.text, tags.number("MagneticFieldStrength"))
+    modality = said.modality or ("MR" if "MR Image" in _kind(dataset, tags).name else "")
+    agent = said.agent or _agent_in_sequence(dataset)
     return Series(
         uid=tags.text("SeriesInstanceUID"),
         study_uid=tags.text("StudyInstanceUID"),
         number=tags.number("SeriesNumber") or 0,
         date=tags.text("StudyDate") or tags.text("SeriesDate"),
         dates_are=tags.text("LongitudinalTemporalInformationModified").upper(),
-        modality=tags.text("Modality").upper() or ("MR" if "MR Image" in kind.name else ""),
-        names=(tags.text("SeriesDescription"), tags.text("ProtocolName")),
-        study_name=tags.text("StudyDescription"),
-        body_part=tags.text("BodyPartExamined"),
-        agent=agent_recorded(tags.text) or _agent_in_sequence(dataset),
-        angiogram=angiogram_recorded(tags.text),
-        stated_contrast=tags.text("AcquisitionContrast").upper(),
-        maker=tags.text("Manufacturer"),
-        model=tags.text("ManufacturerModelName"),
-        tesla=nominal_tesla(tags.number("MagneticFieldStrength")),
-        techniques=frozenset(techniques),
-        dimensions=dimensions if dimensions in ("2D", "3D") else "",
+        description=replace(said, modality=modality, agent=agent),
         bit_depth=int(tags.number("BitsStored") or 0) or None,
         lossy=tags.number("LossyImageCompression") == 1,
     )
 
 
 def _agent_in_sequence(dataset: Dataset) -> bool:
-    """Enhanced MR lists the agents, and may say of each frame whether they had been given yet."""
+    """Whether enhanced MR lists an agent, and doesn't say that it was yet to be given."""
     agents = dataset.get("ContrastBolusAgentSequence") or ()
     given = [
         usage.get("ContrastBolusAgentAdministered")
@@ -245,7 +254,7 @@ def _agent_in_sequence(dataset: Dataset) -> bool:
 
 
 def _enhanced_frames(dataset: Dataset) -> tuple[Frame, ...]:
-    """A frame's own values come first, then those shared by all frames, then the file's."""
+    """Read each frame: its own values first, then those shared by all, then the file's."""
     shared = _group_values(next(iter(dataset.get("SharedFunctionalGroupsSequence", ())), Dataset()))
     return tuple(
         _frame(Tags(dataset, shared | _group_values(groups)))
@@ -280,3 +289,27 @@ def _frame(tags: Tags) -> Frame:
         slope=tags.number("RescaleSlope") or 1.0,
         intercept=tags.number("RescaleIntercept") or 0.0,
     )
+
+
+@functools.lru_cache(maxsize=4096)
+def _decode(
+    tag: int,
+    vr: str | None,
+    stored: bytes | None,
+    implicit: bool,
+    little_endian: bool,
+    encoding: tuple[str, ...],
+) -> tuple[Any, ...]:
+    """Decode a value once, since that costs more than reading and most repeat in a series."""
+    if not stored:
+        return ()
+    raw = RawDataElement(pydicom.tag.Tag(tag), vr, len(stored), stored, 0, implicit, little_endian)
+    try:
+        return _as_tuple(convert_raw_data_element(raw, encoding=list(encoding)).value)
+    except (ValueError, TypeError, pydicom.errors.BytesLengthException):
+        return ()
+
+
+def _as_tuple(value: Any) -> tuple[Any, ...]:
+    values = value if isinstance(value, MultiValue | list) else [value]
+    return tuple(v if isinstance(v, float | int) else str(v) for v in values if v is not None)

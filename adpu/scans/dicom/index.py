@@ -4,7 +4,6 @@ It holds no ID, name, date, path or free text: those come from that one file. A 
 digest of its path, size, inode and times of change.
 """
 
-import functools
 import gzip
 import hashlib
 import os
@@ -17,11 +16,13 @@ from pathlib import Path
 import pydicom
 from pydantic import BaseModel
 
+from adpu import __version__
 from adpu.cache_folder import cache_folder
 from adpu.scans.dicom.series import Assessment
 from adpu.scans.settings import ScanSettings
 
-Assessed = tuple[Assessment, list[int]]  # a series, and its files' places in the list of files
+_FORMAT = 1  # raise it if the same files give another Assessment within one release
+Assessed = tuple[Assessment, Sequence[Path]]  # a series, and its files
 
 
 class _Stored(BaseModel):
@@ -31,37 +32,36 @@ class _Stored(BaseModel):
 
 
 class HeaderIndex:
-    """One file in the cache for each folder of scans. Losing it costs only time."""
+    """The cache's one file for a folder of scans. Losing it costs only time."""
 
     def __init__(self, root: Path, files: Sequence[Path], settings: ScanSettings) -> None:
         folder = str(root.resolve())
         name = hashlib.sha256(os.fsencode(folder)).hexdigest()
         self._path = cache_folder() / "headers" / f"{name}.json.gz"
-        # Patterns are applied later, so that trying another one reads nothing.
-        self._reader = _reader() + settings.model_dump_json(exclude={"series", "exclude_series"})
+        self._reader = f"{_FORMAT} {__version__} {pydicom.__version__} {settings.max_voxels}"
         # Taken before any file is read, so that a change during the reading shows next time.
-        self._digests = [_digest(f"{folder}/{path}") for path in files]
+        self._digests = {path: _digest(f"{folder}/{path}") for path in files}
 
-    def recall(self) -> tuple[list[Assessed], list[int]]:
-        """The unchanged series, and the places of the unchanged files that are no image."""
-        places = {digest: place for place, digest in enumerate(self._digests)}
+    def recall(self) -> tuple[list[Assessed], list[Path]]:
+        """The unchanged series, and the unchanged files that are no image."""
+        paths = {digest: path for path, digest in self._digests.items()}
         with suppress(OSError, ValueError, EOFError, zlib.error):  # gzip's checksum shows damage
             stored = _Stored.model_validate_json(gzip.decompress(self._path.read_bytes()))
             if stored.reader == self._reader:
-                found = [
-                    (assessment, [places[digest] for digest in own])
+                found: list[Assessed] = [
+                    (assessment, [paths[digest] for digest in own])
                     for assessment, own in stored.series
-                    if places.keys() >= set(own)
+                    if paths.keys() >= set(own)
                 ]
-                return found, [places[digest] for digest in stored.strays if digest in places]
+                return found, [paths[digest] for digest in stored.strays if digest in paths]
         return [], []
 
-    def store(self, found: Iterable[Assessed], strays: Iterable[int]) -> None:
+    def store(self, found: Iterable[Assessed], strays: Iterable[Path]) -> None:
         """Replace the index whole, so that a crash or another process can't leave half of one."""
         content = _Stored(
             reader=self._reader,
-            series=[(one, [self._digests[place] for place in own]) for one, own in found],
-            strays=[self._digests[place] for place in strays],
+            series=[(one, [self._digests[path] for path in own]) for one, own in found],
+            strays=[self._digests[path] for path in strays],
         )
         with suppress(OSError):
             cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -71,13 +71,6 @@ class HeaderIndex:
                 partial.touch(mode=0o600)
                 partial.write_bytes(gzip.compress(content.model_dump_json().encode(), 1))
                 partial.replace(self._path)
-
-
-@functools.cache
-def _reader() -> str:
-    """Changes with any of the code that reads or judges a header."""
-    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(map(Path.read_bytes, sources))).hexdigest() + pydicom.__version__
 
 
 def _digest(path: str) -> str:

@@ -76,7 +76,7 @@ def _is_fully_named(patient: Patient) -> bool:
 
 
 def scan_date(series: Series) -> datetime.date | None:
-    """None for an anonymiser's dummy."""
+    """The day of a scan. None for an anonymiser's dummy."""
     date = _date(series.date)
     if not date or date.year < FIRST_MRI_YEAR or series.dates_are == "REMOVED":
         return None
@@ -84,7 +84,7 @@ def scan_date(series: Series) -> datetime.date | None:
 
 
 def age_at_scan(patient: Patient, series: Series) -> float | None:
-    """Whole years if from the birth date, which an exact age would give away."""
+    """The stated age, or else whole years from the birth date, which more would give away."""
     stated = re.fullmatch(r"(\d+) ?([YMWD]?)", patient.age)
     age = round(int(stated[1]) / _UNITS_PER_YEAR[stated[2]], 1) if stated else 0
     born, scanned = birth_date(patient), scan_date(series)
@@ -139,7 +139,7 @@ def _are_different_people(records: list[tuple[Patient, Series]]) -> bool:
 
 
 def _holds_name(id_: str, name: str) -> bool:
-    """A name with digits in it is a study's code, which anonymisers write into both fields."""
+    """Whether an ID holds a name. One with digits is only a study's code, put in both fields."""
     if re.search(r"\d", name):
         return False
     parts = _name_parts(name)
