@@ -22,7 +22,7 @@ def coverage(
     if out:
         require_unused(out)
     with progress("Simulating") as advance:
-        found = simulate(REGIMES[:2] if quick else REGIMES, 40 if quick else 400, seed, advance)
+        found = simulate(REGIMES[:2] if quick else REGIMES, 40 if quick else 200, seed, advance)
     typer.echo(markdown(found))
     if out:
         require_unused(out)  # another command may have written it meanwhile

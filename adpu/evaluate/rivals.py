@@ -80,8 +80,11 @@ def _compare(
         more = {"stages": by_stage, "false_alarm_rate": float(alarms[0] / negatives[0])}
         return detection(flags, equal, targets).model_copy(update=more)
 
-    as_many = raw.rank(method="first", ascending=False) <= people.flagged.sum()
-    own, hidden = people.get(rival.flag_column, as_many), cases & ~compared.diagnosed
+    everyone, hidden = raw.notna(), cases & ~compared.diagnosed
+    if rival.flag_column in people:
+        own = flags.fixed(people[rival.flag_column])
+    else:
+        own = flags.at_cost(raw, everyone, flags.counts(everyone)[0])
     return Rival(
         basis=basis,
         auc=pooled.rival,
@@ -90,8 +93,8 @@ def _compare(
         among_undiagnosed=aucs(compared[~compared.diagnosed], fair, on),
         # Among several rivals, luck alone would put a useless network ahead of one too often.
         beaten=leading.advantage.low > 0 and leading.network.low > 0.5,
-        share_flagged=own.mean(),
-        stages=stage_rates(flags.fixed(own), people),
+        share_flagged=own.counts(everyone)[0][0] / len(people),
+        stages=stage_rates(own, people),
         at_equal_false_alarms=detected(cases),
         undiagnosed_at_equal_false_alarms=(
             detected(hidden) if hidden.any() and compared.flagged.any() else None

@@ -16,8 +16,8 @@ REGIMES = (
     Regime(400, 0.4, "random", "age", 1.5),
     Regime(120, 0.5, "random", "none", 1.5, recall=0.8),
     Regime(400, 0.3, "severe first", "site", 1.5, flag_top=60),
-    Regime(400, 0.3, "random", "none", 3),
-    Regime(3000, 0.05, "severe first", "none", 1.5, flag_top=300),
+    Regime(300, 0.3, "random", "none", 2.5),
+    Regime(2000, 0.06, "severe first", "none", 1.5, flag_top=200),
     Regime(400, 0.4, "random", "site", 0, flag_top=100),
 )
 _LUCK = 0.001  # a shortfall likelier than this may be the simulation's own noise
@@ -34,7 +34,6 @@ _TITLES = {
     r"hazard_ratio": "Hazard ratio",
     r"incidence": "Cumulative incidence",
     r"metadata_only|column.added": "Cross-validated regressions",
-    r"rivals.\w+.stages": "A rival at its own threshold",
     r"equal_false_alarms.*advantage": "Lead at equal false alarms",
     r"equal_false_alarms.*rival$|at_90": "Sensitivity at a set specificity",
     r"advantage|excess|lead_over": "Difference of AUCs",
@@ -54,7 +53,7 @@ def simulate(
     """Give the `coverage` and its number of `trials`, by figure and regime."""
     tables = {}
     for number, regime in enumerate(regimes):
-        size = min(200_000, trials * regime.people)
+        size = min(80_000, trials * regime.people)
         population, rows = Population(regime, size, np.random.default_rng([seed, number])), []
         for trial in range(trials):
             rows += [row | {"trial": trial} for row in population.trial()]
@@ -74,8 +73,9 @@ def _tally(rows: pd.DataFrame) -> pd.DataFrame:
         covered=rows.truth.between(rows.low - 1e-9, rows.high + 1e-9),
         expected=rows.n * np.minimum(rows.truth, 1 - rows.truth),
     )
-    is_share = rows.low.ge(0).groupby(rows.path).transform("all") & rows.truth.between(0, 1)
-    is_share &= ~rows.path.str.contains("advantage|excess|lead_over|slope|kappa|ratio|brier")
+    is_share = ~rows.path.str.contains(
+        "advantage|excess|lead_|slope|kappa|_ratio|brier|correlation"
+    )
     rows = rows[~is_share | (rows.groupby("path").expected.transform("mean") >= _FEWEST_EXPECTED)]
     by_truth = rows.groupby(["figure", "of"])
     both = by_truth.agg(trials=("trial", "nunique"), coverage=("covered", "mean"))

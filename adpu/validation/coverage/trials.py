@@ -30,36 +30,37 @@ class Population:
 
     def __init__(self, regime: Regime, size: int, generator: np.random.Generator) -> None:
         self._regime, self._generator = regime, generator
-        self._people, _ = self._draw(size, yearly_loss=1e-9)
-        self._truth, self._basis = self._figures(self._people, None, size)
-
-    def trial(self) -> Iterator[dict[str, Any]]:
-        """Draw a cohort, and yield each interval with its `truth`.
-
-        A rate is held to two: that of the rule in the population, and of this cohort's threshold.
-        """
-        people, point = self._draw(self._regime.people)
-        figures, basis = self._figures(people, point, _REVIEWED_TWICE)
-        for path, one in figures.items():
-            same = [basis[name] == self._basis[name] for name in basis if re.search(name, path)]
-            if path in self._truth and all(same):
-                yield one | {"path": path, "truth": self._truth[path]["value"], "of": "rule"}
-        for path, truth in _rates(self._people, point.threshold).items():
-            yield figures[path] | {"path": path, "truth": truth, "of": "threshold"}
-        yield from self._counts(people)
-
-    def _draw(self, size: int, **options: float) -> tuple[pd.DataFrame, OperatingPoint]:
-        regime, people = self._regime, draw_cohort(self._regime, size, self._generator, **options)
-        rule = OperatingPoint(
-            flag_top=regime.flag_top and regime.flag_top * size // regime.people,
+        self._point = OperatingPoint(
+            flag_top=regime.flag_top,
             recall=regime.recall,
             threshold=1,
             fold_thresholds=[],
             threshold_range=(0, 1),
             withheld=None,
         )
-        point = rule.model_copy(update={"threshold": (cut := threshold_of(people, rule))})
-        return people.assign(flagged=(people.score >= cut) & in_age_range(people)), point
+        usual = np.median([self._draw()[1] for _ in range(size // regime.people)])
+        self._people = _flagged(draw_cohort(regime, size, generator, yearly_loss=1e-9), usual)
+        self._truth, self._basis = self._figures(self._people, None, size)
+
+    def trial(self) -> Iterator[dict[str, Any]]:
+        """Draw a cohort, and yield each interval with its `truth`.
+
+        A main rate has two: at the usual threshold of such cohorts, and at this cohort's own.
+        """
+        people, threshold = self._draw()
+        figures, basis = self._figures(people, self._point, _REVIEWED_TWICE)
+        for path, one in figures.items():
+            same = [basis[name] == self._basis[name] for name in basis if re.search(name, path)]
+            if path in self._truth and all(same):
+                yield one | {"path": path, "truth": self._truth[path]["value"], "of": "usual"}
+        for path, truth in _rates(self._people, threshold).items():
+            yield figures[path] | {"path": path, "truth": truth, "of": "own"}
+        yield from self._counts(people)
+
+    def _draw(self) -> tuple[pd.DataFrame, float]:
+        people = draw_cohort(self._regime, self._regime.people, self._generator)
+        threshold = threshold_of(people, self._point)
+        return _flagged(people, threshold), threshold
 
     def _figures(
         self, people: pd.DataFrame, point: OperatingPoint | None, reviewed: int
@@ -100,13 +101,21 @@ class Population:
             "positive_predictive_value": hidden[peers.flagged & ~peers.diagnosed].mean(),
         }
         for name in truths.keys() & found.keys():
-            yield dict(found[name]) | {"path": f"audit.{name}", "truth": truths[name], "of": "rule"}
+            yield dict(found[name]) | {
+                "path": f"audit.{name}",
+                "truth": truths[name],
+                "of": "usual",
+            }
         if prior := prior_summary(people, [0.5], None, at_random, ()).in_age_range:
-            yield dict(prior) | {"path": "prior", "truth": diseased.mean(), "of": "rule"}
+            yield dict(prior) | {"path": "prior", "truth": diseased.mean(), "of": "usual"}
+
+
+def _flagged(people: pd.DataFrame, threshold: float) -> pd.DataFrame:
+    return people.assign(flagged=(people.score >= threshold) & in_age_range(people))
 
 
 def _rates(people: pd.DataFrame, threshold: float) -> dict[str, float]:
-    flagged = (people.score.to_numpy() >= threshold) & in_age_range(people)
+    flagged = _flagged(people, threshold).flagged.to_numpy()
     diseased, diagnosed = people.stage_rank.to_numpy() > 0, people.diagnosed.to_numpy()
     return {
         "metrics_among_undiagnosed.sensitivity": flagged[diseased & ~diagnosed].mean(),
