@@ -11,7 +11,8 @@ def coverage(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Write the tables here, as Markdown.")
     ] = None,
-    quick: Annotated[bool, Option("--quick", help="Two regimes, in seconds.")] = False,
+    quick: Annotated[bool, Option("--quick", help="Two regimes of 20 trials.")] = False,
+    trials: Annotated[int, Option(min=20, help="Cohorts to draw in each regime.")] = 200,
     seed: Annotated[int, Option(min=0, help="Decides the simulated cohorts.")] = 0,
 ) -> None:
     """Simulate how often each of adpu's intervals holds the truth. Exits with 1 if too seldom."""
@@ -22,7 +23,7 @@ def coverage(
     if out:
         require_unused(out)
     with progress("Simulating") as advance:
-        found = simulate(REGIMES[:2] if quick else REGIMES, 40 if quick else 200, seed, advance)
+        found = simulate(REGIMES[:2] if quick else REGIMES, 20 if quick else trials, seed, advance)
     typer.echo(markdown(found))
     if out:
         require_unused(out)  # another command may have written it meanwhile

@@ -97,8 +97,10 @@ def _columns(
             continue
         wanted = region or not (anatomy_only or column_key(heading) in _LABELS)
         values = _numbers(table, place) if wanted else None
-        if values is not None and region:
-            values = _as_measure(values, heading, note)
+        if values is not None and region and _are_sizes(values[~np.isnan(values)]):
+            values = _plausible(values, heading, note)
+        elif values is not None and (anatomy_only or np.nanmin(values) == np.nanmax(values)):
+            values = None
         if values is None:
             left_out.append(heading)
         elif region == "head size":
@@ -138,12 +140,15 @@ def _numbers(table: Table, column: int) -> np.ndarray | None:
     return values
 
 
-def _as_measure(values: np.ndarray, heading: str, note: Callable[[str], None]) -> np.ndarray | None:
-    """Blank the impossible sizes, or return None if these are ratings under an anatomical name."""
-    known = values[~np.isnan(values)]
-    in_steps = not (known % 0.5).any() and known.max() <= _HIGHEST_RATING
-    if (usual := np.median(known)) <= 0 or in_steps or len(set(known)) < min(10, len(known) / 4):
-        return None
+def _are_sizes(values: np.ndarray) -> bool:
+    """Tell sizes from z-scores, and from ratings under an anatomical name."""
+    in_steps = len(values) > 2 and not (values % 0.5).any() and values.max() <= _HIGHEST_RATING
+    varied = len(set(values)) >= min(10, len(values) / 4)
+    return varied and not in_steps and np.median(values) > 0 and np.mean(values < 0) < 0.1
+
+
+def _plausible(values: np.ndarray, heading: str, note: Callable[[str], None]) -> np.ndarray:
+    usual = np.nanmedian(values)
     odd = (values < usual / _IMPLAUSIBLE) | (values > usual * _IMPLAUSIBLE)
     if count := np.sum(odd & (values > 0)):
         note(f"{count:,} values of '{heading}' are far off the others' scale, and are left out.")

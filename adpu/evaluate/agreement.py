@@ -29,5 +29,6 @@ def kappa(
     with np.errstate(all="ignore"):  # in its test of no agreement, which is not used
         variance = cohens_kappa(counts, weights=cost).var_kappa * by_chance**2
     size = seen * (1 - seen) / variance if 0 < seen < 1 and variance > 1e-12 else len(pairs)
+    size = size if ordered else min(size, len(pairs))  # as for a rate
     value, high, low = (1 - share / by_chance for share in (seen, *wilson_limits(seen, size)))
     return Estimate(value=value, low=max(-1.0, low), high=high, n=len(pairs))

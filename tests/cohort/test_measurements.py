@@ -120,10 +120,10 @@ def test_headings_are_known_by_their_structure(region, headings):
 
 def test_for_a_comparison_every_number_but_labels_is_kept(tmp_path):
     rows = ["OAS1_0001_MR2;1;9;70;0;a", "oas1_0001_mr1;-2,5;28;70;0;b", "OAS1_0002_MR2;3;-4;71;1;c"]
-    text = "\n".join(["Volumes", "", "ID;z;MMSE;Age;CDR;Hand", *rows])
+    text = "\n".join(["Volumes", "", "ID;amygdala;MMSE;Age;CDR;Hand", *rows])
     assert read(tmp_path, text, anatomy_only=False).fillna(0).to_dict("index") == {
-        "OAS1_0001": {"z": -2.5, "MMSE": 28},
-        "OAS1_0002": {"z": 3, "MMSE": 0},
+        "OAS1_0001": {"amygdala": -2.5, "MMSE": 28},
+        "OAS1_0002": {"amygdala": 3, "MMSE": 0},
     }
 
 

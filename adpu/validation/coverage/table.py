@@ -20,6 +20,7 @@ REGIMES = (
     Regime(2000, 0.06, "severe first", "none", 1.5, flag_top=200),
     Regime(400, 0.4, "random", "site", 0, flag_top=100),
 )
+_MOST_PER_TRIAL = 500  # of the population's people
 _LUCK = 0.001  # a shortfall likelier than this may be the simulation's own noise
 _FEWEST_EXPECTED = 5  # on either side of a share; with fewer, no interval has a steady coverage
 # The first pattern to match a figure's path in summary.json gives its row.
@@ -53,7 +54,7 @@ def simulate(
     """Give the `coverage` and its number of `trials`, by figure and regime."""
     tables = {}
     for number, regime in enumerate(regimes):
-        size = min(80_000, trials * regime.people)
+        size = trials * min(regime.people, _MOST_PER_TRIAL)
         population, rows = Population(regime, size, np.random.default_rng([seed, number])), []
         for trial in range(trials):
             rows += [row | {"trial": trial} for row in population.trial()]
