@@ -7,6 +7,7 @@ from adpu.evaluate.rates import RESAMPLES
 from adpu.evaluate.summary import Summary, TrainingSummary
 from adpu.learn.settings import OWN_BACKBONE
 from adpu.present.follow_up import adjustment
+from adpu.present.format import audit_population
 from adpu.score.norms import cases_for_half
 from adpu.settings import Settings
 
@@ -106,11 +107,6 @@ def _statistics(summary: Summary) -> str:
         text += f" Probabilities were a logistic curve fitted to {source[curve.source]}, and judged"
         text += " by the calibration slope (Cox 1958) and the Brier score (Brier 1950)."
     return text
-
-
-def audit_population(audit: Audit) -> str:
-    """Name whom an audit's figures are about, if that is not everyone."""
-    return " among people of the diagnosed's ages" if audit.outside_age_range else ""
 
 
 def _audit(audit: Audit) -> str:
