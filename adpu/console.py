@@ -3,14 +3,17 @@
 import datetime
 import os
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Protocol
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 _SECONDS_BETWEEN_LOG_LINES = 15
+_stage_times: ContextVar[list[tuple[str, float, float]]] = ContextVar("stage_times")
 
 # Without markup, brackets in a user's text stay text.
 _console = Console(
@@ -44,6 +47,31 @@ def announce(notes: Iterable[str], warnings: Iterable[str] = ()) -> None:
 
 @contextmanager
 def progress(title: str) -> Iterator[Advance]:
+    """Show the progress of a stage, which calls the result as it advances."""
+    began = time.perf_counter()
+    with _display(title) as advance:
+        yield advance
+    _stage_times.get([]).append((title, began, time.perf_counter()))
+
+
+@contextmanager
+def timed_stages(last: str) -> Iterator[dict[str, float]]:
+    """Time each stage that shows progress, what lies between them, and what follows as `last`."""
+    stages: list[tuple[str, float, float]] = []
+    seconds: dict[str, float] = defaultdict(float)
+    token, began = _stage_times.set(stages), time.perf_counter()
+    try:
+        yield seconds
+    finally:
+        _stage_times.reset(token)
+    for title, start, end in stages:
+        seconds[title] += end - start
+    seconds["Tables, checks and the rest"] = end - began - sum(seconds.values())
+    seconds[last] = time.perf_counter() - end
+
+
+@contextmanager
+def _display(title: str) -> Iterator[Advance]:
     if not _console.is_terminal:
         yield _LogLines(title)
         return

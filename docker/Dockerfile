@@ -34,5 +34,7 @@ RUN weights=$(python -c "import huggingface_hub as hub; print(hub.hf_hub_downloa
 ENV HF_HUB_OFFLINE=1 HOME=/tmp USER=adpu ADPU_CACHE_DIR=/work/cache
 USER 10001
 WORKDIR /work
+COPY docker/check.sh /opt/adpu/bin/adpu-check
+RUN --network=none sh /opt/adpu/bin/adpu-check --device cpu
 ENTRYPOINT ["adpu"]
 CMD ["--help"]

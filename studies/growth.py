@@ -1,8 +1,6 @@
-"""How do time, memory and disk grow from 200 synthetic heads to 2,000? Linux only.
+"""How do a run's time, memory and cache grow with the people, from an empty cache? Linux only."""
 
-python studies/growth.py SCRATCH
-"""
-
+import argparse
 import os
 import subprocess
 import sys
@@ -11,50 +9,60 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from PIL import Image
+from scipy import ndimage
 
 from adpu.synthetic.cohort import make_cohort
 
 
-def memory_gib(process: int) -> np.ndarray:
-    """Its own memory, and that plus the mapped files' pages, which the system can take back."""
-    lines = Path(f"/proc/{process}/status").read_text().splitlines()
-    fields = dict(line.split(":", 1) for line in lines)
-    return np.array([int(fields.get(n, "0").split()[0]) for n in ("RssAnon", "VmRSS")]) / 2**20
+def make_pictures(folder: Path, people: int) -> None:
+    """Write one tiny picture for each person: a disc with a texture of its own."""
+    generator, rows = np.random.default_rng(0), []
+    radius = np.hypot(*np.mgrid[-16:16, -16:16])
+    folder.mkdir(parents=True)
+    for number in range(people):
+        texture = ndimage.gaussian_filter(generator.normal(170, 80, radius.shape), 0.7)
+        picture = texture.clip(60, 255) * (radius < 14) * (radius > 2 + 2 * (number % 2))
+        Image.fromarray(picture.astype(np.uint8)).save(folder / f"{number}.png")
+        rows.append((f"{number}.png", f"P{number}", "yes" if number % 4 == 1 else "no"))
+    table = pd.DataFrame(rows, columns=["path", "participant", "diagnosed"])
+    table.to_csv(folder / "labels.csv", index=False)
 
 
-def watched(cache: Path, *words: object) -> tuple[float, np.ndarray]:
-    """A command's seconds and peak memory."""
-    began, peak = time.monotonic(), np.zeros(2)
-    environment = os.environ | {"ADPU_CACHE_DIR": str(cache)}
-    command = subprocess.Popen([sys.executable, "-m", "adpu", *map(str, words)], env=environment)
-    while command.poll() is None:
-        peak = np.maximum(peak, memory_gib(command.pid))
-        time.sleep(0.2)
-    if command.returncode:
-        sys.exit(f"adpu {words[0]} failed.")
-    return time.monotonic() - began, peak
-
-
-def measure(scratch: Path, people: int) -> dict[str, float]:
+def measure(scratch: Path, people: int, tiny: bool, options: list[str]) -> dict[str, float]:
     cohort, cache, run = (scratch / f"{name}-{people}" for name in ("cohort", "cache", "run"))
-    if not cohort.exists():
+    if not cohort.exists() and tiny:
+        make_pictures(cohort / "scans", people)
+    elif not cohort.exists():
         make_cohort(cohort, people=people)
-    config = scratch / "config.toml"
-    config.write_text("folds = 1\ntrain_rival = false\n")
-    options = ["--mri-dir", cohort / "scans", "--config", config]
-    preprocessing, _ = watched(cache, "preprocess", *options)
-    training, peak = watched(cache, "train", *options, "--out", run)
+    words = ["--mri-dir", cohort / "scans", "--out", run, *["--view", "axial"] * tiny, *options]
+    environment = os.environ | {"ADPU_CACHE_DIR": str(cache)}
+    before, peak = os.times(), np.zeros(2)
+    command = subprocess.Popen([sys.executable, "-m", "adpu", "train", *words], env=environment)
+    while command.poll() is None:
+        status, maps = (Path(f"/proc/{command.pid}/{n}").read_text() for n in ("status", "maps"))
+        own_kib = (status.partition("RssAnon:")[2] or "0").split()[0]
+        peak = np.maximum(peak, [int(own_kib) * 1024 / 1e6, maps.count("\n")])
+        time.sleep(0.5)
+    if command.returncode:
+        sys.exit("adpu train failed.")
+    spent = np.subtract(os.times(), before)
     return {
-        "Preprocessing, s": preprocessing,
-        "Training and report, s": training,
-        "  of which one model's epochs, s": pd.read_csv(run / "history.csv").seconds.sum(),
-        "Both, s": preprocessing + training,
-        "Peak memory, GiB": peak[0],
-        "  counting mapped files, GiB": peak[1],
-        "Cache, GiB": sum(one.stat().st_size for one in cache.rglob("*")) / 2**30,
+        "Seconds": spent[4],
+        "Seconds of CPU": spent[2] + spent[3],
+        "Own memory, MB": peak[0],
+        "Mappings": peak[1],
+        "Cache, MB": sum(one.stat().st_size for one in cache.rglob("*")) / 1e6,
     }
 
 
 if __name__ == "__main__":
-    table = pd.DataFrame({size: measure(Path(sys.argv[1]), size) for size in (200, 2000)})
-    print(table.assign(ratio=table[2000] / table[200]).round(2).to_string())
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to adpu train.")
+    parser.add_argument("scratch", type=Path, help="a new folder")
+    parser.add_argument("--people", type=int, nargs=2, default=(300, 3000))
+    parser.add_argument("--tiny", action="store_true", help="tiny pictures in place of heads")
+    given, others = parser.parse_known_args()
+    few, many = given.people
+    table = pd.DataFrame({n: measure(given.scratch, n, given.tiny, others) for n in (few, many)})
+    print(table.assign(ratio=table[many] / table[few]).round(1).to_string())
+    print(f"{(table[many] - table[few])['Own memory, MB'] / (many - few):.3f} MB a person")

@@ -1,4 +1,4 @@
-"""Arguments in, exit status out: 0 on success, 2 for the user's mistake, 1 otherwise."""
+"""The `adpu` command. Its exit status is 0 on success, 2 for the user's mistake, else 1."""
 
 import signal
 import sys
@@ -10,19 +10,20 @@ import typer
 from typer.core import TyperGroup
 
 from adpu import __version__
-from adpu.cli import benchmark, coverage, doctor, review, runs, speed, training
+from adpu.cli import benchmark, coverage, machine, review, runs, training
+from adpu.cli.options import ExpertOptionsApart
 from adpu.errors import TrainingError, UserError
 
 _INTERRUPTED = 130  # how Typer reports a KeyboardInterrupt
 
 _COMMANDS: dict[str, tuple[Callable[..., None], ...]] = {
     "Commands for a study": (
-        *(training.demo, training.inspect, training.train, runs.report, runs.audit, review.review),
-        *(review.explain, runs.flag, runs.predict, runs.evaluate, runs.export),
-        *(training.measure, training.preprocess, doctor.doctor),
+        *(training.demo, training.inspect, training.train, review.review, runs.audit, runs.flag),
+        *(runs.report, runs.predict, runs.evaluate, training.measure),
     ),
+    "Commands for experts": (review.explain, runs.export, training.preprocess, machine.doctor),
     "Commands that validate adpu itself": (
-        *(benchmark.benchmark, benchmark.study, coverage.coverage, speed.speed),
+        *(benchmark.benchmark, benchmark.study, coverage.coverage, machine.speed),
     ),
 }
 
@@ -43,7 +44,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in chain(*_COMMANDS.values()):
-    app.command()(command)
+    app.command(cls=ExpertOptionsApart)(command)
 
 
 @app.callback(invoke_without_command=True)

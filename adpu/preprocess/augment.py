@@ -6,10 +6,10 @@ and there is no elastic warping, which would imitate atrophy.
 
 from typing import TYPE_CHECKING
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 if TYPE_CHECKING:
+    import numpy as np
     from torch import Tensor
 
 
@@ -25,9 +25,10 @@ class AugmentationSettings(BaseModel):
     zoom_share: float = Field(0.03, ge=0, le=0.5)
     gamma_share: float = Field(0.1, ge=0, le=0.9)
 
-    def apply(self, images: "Tensor", keys: np.ndarray, mirrored: bool | None = None) -> "Tensor":
-        """`images` is (n, 1, height, width). Each one's change follows from its uint64 key."""
-        import torch  # here, so that settings are read without it
+    def apply(self, images: "Tensor", keys: "np.ndarray", mirrored: bool | None = None) -> "Tensor":
+        """Change each of `images`, (n, 1, height, width), as its uint64 key decides."""
+        import numpy as np  # here, so that settings are read without these
+        import torch
         from monai.networks.layers import AffineTransform
 
         draws = np.ascontiguousarray(keys).view(np.uint8).reshape(-1, 8).T / 127.5 - 1  # in [−1, 1]

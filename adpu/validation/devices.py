@@ -1,4 +1,4 @@
-"""Does each device train as the CPU does? The images are synthetic, so the result can be shared."""
+"""Checks that a device segments and trains as the CPU does, on images of no patient."""
 
 import time
 from dataclasses import dataclass
@@ -6,17 +6,24 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
+from adpu.anatomy.measures import measure
+from adpu.anatomy.segmentation import segment_head
+from adpu.anatomy.template import load_template
+from adpu.errors import UserError
 from adpu.learn.bags import TrainingSet
 from adpu.learn.cross_fit import fold_trainer, person_features
 from adpu.learn.data import training_bags
-from adpu.learn.hardware import running_on
+from adpu.learn.hardware import choose_hardware, running_on
 from adpu.learn.randomness import Randomness
 from adpu.learn.scoring import bag_logits
 from adpu.runs.models import pretrained_classifier
+from adpu.scans.scan import Volume
 from adpu.settings import Settings
 
 _PEOPLE, _SLICES = 32, 2
 _LEAST_AGREEMENT = 0.98
+LARGEST_MEASURE_ERROR = 0.001
+_USE_THE_CPU = "Use --device cpu, and send us these lines."
 
 
 @dataclass(frozen=True)
@@ -27,13 +34,11 @@ class Trial:
 
 
 def train_on(device: str, precision: str, settings: Settings) -> Trial:
-    """Discs with a dark centre, which is larger in every second person."""
+    """Train on discs with a dark centre, which is larger in every second person."""
     short = {"epochs": 3, "warmup_epochs": 1, "prior_estimator": "fixed"}
     settings = settings.changed({"device": device, "precision": precision, "learner": short})
-    size, generator = (
-        (settings.preprocess.height, settings.preprocess.width),
-        np.random.default_rng(0),
-    )
+    size = settings.preprocess.height, settings.preprocess.width
+    generator = np.random.default_rng(0)
     radius = np.hypot(*np.mgrid[-1 : 1 : size[0] * 1j, -1 : 1 : size[1] * 1j])
     stacks = [
         ((radius < 0.9) & (radius > hole))
@@ -53,13 +58,29 @@ def train_on(device: str, precision: str, settings: Settings) -> Trial:
         return Trial(hardware.describe(), logits, time.perf_counter() - began)
 
 
-def against_cpu(device: str, precision: str, settings: Settings, cpu: Trial) -> tuple[bool, str]:
-    """Whether it agrees with the CPU and with itself, and the figures."""
+def training_against_cpu(device: str, precision: str, settings: Settings, cpu: Trial) -> str:
+    """Train twice and give the figures. Raises UserError unless both agree with the CPU's."""
     first, again = (train_on(device, precision, settings) for _ in range(2))
     agreement = float(np.corrcoef(first.logits, cpu.logits)[0, 1])
     repeats = np.array_equal(first.logits, again.logits)
-    return agreement >= _LEAST_AGREEMENT and repeats, (
+    figures = (
         f"{first.hardware}; correlation with the CPU's scores {agreement:.4f}; "
         f"{'the same' if repeats else 'different'} when repeated; "
         f"{again.seconds:.1f} s against the CPU's {cpu.seconds:.1f} s"
     )
+    if not (agreement >= _LEAST_AGREEMENT and repeats):
+        raise UserError(f"{figures}. {_USE_THE_CPU}")
+    return figures
+
+
+def segmenter_against_cpu(device: str) -> str:
+    """Measure the MNI152 template. Raises UserError unless it comes out right, as on the CPU."""
+    template, place = load_template(), str(choose_hardware(device).device)
+    scan = Volume(template.t1, template.affine)
+    found = {one: measure(segment_head(scan, one)) for one in {"cpu", place}}
+    if not 0.7 < found["cpu"]["medial_temporal"] < 1.3:
+        raise UserError("It measures the template wrongly. Install adpu again.")
+    worst = np.max([abs(found[place][name] / value - 1) for name, value in found["cpu"].items()])
+    if not worst <= LARGEST_MEASURE_ERROR:
+        raise UserError(f"Its measures differ from the CPU's by up to {worst:.2%}. {_USE_THE_CPU}")
+    return f"the MNI152 template's hippocampi measure {found[place]['hippocampus_ml']:.2f} ml"

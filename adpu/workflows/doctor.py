@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from adpu import __version__
+from adpu.cache_folder import cache_folder
 from adpu.console import say
 from adpu.errors import TrainingError, UserError
 
@@ -16,14 +17,14 @@ _REINSTALL = "Install adpu again, in a new virtual environment."
 
 
 def doctor(device: str | None, weights: str | None, out: Path, gpu: bool = False) -> None:
-    """The checks do their own importing, since a broken import is one of the findings."""
+    """Run every check. Each does its own importing, since a broken import is a finding too."""
     checks: dict[str, Callable[[], str]] = {
         "libraries": _libraries,
         "device": lambda: _device(device),
         "weights": lambda: _weights(weights),
         "decoders": _decoders,
-        "segmenter": _segmenter,
-        "cache folder": _cache,
+        "segmenter": lambda: _segmenter("cpu"),
+        "cache folder": lambda: _writable(cache_folder(), "Set ADPU_CACHE_DIR to one of your own."),
         "output folder": lambda: _writable(out, "Work in a folder of your own, or give --out."),
     }
     failed = _run(checks)
@@ -94,27 +95,14 @@ def _decoders() -> str:
     return "JPEG lossless, JPEG-LS, JPEG 2000 and RLE"
 
 
-def _segmenter() -> str:
-    from adpu.anatomy.measures import measure
-    from adpu.anatomy.segmentation import segment_head
-    from adpu.anatomy.template import load_template
-    from adpu.scans.scan import Volume
+def _segmenter(device: str) -> str:
+    from adpu.validation.devices import segmenter_against_cpu
 
-    template = load_template()
-    found = measure(segment_head(Volume(template.t1, template.affine)))
-    if not 0.7 < found["medial_temporal"] < 1.3:
-        raise UserError("It measures the template wrongly. Install adpu again.")
-    return f"the MNI152 template's hippocampi measure {found['hippocampus_ml']:.1f} ml"
-
-
-def _cache() -> str:
-    from adpu.cache_folder import cache_folder
-
-    return _writable(cache_folder(), "Set ADPU_CACHE_DIR to a folder of your own.")
+    return segmenter_against_cpu(device)
 
 
 def _writable(folder: Path, remedy: str) -> str:
-    from adpu.runs.disks import try_disk
+    from adpu.runs.locks import try_disk
 
     return " ".join([f"{folder} can be written and locked.", *try_disk(folder, remedy)])
 
@@ -124,7 +112,7 @@ def _gpu_checks(weights: str | None) -> dict[str, Callable[[], str]]:
 
     from adpu.learn import gpus
     from adpu.settings import Settings
-    from adpu.validation.devices import against_cpu, train_on
+    from adpu.validation.devices import train_on, training_against_cpu
 
     usable, problem = gpus.usable_gpus()
     settings = Settings().changed({"network": {"weights": weights}})
@@ -141,13 +129,12 @@ def _gpu_checks(weights: str | None) -> dict[str, Callable[[], str]]:
         return facts
 
     def training(number: int, precision: str) -> str:
-        sound, figures = against_cpu(f"cuda:{number}", precision, settings, on_cpu())
-        if not sound:
-            raise UserError(f"{figures}. Train with --device cpu, and send us these lines.")
+        figures = training_against_cpu(f"cuda:{number}", precision, settings, on_cpu())
         return f"{figures}; {torch.cuda.mem_get_info(number)[0] / 2**30:.0f} GiB free"
 
-    return {"GPUs": machine} | {
-        f"cuda:{number}, precision {precision}": partial(training, number, precision)
-        for number in usable
-        for precision in ("fp32", "auto")
-    }
+    checks: dict[str, Callable[[], str]] = {"GPUs": machine}
+    for number in usable:
+        checks[f"cuda:{number}, segmenter"] = partial(_segmenter, f"cuda:{number}")
+        for precision in ("fp32", "auto"):
+            checks[f"cuda:{number}, training in {precision}"] = partial(training, number, precision)
+    return checks

@@ -1,50 +1,53 @@
+import os
+import re
+import time
+
 import pandas as pd
 import pytest
-import torch
 
+from adpu import console
 from adpu.cli import main
-from adpu.validation.speed import comparison
-
-NEEDS_CUDA = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
+from adpu.workflows import speed
 
 
-@pytest.fixture(autouse=True)
-def _small_paper(monkeypatch):
-    """The paper's 224 pixels would only enlarge these pictures, at 12 times the work."""
-    read, small = comparison.read_settings, {"preprocess": {"height": 64, "width": 64}}
-    monkeypatch.setattr(comparison, "read_settings", lambda name: read(name).changed(small))
+def test_stages_are_timed_by_their_progress(monkeypatch):
+    monkeypatch.setattr(time, "perf_counter", iter([0, 1, 3, 7, 15, 16, 48, 100]).__next__)
+    with console.timed_stages("Report") as seconds:
+        for title in ("Read", "Train", "Read"):
+            with console.progress(title):
+                pass
+    assert seconds == {"Read": 34, "Train": 8, "Tables, checks and the rest": 6, "Report": 52}
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=NEEDS_CUDA)])
-def test_every_contender_is_timed_and_judged(device, small_cohort, quick_config, tmp_path, capsys):
-    words = ["speed", "--mri-dir", small_cohort, "--config", quick_config, "--out", tmp_path]
-    assert main([*map(str, words), "--epochs", "2", "--slices", "1", "--device", device]) == 0
-    laps = pd.read_csv(tmp_path / "speed.csv")
-    last = laps.groupby("contender").last()
-    assert last.loc[["a", "b", "c", "d"], "epoch"].tolist() == [2, 2, 5, 2]
-    assert last.loc["c", "auc"] > 0.9  # the cohort's planted ventricles
-    epochs = laps[laps["epoch"] > 0]
-    assert (epochs["network_seconds"].between(1e-9, epochs["seconds"])).all()
+def test_a_whole_run_is_timed_from_an_empty_cache_beside_the_baseline(
+    small_cohort, quick_config, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("ADPU_CACHE_DIR", str(tmp_path / "cache"))
+    trained, train_baseline, out = [], speed.train_baseline, tmp_path / "out"
+
+    def watched(student, people, labelled, paper):
+        trained.append({one.tobytes() for one in people})
+        assert {len(one) for one in people} == {2}
+        return train_baseline(student, people, labelled, paper)
+
+    monkeypatch.setattr(speed, "train_baseline", watched)
+    words = ["speed", "--mri-dir", small_cohort, "--config", quick_config, "--out", out]
+    began = time.perf_counter()
+    assert main([*map(str, words), "--epochs", "2", "--slices", "2", "--holdouts", "5"]) == 0
+    took = time.perf_counter() - began
+
+    seconds = pd.read_csv(out / "speed.csv", index_col="stage").seconds
+    stages, [whole, baseline] = seconds.iloc[:-2], seconds.iloc[-2:]
+    assert {"Preprocessing", "Training"} < set(stages.index) and (stages > 0).all()
+    assert whole == pytest.approx(stages.sum()) and 0.8 * took < whole + baseline < took
+    assert [len(one) for one in trained] == [20, 20] and trained[0].isdisjoint(trained[1])
     text = capsys.readouterr().out
-    assert "32 people train, with 32 slices" in text
-    assert text.strip() == (tmp_path / "speed.md").read_text().strip()
-
-
-def test_each_holdout_is_other_people(small_cohort, quick_config, tmp_path, monkeypatch, capsys):
-    held_out, laps_of = [], comparison.straightforward_laps
-
-    def watched(task, hardware):
-        held_out.append(~task.training)
-        return laps_of(task, hardware)
-
-    monkeypatch.setattr(comparison, "straightforward_laps", watched)
-    words = ["speed", "--mri-dir", small_cohort, "--config", quick_config, "--out", tmp_path]
-    assert main([*map(str, words), "--epochs", "2", "--slices", "1", "--holdouts", "2"]) == 0
-    assert [one.sum() for one in held_out] == [8, 8]
-    assert not (held_out[0] & held_out[1]).any()
-    last = pd.read_csv(tmp_path / "speed.csv").query("contender == 'c'").groupby("holdout").last()
-    assert (last["auc"] > 0.9).tolist() == [True, True]  # each is judged by its own people's truth
-    assert "averages all 2" in capsys.readouterr().out
+    assert text.strip() == (out / "speed.md").read_text().strip()
+    # A third of the undiagnosed are diseased too, so a perfect ranking has 0.83.
+    assert float(re.search(r"adpu's (\d\.\d\d)", text)[1]) > 0.7
+    assert {one.name for one in out.iterdir()} == {"run", "speed.csv", "speed.md"}
+    assert not (tmp_path / "cache").exists()
+    assert os.environ["ADPU_CACHE_DIR"] == str(tmp_path / "cache")
 
 
 def test_earlier_timings_are_not_overwritten(small_cohort, tmp_path, capsys):
@@ -52,20 +55,3 @@ def test_earlier_timings_are_not_overwritten(small_cohort, tmp_path, capsys):
     assert main(["speed", "--mri-dir", str(small_cohort), "--out", str(tmp_path)]) == 2
     assert "--out" in capsys.readouterr().err
     assert (tmp_path / "speed.md").read_text() == "mine"
-
-
-def test_hardware_with_bf16_also_races_in_it(small_cohort, quick_config, tmp_path, monkeypatch):
-    formats = set()
-
-    def note_format(module, _inputs, output):
-        if isinstance(module, torch.nn.Conv2d) and module.training:
-            formats.add((module.in_channels, output.dtype))
-
-    monkeypatch.setattr("adpu.learn.hardware._has_bf16", lambda device: True)  # emulated here
-    words = ["speed", "--mri-dir", small_cohort, "--config", quick_config, "--out", tmp_path]
-    with torch.nn.modules.module.register_module_forward_hook(note_format):
-        assert main([*map(str, words), "--epochs", "2", "--slices", "1"]) == 0
-    assert "same settings, bf16" in (tmp_path / "speed.md").read_text()
-    # Only (a) has three channels, and it must stay in fp32.
-    stems = {one for one in formats if one[0] <= 3}
-    assert stems == {(3, torch.float32), (1, torch.float32), (1, torch.bfloat16)}

@@ -1,7 +1,5 @@
 """The yardstick must do the same work as adpu, or the timings compare nothing."""
 
-import copy
-
 import numpy as np
 import pytest
 import timm
@@ -9,13 +7,14 @@ import torch
 
 from adpu.learn.bags import Bags, TrainingSet
 from adpu.learn.hardware import choose_hardware
-from adpu.learn.networks import build_classifier
+from adpu.learn.priors.mixture import fit_mixture
 from adpu.learn.randomness import Randomness
 from adpu.learn.risks import Weights, pu_risk, risk_sums
 from adpu.learn.scoring import bag_logits
-from adpu.learn.settings import LearnerSettings, NetworkSettings
+from adpu.learn.settings import LearnerSettings
 from adpu.learn.trainer import Trainer
-from adpu.validation.speed.straightforward import Straightforward, nnpu_loss
+from adpu.validation import baseline
+from adpu.validation.baseline import nnpu_loss, person_logits, train_baseline
 from tests.cohorts import BACKBONE
 
 
@@ -29,27 +28,32 @@ def test_its_loss_is_adpus(prior):
     assert float(nnpu_loss(logits, labelled, prior)) == pytest.approx(float(ours), abs=1e-6)
 
 
-def test_it_learns_a_planted_effect_with_as_large_a_network():
+def test_its_prior_is_the_share_of_the_upper_group():
+    scores = np.random.default_rng(0).normal(np.repeat([0.2, 0.8], [70, 30]), 0.05)
+    assert baseline.mixture_prior(scores) == pytest.approx(0.3, abs=0.01)
+
+
+def network():
     torch.manual_seed(0)
-    pretrained = timm.create_model(BACKBONE).state_dict()
+    student = timm.create_model(BACKBONE, num_classes=1)
+    for weight in student.get_classifier().parameters():
+        torch.nn.init.zeros_(weight)
+    return student
+
+
+def test_it_learns_a_planted_effect():
     diseased = np.arange(60) % 2 == 0
     people = np.random.default_rng(0).random((60, 2, 32, 32))
     people[diseased, :, 8:24, 8:24] = 0
     settings = LearnerSettings(epochs=8, warmup_epochs=5, learning_rate=3e-3, weight_decay=0)
-    model = Straightforward(BACKBONE, pretrained, settings, torch.device("cpu"))
-    model.load(people[:40], np.arange(40) % 4 == 0)
-    for _ in range(settings.epochs):
-        model.train_epoch()
-    logits = model.person_logits(people[40:])
+    teacher = train_baseline(network(), people[:40], np.arange(40) % 4 == 0, settings)
+    logits = person_logits(teacher, people[40:])
     assert logits[diseased[40:]].min() > logits[~diseased[40:]].max()
 
-    ours = build_classifier(NetworkSettings(backbone=BACKBONE, trained_blocks=99), (32, 32), None)
-    assert len(list(ours.learned.parameters())) == len(list(model.student.parameters()))
 
-
-def test_on_the_same_batches_it_ends_with_adpus_teacher_and_prior():
-    """One batch holds everyone, so the two loops differ only in who wrote them."""
-    torch.manual_seed(0)
+def test_on_the_same_batches_it_ends_with_adpus_teacher(monkeypatch):
+    """One batch holds everyone, and EM starts alike, so only the two loops differ."""
+    monkeypatch.setattr(baseline, "mixture_prior", lambda scores: fit_mixture(scores).upper_weight)
     diseased, labelled = np.arange(24) % 3 == 0, np.arange(24) % 6 == 0
     pictures = np.random.default_rng(0).random((24, 1, 32, 32), dtype=np.float32)
     pictures[diseased, :, 8:24, 8:24] = 0
@@ -64,17 +68,12 @@ def test_on_the_same_batches_it_ends_with_adpus_teacher_and_prior():
         unlabelled_per_batch=20,
     )
     hardware = choose_hardware("cpu", "fp32")
-    pretrained = timm.create_model(BACKBONE).state_dict()
-    plain = Straightforward(BACKBONE, pretrained, settings, hardware.device)
-    plain.load(pictures, labelled)
+    plain = train_baseline(network(), pictures, labelled, settings)
     mean, sd = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
     bags = Bags.singletons((torch.from_numpy(pictures) - mean) / sd)
-    data, network = TrainingSet(bags, labelled), copy.deepcopy(plain.student)
-    trainer = Trainer(network, data, settings, Randomness(0), hardware)
+    trainer = Trainer(network(), TrainingSet(bags, labelled), settings, Randomness(0), hardware)
     for _ in range(settings.epochs):
-        plain.train_epoch()
         last = trainer.train_epoch()
     ours = bag_logits(trainer.teacher.network, bags, hardware)
     assert min(last.consistency, last.sharpening) > 1e-3  # every term takes part
-    assert last.prior == pytest.approx(plain.prior, abs=1e-3)
-    assert ours == pytest.approx(plain.person_logits(pictures), abs=0.003 * np.ptp(ours))
+    assert ours == pytest.approx(person_logits(plain, pictures), abs=0.003 * np.ptp(ours))

@@ -1,1 +1,0 @@
-"""adpu's training, timed against a straightforward implementation."""
