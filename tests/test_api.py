@@ -89,6 +89,14 @@ def test_help_lists_the_researchers_commands_first(capsys):
     assert "  train " in study and "  benchmark " in validation and "  benchmark " not in study
 
 
+def test_help_lists_the_experts_options_apart(capsys):
+    assert main(["train", "--help"]) == 0
+    usual, experts = capsys.readouterr().out.split("Options for experts:")
+    assert all(f"  {one} " in usual for one in ("--mri-dir", "--labels", "--measures", "--as-of"))
+    assert all(f"  {one} " in experts for one in ("--backbone", "--prior-from", "--id-column"))
+    assert usual.count("\n  --") <= 20
+
+
 @pytest.mark.parametrize(
     "function", [adpu.train, adpu.inspect, adpu.measure, adpu.Run.predict, adpu.Run.evaluate]
 )

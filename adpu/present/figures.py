@@ -34,12 +34,7 @@ _TITLES = {"adpu": "adpu"} | {name: rival.title for name, rival in RIVALS.items(
 _METHODS = dict(zip(_TITLES, zip(_TITLES.values(), cycle(_STYLES)), strict=True))
 _MOST_STAGES_DRAWN = 4
 _FOLD_STYLES = ("o-", "s--", "^-.", "D:", "v-", "P--", "*-.", "<:", ">-", "X--")
-LOSS_TITLES = {
-    "loss": "Total",
-    "pu_risk": "PU risk",
-    "consistency": "Consistency",
-    "sharpening": "Sharpening",
-}
+_LOSS_TERMS = {"pu_risk": "PU risk", "consistency": "Consistency", "sharpening": "Sharpening"}
 _GROUPS = {
     "healthy": ("#009E73", "o-"),
     "undiagnosed": ("#0072B2", "o-"),
@@ -168,8 +163,9 @@ def loss_figure(history: pd.DataFrame, settings: CrossFitSettings) -> Figure | N
         return None
     figure, axes = _by_epoch(history, "loss", settings)
     if history.fold.nunique() == 1:
-        for column, style in zip(list(LOSS_TITLES)[1:], _FOLD_STYLES[1:], strict=False):
-            axes.plot(history.epoch, history[column], style, ms=4, label=LOSS_TITLES[column])
+        axes.lines[0].set_label("Total")
+        for (column, title), style in zip(_LOSS_TERMS.items(), _FOLD_STYLES[1:], strict=False):
+            axes.plot(history.epoch, history[column], style, ms=4, label=title)
     axes.set(ylabel="Loss")
     return _with_legend(figure)
 
