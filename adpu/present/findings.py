@@ -34,7 +34,7 @@ def who(summary: Summary) -> str:
     cohort, testing = summary.cohort, f"and each was scored by {summary.scored_by}"
     if (summary.shared_participants and summary.split == "given") or not cohort.people_known:
         testing = "but the models may have trained on those whom they were tested on"
-    elif cohort.tested < cohort.participants:
+    elif 0 < cohort.tested < cohort.participants:
         testing = f"and the figures are for the {cohort.tested:,} who were kept out of training"
     if left_out := sum(cohort.people_left_out.values()):
         testing += f"; {left_out:,} more could not be included"

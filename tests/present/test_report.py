@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 
 import adpu
-from adpu.evaluate.later_diagnosis import later_diagnosis
 from adpu.evaluate.results import performance
 from adpu.present import figures, findings, tables
 from adpu.present.report import write_report
@@ -43,7 +42,7 @@ def crowded(tmp_path):
     people, days = adpu.load_run(path).participants, 100.0 + 50 * np.arange(40)
     ends = np.where(people.diagnosed, "", np.where(np.arange(40) % 2, "diagnosed", "undiagnosed"))
     followed = people.assign(follow_up=ends, follow_up_days=days, days_from_scan=days)
-    summary["later_diagnosis"] = later_diagnosis(followed).as_json()
+    summary["later_diagnosis"] = performance(followed).later_diagnosis.as_json()
     rate = {"n": 20, "detected": 10, "rate": 0.5, "low": 0.3, "high": 0.7, "healthy": False}
     more = {f"A stage with a long name, number {n}": rate for n in range(20)}
     for key in ("stages", "stages_among_undiagnosed", "stages_among_diagnosed"):
