@@ -12,13 +12,11 @@ from typer.core import TyperCommand
 
 from adpu.errors import UserError
 from adpu.workflows import options
-from adpu.workflows.options import Device, Seed, Weights, changes_from, usual
+from adpu.workflows.options import usual
 
 if TYPE_CHECKING:
     from adpu.cohort.settings import Purpose, Sources
     from adpu.settings import Settings
-
-__all__ = ["Device", "Seed", "Weights", "changes_from"]
 
 RunPath = Annotated[Path, Argument(metavar="RUN", help="A run folder.")]
 MriDir = Annotated[Path, usual("The folder of scans: DICOM, NIfTI or pictures.", "DIR")]
