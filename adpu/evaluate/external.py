@@ -1,4 +1,4 @@
-"""A trained run at another site: re-centring it there, and what can be said of its scores."""
+"""What can be said of a trained run's scores at another site."""
 
 from dataclasses import replace
 
@@ -9,35 +9,11 @@ from adpu.errors import UserError
 from adpu.evaluate.estimates import OperatingPoint
 from adpu.evaluate.prevalence import Prior, Span
 from adpu.evaluate.results import performance, unvalidated
-from adpu.evaluate.scores import FoldCard
+from adpu.score.card import FoldCard
 from adpu.evaluate.summary import PREDICTED, Performance, Summary
 from adpu.score.people import waiting
 from adpu.score.scale import ScoreScale
 from adpu.score.visits import Visits
-
-FEWEST_TO_RECENTRE = 30
-
-
-def recentred(card: FoldCard, item_logits: np.ndarray, visits: Visits) -> FoldCard:
-    """Each part of the score, and then their sum, gets a mean of 0 and an SD of 1 at this site.
-
-    No label is used, so the result can be validated on the same people.
-    """
-    rows = visits.index[~card.outside_age_range(visits)[visits.index]]
-    if len(rows) < FEWEST_TO_RECENTRE:
-        raise UserError(
-            f"--recentre needs {FEWEST_TO_RECENTRE} people near the ages that the run was trained "
-            f"on, and there are {len(rows)}. Add scans, or leave the option out."
-        )
-    values, people, norms = visits.means(item_logits)[rows], visits.demographics[rows], card.norms
-    if norms:
-        network = norms.network.recentred(values, people)
-        anatomy = norms.anatomy.recentred(visits.atrophy[rows], people)
-        norms = replace(norms, network=network, anatomy=anatomy)
-        values = norms.join(values, visits.atrophy[rows], people)
-    curves = visits.measure_curves(np.zeros(len(visits.index), bool))
-    scale = ScoreScale.from_undiagnosed(values)
-    return replace(card, norms=norms, scale=scale, measure_curves=curves)
 
 
 def site_performance(people: pd.DataFrame, split: str, for_age: bool) -> Performance:

@@ -24,7 +24,7 @@ from adpu.evaluate.estimates import OperatingPoint, Repeat
 from adpu.evaluate.prevalence import prior_summary
 from adpu.evaluate.probability import calibrate_on_prior
 from adpu.evaluate.results import SCORE_MEANING, image_level, performance, unvalidated
-from adpu.evaluate.scores import Pooled
+from adpu.evaluate.pooling import Pooled
 from adpu.evaluate.summary import (
     FORMAT_VERSION,
     PREDICTED,

@@ -1,4 +1,4 @@
-"""Weights that give the unlabelled the ages and sexes of the labelled."""
+"""Weights that give the unlabelled the ages, sexes and scanners of the labelled."""
 
 from dataclasses import dataclass
 
@@ -17,9 +17,11 @@ class Demographics:
 
     age: np.ndarray
     male: np.ndarray
+    scanner: np.ndarray | None = None  # a name for each scanner and protocol
 
     def __getitem__(self, chosen: np.ndarray) -> "Demographics":
-        return Demographics(self.age[chosen], self.male[chosen])
+        scanner = None if self.scanner is None else self.scanner[chosen]
+        return Demographics(self.age[chosen], self.male[chosen], scanner)
 
     def outside(self, age_range: tuple[float, float] | None) -> np.ndarray:
         youngest, oldest = age_range or (-np.inf, np.inf)
@@ -31,41 +33,49 @@ class Demographics:
 
 
 @dataclass(frozen=True)
-class AgeMatching:
-    age_range: tuple[float, float]
+class Matching:
+    age_range: tuple[float, float] | None  # None if too few have an age
     weights: np.ndarray  # for everyone; 0 outside the range, and about 1 for a typical person
 
 
-def match_ages(
+def match_people(
     people: Demographics, labelled: np.ndarray, training: np.ndarray
-) -> AgeMatching | None:
-    """From the training people alone. None if too few of them have an age."""
+) -> Matching | None:
+    """Weigh everyone, from the training people alone. None if there is nothing to match on."""
     cases, others, known = training & labelled, training & ~labelled, ~np.isnan(people.age)
-    if (cases & known).sum() < _FEWEST_LABELLED:
+    span, weights, levels = _age_range(people, cases, others), np.ones(len(known)), []
+    inside = ~people.outside(span)
+    if span:
+        years = np.nan_to_num(people.age).round().astype(int)
+        of_cases, of_others = (
+            gaussian_filter1d(np.bincount(years[one], minlength=200) / one.sum(), _KERNEL_YEARS)
+            for one in (cases & known, others & known & inside)
+        )
+        weights = np.where(known, of_cases[years] / (of_others[years] + 1e-6), 1.0) * inside
+        # Having no age is balanced like a sex, so that it can't become a sign of either group.
+        levels = [known, np.nan_to_num(people.male, nan=-1)]
+    if people.scanner is not None and len(set(people.scanner[training])) > 1:
+        levels.append(people.scanner)
+    if not levels:
         return None
-    ages = people.age[cases & known]
+    for one in levels:
+        weights = weights * _balancing(one, cases, weights * others)
+    typical = np.average(weights[others], weights=inside[others])
+    return Matching(span, np.minimum(weights / typical, _LARGEST_WEIGHT))
+
+
+def _age_range(
+    people: Demographics, cases: np.ndarray, others: np.ndarray
+) -> tuple[float, float] | None:
+    ages = people.age[cases & ~np.isnan(people.age)]
+    if len(ages) < _FEWEST_LABELLED:
+        return None
     # Whole fives, since the range is shared and must not give one person's age away.
     span = (
-        5 * np.floor(ages.min() / 5 + 0.5) - _MARGIN_YEARS,
-        5 * np.ceil(ages.max() / 5 - 0.5) + _MARGIN_YEARS,
+        float(5 * np.floor(ages.min() / 5 + 0.5) - _MARGIN_YEARS),
+        float(5 * np.ceil(ages.max() / 5 - 0.5) + _MARGIN_YEARS),
     )
-    inside = ~people.outside(span)
-    if (others & known & inside).sum() < _FEWEST_UNLABELLED:
-        return None
-
-    years = np.nan_to_num(people.age).round().astype(int)
-    of_cases, of_others = (
-        gaussian_filter1d(np.bincount(years[group], minlength=200) / group.sum(), _KERNEL_YEARS)
-        for group in (cases & known, others & known & inside)
-    )
-    weights = np.where(known, of_cases[years] / (of_others[years] + 1e-6), 1.0) * inside
-    # Having no age is balanced like a sex, so that it can't become a sign of either group.
-    for levels in (known, np.nan_to_num(people.male, nan=-1)):
-        weights = weights * _balancing(levels, cases, weights * others)
-    typical = np.average(weights[others], weights=inside[others])
-    return AgeMatching(
-        (float(span[0]), float(span[1])), np.minimum(weights / typical, _LARGEST_WEIGHT)
-    )
+    return span if (others & ~people.not_within(span)).sum() >= _FEWEST_UNLABELLED else None
 
 
 def _balancing(levels: np.ndarray, cases: np.ndarray, others: np.ndarray) -> np.ndarray:

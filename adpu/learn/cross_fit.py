@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from adpu.errors import TrainingError
-from adpu.learn.age_matching import AgeMatching, Demographics, match_ages
+from adpu.learn.age_matching import Matching, Demographics, match_people
 from adpu.learn.bags import Bags, TrainingSet, bag_means
 from adpu.learn.hardware import Hardware
 from adpu.learn.networks import ImageClassifier
@@ -55,7 +55,7 @@ class Outcome:
 
     item_logits: np.ndarray
     distances: np.ndarray  # per sample, from the training people
-    matching: AgeMatching | None
+    matching: Matching | None
     prior: float
     history: tuple[EpochRecord, ...]
 
@@ -186,7 +186,7 @@ class CrossFitter:
         """Gives the history after each epoch, and at last enters the job in `outcomes`."""
         matching = None
         if self._settings.match_age:
-            matching = match_ages(self._demographics, self._everyone.labelled, training)
+            matching = match_people(self._demographics, self._everyone.labelled, training)
         finished = self._store.load(f"{job.name}-done")
         if not finished or len(finished.tensors["logits"]) != self._scored.sizes.sum():
             trainer, classifier = self._start(job, training, matching)
@@ -210,7 +210,7 @@ class CrossFitter:
         return person_features(self._classifier, self._everyone.bags, self._hardware)
 
     def _start(
-        self, job: Job, training: np.ndarray, matching: AgeMatching | None
+        self, job: Job, training: np.ndarray, matching: Matching | None
     ) -> tuple[Trainer, ImageClassifier]:
         settings, classifier = self._settings, copy.deepcopy(self._classifier)
         people = replace(self._everyone, weights=matching.weights if matching else None).subset(

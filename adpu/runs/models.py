@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 from torch import Tensor
 
 from adpu.errors import UserError
-from adpu.evaluate.scores import FoldCard
+from adpu.score.card import FoldCard
 from adpu.learn.networks import ImageClassifier, build_classifier, check_backbone, own_classifier
 from adpu.learn.settings import NetworkSettings
 from adpu.preprocess.items import network_items

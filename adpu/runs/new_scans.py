@@ -27,7 +27,9 @@ from adpu.evaluate.external import (
     without_flags_on_unusual,
 )
 from adpu.evaluate.results import image_level
-from adpu.evaluate.scores import FoldCard, people_table, scans_table
+from adpu.score.card import FoldCard
+from adpu.evaluate.pooling import people_table
+from adpu.evaluate.pooling import scans_table
 from adpu.evaluate.summarise import describe_cohort, run_cautions
 from adpu.evaluate.summary import EVALUATED, PREDICTED, Summary
 from adpu.learn.cross_fit import score_bags

@@ -1,19 +1,20 @@
-"""What is usual for an age and sex, and scores that are relative to it."""
+"""What is usual for an age, a sex and a scanner."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, logit
 
 from adpu.learn.age_matching import Demographics
-from adpu.preprocess.settings import PreprocessSettings
 
 _BANDWIDTH_YEARS = 10.0
 _FEWEST_NEIGHBOURS = 20
 _OUTLYING_SDS = 1.5  # hidden cases lie beyond this, and would pull the curve their way
 _PERCENTS = np.linspace(0, 100, 21)
-# Beforehand, the diagnosed are expected one SD out on the anatomy, as surely as four cases show.
-_EXPECTED_EFFECT, _EXPECTED_CASES, _FULL_EFFECT = 1.0, 4, 0.7
+FEWEST_ON_A_SCANNER = 10  # undiagnosed; fewer are compared with everyone
+_SCANNER_SD = 0.4  # how far scanners are expected to lie apart, in SDs of the people
+_USUAL_HIDDEN_SHARE, _IMAGINED = 0.2, 20  # of the undiagnosed, as surely as this many would show
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,14 @@ class AgeCurve:
     male_excess: float = 0.0
     usual_age: float = 0.0  # stands in for a missing one
     quantiles: tuple[float, ...] = ()  # of the standardised values, at every fifth percentile
+    n: int = 0  # the people that it was fitted to; 0 if not recorded
+    scanners: dict[str, float] = field(default_factory=dict)  # each one's offset, in SDs
 
     @classmethod
     def fit(
         cls, values: np.ndarray, people: Demographics | None, usual_age: float = 0
     ) -> "AgeCurve":
-        """A robust local line at every fifth year. With too few ages, one mean for everyone."""
+        """Fit a robust local line at every fifth year or, with too few ages, one mean."""
         curve = cls((0.0,), (float(values.mean()),), (float(values.std()) or 1.0,))
         if people is None or (known := ~np.isnan(people.age)).sum() < _FEWEST_NEIGHBOURS / 2:
             return curve._with_quantiles(values, people)
@@ -61,11 +64,39 @@ class AgeCurve:
         age = np.nan_to_num(people.age, nan=self.usual_age) if people else self.usual_age
         sex = np.nan_to_num(people.male - 0.5) if people else 0
         usual = np.interp(age, self.ages, self.means) + self.male_excess * sex
-        return (values - usual) / np.interp(age, self.ages, self.sds)
+        standard = (values - usual) / np.interp(age, self.ages, self.sds)
+        if self.scanners and people and people.scanner is not None:
+            standard = standard - pd.Series(people.scanner).map(self.scanners).fillna(0).to_numpy()
+        return standard
+
+    def with_scanners(
+        self, values: np.ndarray, people: Demographics, diagnosed: np.ndarray
+    ) -> "AgeCurve":
+        """Add offsets that bring each scanner's healthy level with the others'."""
+        if people.scanner is None or not diagnosed.any():
+            return self
+        names, counts = np.unique(people.scanner[~diagnosed], return_counts=True)
+        members = {name: people.scanner == name for name in names[counts >= FEWEST_ON_A_SCANNER]}
+        if len(names) < 2 or not members:
+            return self
+        standard, offsets = self.standardise(values, people), np.zeros(len(values))
+        for _ in range(3):
+            level = standard - offsets
+            gap = level[diagnosed].mean() - level[~diagnosed].mean()
+            # In SDs of the healthy, who vary less than the undiagnosed, and from their mean.
+            effect = gap / (1 - _USUAL_HIDDEN_SHARE)
+            unit = np.sqrt(max(level[~diagnosed].var() - _USUAL_HIDDEN_SHARE * gap * effect, 0.3))
+            scaled = (standard + effect - gap - standard[~diagnosed].mean()) / unit
+            for on in members.values():
+                own = scaled[on & ~diagnosed], scaled[on & diagnosed]
+                offsets[on] = unit * _healthy_offset(*own, effect / unit)
+            offsets -= offsets[~diagnosed].mean() * np.any(list(members.values()), axis=0)
+        return replace(self, scanners={str(k): float(offsets[on][0]) for k, on in members.items()})
 
     def percentile(self, values: np.ndarray, people: Demographics) -> np.ndarray:
         found = np.interp(self.standardise(values, people), self.quantiles, _PERCENTS)
-        return np.where(np.isnan(people.age) & (len(self.ages) > 1), np.nan, found)
+        known = (people.age >= self.ages[0] - 5) & (people.age <= self.ages[-1] + 5)
+        return np.where(known | (self.ages == (0,)), found, np.nan)
 
     def at_percentile(self, percent: float, people: Demographics) -> np.ndarray:
         zero, one = (self.standardise(np.array(value), people) for value in (0.0, 1.0))
@@ -79,51 +110,23 @@ class AgeCurve:
 
     def _with_quantiles(self, values: np.ndarray, people: Demographics | None) -> "AgeCurve":
         found = np.percentile(self.standardise(values, people), _PERCENTS)
-        return replace(self, quantiles=tuple(found.round(3).tolist()))
+        return replace(self, quantiles=tuple(found.round(3).tolist()), n=len(values))
 
 
-@dataclass(frozen=True)
-class FoldNorms:
-    """Turns a fold's logits into a score for age, joined by what the anatomy is known to say."""
+def _healthy_offset(undiagnosed: np.ndarray, diagnosed: np.ndarray, effect: float) -> float:
+    """Find where one scanner's healthy lie, however many cases hide among its undiagnosed.
 
-    network: AgeCurve
-    anatomy: AgeCurve
-    anatomy_weight: float
-    age_range: tuple[float, float] | None  # None if age is not allowed for
-
-    @classmethod
-    def fit(
-        cls,
-        logits: np.ndarray,
-        atrophy: np.ndarray,
-        people: Demographics,
-        diagnosed: np.ndarray,
-        age_range: tuple[float, float] | None,
-        cases_for_half: int,
-    ) -> "FoldNorms":
-        """All are of a fold's training people. A `cases_for_half` of 0 leaves anatomy out."""
-        peers = ~diagnosed & ~people.outside(age_range)
-        ages = (people[peers], float(np.nanmean(people.age[diagnosed]))) if age_range else (None, 0)
-        network, anatomy = (AgeCurve.fit(values[peers], *ages) for values in (logits, atrophy))
-        effects = anatomy.standardise(atrophy, people)[diagnosed]
-        effect = (effects.sum() + _EXPECTED_EFFECT * _EXPECTED_CASES) / (
-            len(effects) + _EXPECTED_CASES
-        )
-        share = cases_for_half / (cases_for_half + len(effects))
-        weight = share * np.clip(effect / _FULL_EFFECT, 0, 1)
-        return cls(network, anatomy, float(weight), age_range)
-
-    def join(self, logits: np.ndarray, atrophy: np.ndarray, people: Demographics) -> np.ndarray:
-        network = self.network.standardise(logits, people)
-        return network + self.anatomy_weight * (self.anatomy.standardise(atrophy, people) - network)
-
-
-def cases_for_half(settings: PreprocessSettings) -> int:
-    """The number of diagnosed at which the network and the anatomy weigh the same.
-
-    A segmentation's measure is harder to improve on than one from brightness.
+    A scanner moves its healthy and its cases alike, and cases lie `effect` beyond the healthy. More
+    hidden cases, as in a memory clinic, change only the mixture's weight. It is fitted by EM.
     """
-    return 96 if settings.shows_tissue else 24
+    offset, share = 0.0, _USUAL_HIDDEN_SHARE
+    for _ in range(40):
+        ill = expit(logit(share) + effect * (undiagnosed - offset - effect / 2))
+        share = (ill.sum() + _USUAL_HIDDEN_SHARE * _IMAGINED) / (len(ill) + _IMAGINED)
+        # The diagnosed vary more, and each clinic diagnoses at another stage.
+        total = (undiagnosed - ill * effect).sum() + (diagnosed - effect).sum() / 2
+        offset = total / (len(undiagnosed) + len(diagnosed) / 2 + _SCANNER_SD**-2)
+    return float(offset)
 
 
 def age_cautions(people: pd.DataFrame) -> list[str]:

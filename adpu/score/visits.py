@@ -1,14 +1,18 @@
 """Every visit of a cohort, and the tables that have a row for each."""
 
+import re
+from collections import Counter
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from adpu.anatomy.measures import RATIOS, atrophy
+from adpu.anatomy.measures import MEASURES, atrophy
 from adpu.cohort.measured import measures_of
 from adpu.cohort.participants import Cohort
+from adpu.cohort.sample import Covariates
+from adpu.scans.scan import opaque_digest
 from adpu.learn.age_matching import Demographics
 from adpu.learn.bags import bag_means
 from adpu.preprocess.items import network_items
@@ -23,6 +27,17 @@ _SHORTEST_FOLLOW_UP_DAYS = 150  # over less, a yearly change is only noise made 
 _RESCAN_SD = {1: 0.25, 10: 0.08}
 
 
+def _scanner_of(facts: Covariates) -> str:
+    """Name a scanner and protocol without the user's words. The site stands in for a scanner."""
+    return opaque_digest(facts.scanner or facts.site, facts.protocol)
+
+
+def _kinds_of(facts: Covariates) -> list[str]:
+    """List what sets a scan apart from a plain T1 in thin slices."""
+    found = re.findall(r"(?:^|, )(T2|FLAIR|after contrast|\d+ mm slices)(?=, |$)", facts.protocol or "")
+    return [re.sub(r"\d+ mm", "thick", kind) for kind in found]
+
+
 class Visits:
     """The participants' index visits in their order, and then their other visits."""
 
@@ -31,6 +46,7 @@ class Visits:
         cohort: Cohort,
         settings: PreprocessSettings,
         last_step: Callable[[Any], Any] | None = None,
+        volumes: pd.DataFrame | None = None,
     ) -> None:
         people, items = cohort.participants, network_items(settings)
         owned = list(enumerate(cohort.samples))
@@ -46,7 +62,11 @@ class Visits:
         self.demographics = Demographics(
             np.array([one.age for one in facts], float),
             np.array([one.sex and one.sex == "M" for one in facts], float),
+            np.array([_scanner_of(one) for one in facts]),
         )
+        self.diagnosed = cohort.diagnosed
+        self.volumes = pd.DataFrame(index=self.index) if volumes is None else volumes
+        self.kinds = [_kinds_of(one) for one in facts]
         self.measures = measures_of(self.samples)
         self.is_coronal = settings.view == "coronal"
         self.sees_tissue = settings.shows_tissue
@@ -65,10 +85,15 @@ class Visits:
     def means(self, per_item: np.ndarray) -> np.ndarray:
         return bag_means(per_item, self.of_item)
 
+    def common_kinds(self, rows: np.ndarray) -> tuple[str, ...]:
+        """List the kinds of scan, besides thin T1, that enough of these visits have."""
+        counts = Counter(kind for row in rows.tolist() for kind in self.kinds[row])
+        return tuple(sorted(kind for kind, n in counts.items() if n >= min(10, len(rows) / 2)))
+
     def measure_curves(self, diagnosed: np.ndarray) -> dict[str, AgeCurve]:
         """What is usual among the undiagnosed, at all their ages."""
         curves = {}
-        for name, values in self.measures[list(RATIOS)].items():
+        for name, values in self.measures[list(MEASURES)].items():
             peers = self.index[~diagnosed & values[self.index].notna().to_numpy()]
             if len(peers):
                 curves[str(name)] = AgeCurve.fit(values.to_numpy()[peers], self.demographics[peers])
@@ -76,7 +101,7 @@ class Visits:
 
     def measures_table(self, curves: Mapping[str, AgeCurve]) -> pd.DataFrame:
         table = self.measures.round(4)
-        for name in RATIOS:
+        for name in MEASURES:
             curve, values = curves.get(name), self.measures[name].to_numpy()
             found = curve.percentile(values, self.demographics).round(1) if curve else np.nan
             table[f"{name}_percentile"] = found
@@ -87,6 +112,8 @@ class Visits:
         table = self.measures[["participant", "session"]].assign(
             days=days, age=self.demographics.age.round(1), score=to_score(standard)
         )
+        for name in ("scanner", "protocol"):
+            table[name] = [getattr(sample.covariates, name) or "" for sample in self.samples]
         return with_owners_flags(table, people).iloc[self._in_time]
 
     def change_per_year(self, standard: np.ndarray) -> dict[str, np.ndarray]:

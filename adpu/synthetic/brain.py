@@ -100,15 +100,15 @@ def _atrophy(person: Person, effect: float, random: np.random.Generator, at: Ten
     ventricles = own[1] + 2.0 * ageing + 0.3 * disease + other.get("hydrocephalus", 0)
     traits = {
         "medial_temporal": own[2] + 0.6 * limbic,
-        "temporoparietal": own[3] + cortical,
-        "frontal": own[4] + other.get("frontal_atrophy", 0),
+        "temporoparietal": own[3] + 4 * cortical,
+        "frontal": own[4] + 2 * other.get("frontal_atrophy", 0),
     }
     local = sum(float(trait) * region_weight(name, at) for name, trait in traits.items())
     cortex = torch.as_tensor(0.3 + 0.06 * float(own[5] + 2.2 * ageing) + 0.1 * local)
     return Atrophy(
         float(np.clip(0.25 + 0.08 * ventricles, 0, 1)),
         float(np.clip(0.25 + 0.08 * hippocampus, 0.01, 1)),
-        _enlarged(cortex.clamp(0, 1)[None])[0],
+        _enlarged(cortex.clamp(0, 1.2)[None])[0],
         shrink_mm=0.2 + 0.3 * float(hippocampus),
     )
 

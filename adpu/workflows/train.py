@@ -20,7 +20,7 @@ from adpu.console import announce, progress, say, warn
 from adpu.errors import UserError
 from adpu.evaluate.operating_point import require_possible
 from adpu.evaluate.probability import with_probability
-from adpu.evaluate.scores import pool_folds
+from adpu.evaluate.pooling import pool_folds
 from adpu.evaluate.summarise import training_summary
 from adpu.learn.bags import TrainingSet
 from adpu.learn.cross_fit import CrossFitter, Job, Outcome, jobs_of, train_apart

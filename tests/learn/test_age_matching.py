@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from adpu.learn.age_matching import Demographics, match_ages
+from adpu.learn.age_matching import Demographics, match_people
 from adpu.learn.bags import Bags, TrainingSet
 from adpu.learn.randomness import Randomness
 from adpu.learn.risks import RiskSums, Weights, pu_risk, risk_sums
@@ -21,7 +21,7 @@ def archive(seed, people=4000):
 @pytest.mark.parametrize("seed", range(3))
 def test_the_weighted_undiagnosed_have_the_ages_and_sexes_of_the_diagnosed(seed):
     people, _, diagnosed = archive(seed)
-    weights = match_ages(people, diagnosed, np.ones_like(diagnosed)).weights * ~diagnosed
+    weights = match_people(people, diagnosed, np.ones_like(diagnosed)).weights * ~diagnosed
     assert people.age[diagnosed].mean() - people.age[~diagnosed].mean() > 25
     for values, tolerance in ((people.age, 2.5), (people.male, 0.02)):
         matched = np.average(values, weights=weights)
@@ -33,7 +33,7 @@ def test_a_missing_age_is_as_common_among_the_weighted_as_among_the_diagnosed():
     people, _, diagnosed = archive(0)
     missing = np.random.default_rng(1).random(len(diagnosed)) < np.where(diagnosed, 0.05, 0.5)
     people = Demographics(np.where(missing, np.nan, people.age), people.male)
-    weights = match_ages(people, diagnosed, np.ones_like(diagnosed)).weights * ~diagnosed
+    weights = match_people(people, diagnosed, np.ones_like(diagnosed)).weights * ~diagnosed
     assert np.average(missing, weights=weights) == pytest.approx(0.05, abs=0.03)
 
 
@@ -41,8 +41,8 @@ def test_held_out_people_change_no_training_weight():
     people, _, diagnosed = archive(0, 400)
     training = np.arange(400) % 5 > 0
     altered = Demographics(np.where(training, people.age, 30.0), people.male)
-    first = match_ages(people, diagnosed, training)
-    second = match_ages(altered, diagnosed | ~training, training)
+    first = match_people(people, diagnosed, training)
+    second = match_people(altered, diagnosed | ~training, training)
     assert first.age_range == second.age_range
     assert np.array_equal(first.weights[training], second.weights[training])
 
@@ -50,12 +50,12 @@ def test_held_out_people_change_no_training_weight():
 def test_without_ages_there_is_no_matching():
     people, _, diagnosed = archive(0, 400)
     unknown = Demographics(np.full(400, np.nan), people.male)
-    assert match_ages(unknown, diagnosed, np.ones(400, bool)) is None
+    assert match_people(unknown, diagnosed, np.ones(400, bool)) is None
 
 
 def test_the_false_alarms_of_the_weighted_healthy_are_estimated_without_bias():
     people, diseased, diagnosed = archive(0, 20_000)
-    weights = match_ages(people, diagnosed, np.ones_like(diagnosed)).weights
+    weights = match_people(people, diagnosed, np.ones_like(diagnosed)).weights
     # Logits that rise with age, so that any mistake in the weighting shows.
     logits = torch.tensor(2.0 * diseased + (people.age - 85) / 8)
     data = TrainingSet(Bags.singletons(logits), diagnosed, weights=weights)

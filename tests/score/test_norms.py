@@ -4,7 +4,8 @@ import pytest
 from scipy import stats
 
 from adpu.learn.age_matching import Demographics
-from adpu.score.norms import AgeCurve, FoldNorms
+from adpu.score.norms import AgeCurve
+from adpu.score.joining import FoldNorms
 from adpu.score.people import in_review_order
 
 

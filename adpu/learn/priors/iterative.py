@@ -54,6 +54,8 @@ def estimate_prior(
 ) -> PriorUpdate:
     scores, unknown = expit(logits), data.unknown
     mixture = None
+    if estimator == "rank_mixture" and anchors.any() and overlap_widely(logits[anchors], logits[unknown]):
+        estimator = "anchored_mixture"  # even the highest ranks are mixed
     if estimator in ("mixture", "anchored_mixture"):
         try:
             mixture = fit_mixture(scores)
@@ -65,8 +67,6 @@ def estimate_prior(
             return PriorUpdate(None, mixture, "no labelled positive could be spared as an anchor")
         if estimator != "rank_mixture":
             share = best_bin_share(logits[anchors], logits[unknown])
-        elif overlap_widely(logits[anchors], logits[unknown]):
-            return PriorUpdate(None, failure="the classes overlap too widely")
         else:
             share = rank_mixture_share(logits[anchors], logits[unknown], least_rank_slope)
         if mixture is not None:

@@ -12,7 +12,7 @@ from adpu.evaluate.estimates import OperatingPoint
 from adpu.evaluate.later_diagnosis import follow_up_columns
 from adpu.evaluate.operating_point import run_operating_point
 from adpu.learn.cross_fit import Job, Outcome
-from adpu.score.norms import AgeCurve, FoldNorms, cases_for_half
+from adpu.score.card import FoldCard
 from adpu.score.people import in_review_order, with_flags, with_owners_flags
 from adpu.score.scale import ScoreScale, to_score
 from adpu.score.threshold import default_threshold
@@ -20,40 +20,6 @@ from adpu.score.visits import Visits
 from adpu.settings import Settings
 
 LEADING_COLUMNS = ["participant", "score", "flagged", "diagnosed", "stage", "fold", "held_out"]
-
-
-@dataclass(frozen=True)
-class FoldCard:
-    """What must be known of a fold's model besides its weights."""
-
-    fold: int
-    scale: ScoreScale
-    threshold: float  # by its prior; --flag-top and --recall leave it as it is
-    prior: float
-    training_participants: tuple[str, ...]  # empty in an export
-    preprocessing_version: int = 1
-    norms: FoldNorms | None = None
-    measure_curves: dict[str, AgeCurve] = field(default_factory=dict)  # the same in every fold
-
-    def standardise(self, item_logits: np.ndarray, visits: Visits) -> np.ndarray:
-        """Per item. A visit's standard score is the mean of its items'."""
-        if self.norms:
-            atrophy, people = visits.atrophy[visits.of_item], visits.demographics[visits.of_item]
-            item_logits = self.norms.join(item_logits, atrophy, people)
-        return self.scale.standardise(item_logits)
-
-    def parts(self, item_logits: np.ndarray, visits: Visits) -> dict[str, np.ndarray]:
-        """Per visit: the standard scores of the network and of the anatomy alone."""
-        if not self.norms:
-            return {}
-        network = self.norms.network.standardise(visits.means(item_logits), visits.demographics)
-        anatomy = self.norms.anatomy.standardise(visits.atrophy, visits.demographics)
-        return {"network_score": network} | (
-            {"medial_temporal_score": anatomy} if visits.is_coronal else {}
-        )
-
-    def outside_age_range(self, visits: Visits) -> np.ndarray:
-        return visits.demographics.not_within(self.norms.age_range if self.norms else None)
 
 
 @dataclass(frozen=True)
@@ -81,18 +47,18 @@ def pool_folds(
     item_standard = np.empty(len(visits.of_item))
     for fold in range(1, folds.max() + 1):
         outcome, training = outcomes[Job(repeat, fold)], folds != fold
-        card = _fold_card(fold, outcome, cohort, visits, training, settings)
+        card = FoldCard.fit(fold, outcome, visits, training, settings)
         cards.append(replace(card, measure_curves=curves))
         own = scored_by[visits.owner[visits.of_item]] == fold
         item_standard[own] = card.standardise(outcome.item_logits, visits)[own]
         parts = card.parts(outcome.item_logits, visits)
-        view = pd.DataFrame({name: to_score(part[visits.index]) for name, part in parts.items()})
-        view["outside_age_range"] = card.outside_age_range(visits)[visits.index]
+        view = pd.DataFrame({name: to_score(part) for name, part in parts.items()})
+        view["outside_age_range"] = card.outside_age_range(visits)
         view["age_weight"] = outcome.matching.weights if outcome.matching else 1.0
         view["held_out"] = ~training & ~groups.isin(groups[training]) & cohort.people_known
         view["distance"] = outcome.distances[visits.index]
         if rival := outcomes.get(Job(repeat, fold, rival=True)):
-            rival_card = _fold_card(fold, rival, cohort, visits, training, settings)
+            rival_card = FoldCard.fit(fold, rival, visits, training, settings)
             naive = visits.means(rival_card.standardise(rival.item_logits, visits))[visits.index]
             # Taking the labels at face value, it believes that only the diagnosed share is ill.
             cut = np.quantile(naive[training], 1 - cohort.diagnosed[training].mean())
@@ -113,39 +79,6 @@ def pool_folds(
     )
     by_visit = by_visit[np.isin(visits.owner[by_visit.index], people.index)]
     return Pooled(in_review_order(people), scans, by_visit, tuple(cards), point, distances)
-
-
-def _fold_card(
-    fold: int,
-    outcome: Outcome,
-    cohort: Cohort,
-    visits: Visits,
-    training: np.ndarray,
-    settings: Settings,
-) -> FoldCard:
-    """A fold's norms, scale and threshold come from its training people alone."""
-    rows, matching = visits.index[training], outcome.matching
-    diagnosed, people, atrophy = (
-        cohort.diagnosed[rows],
-        visits.demographics[rows],
-        visits.atrophy[rows],
-    )
-    values, norms = visits.means(outcome.item_logits)[rows], None
-    age_range = matching.age_range if matching else None
-    if settings.match_age or settings.use_anatomy:
-        half = cases_for_half(settings.preprocess) * settings.use_anatomy
-        norms = FoldNorms.fit(values, atrophy, people, diagnosed, age_range, half)
-        values = norms.join(values, atrophy, people)
-    inside = ~people.not_within(age_range)
-    scale = ScoreScale.from_undiagnosed(values[inside & ~diagnosed])
-    weights = matching.weights[rows] if matching else np.ones(len(rows))
-    prevalence = settings.prior and settings.prior / inside.mean()
-    standard = scale.standardise(values)[inside]
-    cut = to_score(
-        np.array(default_threshold(standard, diagnosed[inside], weights[inside], prevalence))
-    ).item()
-    ids = tuple(cohort.participants[row].id for row in rows.tolist())
-    return FoldCard(fold, scale, cut, outcome.prior, ids, settings.preprocess.version, norms)
 
 
 def people_table(

@@ -1,0 +1,127 @@
+"""What turns one fold's logits into standard scores."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from adpu.errors import UserError
+from adpu.learn.cross_fit import Outcome
+from adpu.score.joining import FoldNorms, TrainingPeople, VolumeNorms
+from adpu.score.norms import AgeCurve
+from adpu.score.scale import ScoreScale, to_score
+from adpu.score.threshold import default_threshold
+from adpu.score.visits import Visits
+from adpu.settings import Settings
+
+_FEWEST_TO_RECENTRE = 30
+
+
+@dataclass(frozen=True)
+class FoldCard:
+    """What must be known of a fold's model besides its weights."""
+
+    fold: int
+    scale: ScoreScale
+    threshold: float  # by the default rule, from its training people
+    prior: float
+    training_participants: tuple[str, ...]  # empty in an export
+    preprocessing_version: int = 1
+    norms: FoldNorms | None = None
+    measure_curves: dict[str, AgeCurve] = field(default_factory=dict)  # the same in every fold
+    volumes: VolumeNorms | None = None
+    scan_kinds: tuple[str, ...] | None = None  # those that it trained on; None if not recorded
+
+    @classmethod
+    def fit(
+        cls, fold: int, outcome: Outcome, visits: Visits, training: np.ndarray, settings: Settings
+    ) -> "FoldCard":
+        """Fit the norms, the weights and the scale, from the fold's training people alone."""
+        matching, everyone = outcome.matching, visits.demographics[visits.index]
+        age_range = matching.age_range if matching else None
+        inside = ~everyone.not_within(age_range)
+        rows = visits.index[training & inside]
+        weights = matching.weights[rows] if matching else np.ones(len(rows))
+        people = TrainingPeople(everyone[rows], visits.diagnosed[rows], weights, bool(age_range))
+        values, atrophy, norms = outcome.person_logits[rows], visits.atrophy[rows], None
+        if settings.match_age or settings.use_anatomy:
+            norms = FoldNorms.fit(values, atrophy, people, age_range, settings.use_anatomy)
+            values = norms.join(values, atrophy, people.demographics)
+        scale = ScoreScale.from_undiagnosed(values[~people.diagnosed])
+        standard, own = scale.standardise(values), visits.volumes.iloc[rows]
+        if volumes := VolumeNorms.fit(own, standard, people):
+            standard = standard + np.nan_to_num(volumes.change(own, standard, people.demographics))
+        prevalence = settings.prior and settings.prior / inside[training].mean()
+        cut = default_threshold(standard, people.diagnosed, weights, prevalence)
+        return cls(
+            fold,
+            scale,
+            float(to_score(np.array(cut))),
+            outcome.prior,
+            tuple(visits.samples[row].participant for row in visits.index[training].tolist()),
+            settings.preprocess.version,
+            norms,
+            volumes=volumes,
+            scan_kinds=visits.common_kinds(rows),
+        )
+
+    def standardise(self, item_logits: np.ndarray, visits: Visits) -> np.ndarray:
+        """Score each item. A visit's standard score is the mean of its items'."""
+        standard = self._from_images(item_logits, visits)
+        # All of a person's visits move alike, so that the volumes of one don't look like a change.
+        moves = np.nan_to_num(self._moves(standard, visits))
+        return standard + moves[visits.owner[visits.of_item]]
+
+    def parts(self, item_logits: np.ndarray, visits: Visits) -> dict[str, np.ndarray]:
+        """Give each participant's standard score by each part alone, under its column's name."""
+        parts, people = {}, visits.demographics
+        if self.norms:
+            parts["network_score"] = self.norms.network.standardise(
+                visits.means(item_logits), people
+            )
+        if self.norms and visits.is_coronal:
+            parts["medial_temporal_score"] = self.norms.anatomy.standardise(visits.atrophy, people)
+        if self.volumes:
+            parts["image_score"] = visits.means(self._from_images(item_logits, visits))
+        return {name: part[visits.index] for name, part in parts.items()}
+
+    def outside_age_range(self, visits: Visits) -> np.ndarray:
+        age_range = self.norms.age_range if self.norms else None
+        return visits.demographics[visits.index].not_within(age_range)
+
+    def recentred(self, item_logits: np.ndarray, visits: Visits) -> "FoldCard":
+        """Give each part of the image score, and their sum, a mean of 0 and an SD of 1 here.
+
+        No label is used, so the result can be validated on the same people.
+        """
+        rows = visits.index[~self.outside_age_range(visits)]
+        if len(rows) < _FEWEST_TO_RECENTRE:
+            raise UserError(
+                f"--recentre needs {_FEWEST_TO_RECENTRE} people near the ages that the run was "
+                f"trained on, and there are {len(rows)}. Add scans, or leave the option out."
+            )
+        values, people = visits.means(item_logits)[rows], visits.demographics[rows]
+        if norms := self.norms:
+            network = norms.network.recentred(values, people)
+            anatomy = norms.anatomy.recentred(visits.atrophy[rows], people)
+            norms = replace(norms, network=network, anatomy=anatomy)
+            values = norms.join(values, visits.atrophy[rows], people)
+        scale = ScoreScale.from_undiagnosed(values)
+        curves = visits.measure_curves(np.zeros(len(visits.index), bool))
+        card = replace(self, norms=norms, scale=scale, measure_curves=curves)
+        if self.volumes:
+            moves = card._moves(card._from_images(item_logits, visits), visits)[rows]
+            offset = self.volumes.offset - np.nansum(moves) / max(np.isfinite(moves).sum(), 1)
+            card = replace(card, volumes=replace(self.volumes, offset=float(offset)))
+        return card
+
+    def _from_images(self, item_logits: np.ndarray, visits: Visits) -> np.ndarray:
+        if self.norms:
+            atrophy, people = visits.atrophy[visits.of_item], visits.demographics[visits.of_item]
+            item_logits = self.norms.join(item_logits, atrophy, people)
+        return self.scale.standardise(item_logits)
+
+    def _moves(self, item_standard: np.ndarray, visits: Visits) -> np.ndarray:
+        if not self.volumes:
+            return np.zeros(len(visits.index))
+        image, people = visits.means(item_standard)[visits.index], visits.demographics[visits.index]
+        return self.volumes.change(visits.volumes, image, people)
