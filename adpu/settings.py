@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import tomli_w
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from adpu.cohort.settings import CohortSettings
 from adpu.console import warn
@@ -43,9 +43,12 @@ class Settings(CohortSettings, CrossFitSettings):
     def to_toml(self) -> str:
         return tomli_w.dumps(self.model_dump(exclude_none=True))
 
-    def differences(self, other: "Settings") -> set[str]:
-        """The dotted names of the settings that differ."""
-        ours, theirs = (_flatten(settings.model_dump()) for settings in (self, other))
+    def differences(self, other: "Settings", given_only: bool = False) -> set[str]:
+        """List the dotted names of the settings that differ, or only of those given here."""
+        ours, theirs = (
+            _flatten(self.model_dump(exclude_unset=given_only)),
+            _flatten(other.model_dump()),
+        )
         return {name for name, value in ours.items() if theirs[name] != value}
 
     def for_cohort(self, found: PreprocessSettings) -> "Settings":
@@ -62,10 +65,11 @@ class Settings(CohortSettings, CrossFitSettings):
 
     def changed(self, changes: Mapping[str, Any], source: str = "the options") -> "Settings":
         """`changes` has the shape of the TOML file. None means "as it was"."""
-        merged = self.model_dump()
+        merged = self.model_dump(exclude_unset=True)  # so that a plan knows what the user chose
         for name, value in changes.items():
-            if isinstance(value, Mapping) and isinstance(merged.get(name), dict):
-                merged[name] |= {key: item for key, item in value.items() if item is not None}
+            if isinstance(value, Mapping) and isinstance(getattr(self, name, None), BaseModel):
+                given = {key: item for key, item in value.items() if item is not None}
+                merged[name] = merged.get(name, {}) | given
             elif value is not None:
                 merged[name] = value
         try:

@@ -1,20 +1,19 @@
-"""The OASIS-1 figures in docs/validation/results.md.
+"""Train on OASIS-1's pictures, and print the figures of docs/validation/results.md.
 
-    python studies/coronal.py DATA SCRATCH [OPTION...]
-
-DATA holds the files that data_cards/oasis-1.md lists. Three seeds are trained in SCRATCH, unless
-they are there already, with any further options of `adpu train`. Set SEEDS for another number.
+DATA holds the files that data_cards/oasis-1.md lists. Runs that SCRATCH already holds are kept.
 """
 
-import os
-import sys
+import argparse
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from PIL import Image
+from scipy import ndimage
+from scipy.special import logit
 from sklearn.metrics import roc_auc_score
 
 import adpu
-from adpu.cli import main
 
 TABLE = "cohort-tables/oasis_cross-sectional.csv"
 RIVALS = ["network_score", "medial_temporal_score", "naive_score", "tissue_score", "age"]
@@ -54,18 +53,59 @@ def figures(run: Path, truth: pd.DataFrame) -> dict[str, float]:
     return found
 
 
-def study(data: Path, scratch: Path, options: list[str]) -> pd.DataFrame:
-    results = {}
-    for seed in range(int(os.environ.get("SEEDS", 3))):
-        run = scratch / f"seed-{seed}"
-        if not (run / "summary.json").exists():
-            cohort = ["--mri-dir", str(data / "oasis1-coronal"), "--labels", str(data / TABLE)]
-            chosen = ["--seed", str(seed), "--out", str(run), *options]
-            assert main(["train", *cohort, *chosen]) == 0
-        results[f"seed {seed}"] = figures(run, published(data))
-    table = pd.DataFrame(results)
-    return table.assign(mean=table.mean(axis=1))
+def confound(data: Path, out: Path, truth: pd.DataFrame) -> pd.Series:
+    """Give another contrast to 85% of the diagnosed and 30% of the rest, and say to whom."""
+    random = np.random.default_rng(0)
+    chosen = pd.Series(random.random(len(truth)), truth.index) < np.where(truth.CDR >= 1, 0.85, 0.3)
+    for path in [] if out.exists() else sorted((data / "oasis1-coronal").glob("*/*.png")):
+        pixels = np.asarray(Image.open(path).convert("L")) / 255
+        if chosen[path.parent.name[:9]]:
+            noise = random.normal(0, 0.02, pixels.shape) * (pixels > 0)
+            pixels = ndimage.gaussian_filter(pixels**1.4, 0.6) + noise
+        (out / path.parent.name).mkdir(parents=True, exist_ok=True)
+        picture = Image.fromarray((255 * pixels.clip(0, 1)).round().astype(np.uint8))
+        picture.save(out / path.parent.name / path.name)
+    return chosen
+
+
+def shift_of_the_healthy(run: Path, plain: Path, chosen: pd.Series, truth: pd.DataFrame) -> dict:
+    """Compare those given the other contrast with the rest, and with how they differed before."""
+    found = {}
+    for name, path in (("confounded", run), ("as they were", plain)):
+        people = adpu.load_run(path).participants.set_index("participant").join(truth)
+        healthy = people[(people.CDR == 0) & (people.age >= 60)]
+        means = (
+            healthy.assign(score=logit(healthy.score))[["score", "flagged"]].groupby(chosen).mean()
+        )
+        found[f"Shift in SDs, {name}"] = means.score[True] - means.score[False]
+        found[f"Flagged of the changed, {name}"] = means.flagged[True]
+        found[f"Flagged of the rest, {name}"] = means.flagged[False]
+    return found
+
+
+def main(data: Path, scratch: Path, seeds: int, variant: list[str]) -> None:
+    truth, results = published(data), {}
+
+    def train(name: str, scans: Path = data / "oasis1-coronal", **options: object) -> None:
+        adpu.train(scans, labels=data / TABLE, out=scratch / name, resume=True, **options)
+        results[name] = figures(scratch / name, truth)
+
+    for seed in range(seeds):
+        train(f"seed-{seed}", seed=seed)
+    if "measures" in variant:
+        train("measures", measures=[data / "oasis1-fastsurfer.csv", data / TABLE])
+    if "confounded" in variant:
+        chosen = confound(data, scratch / "pictures", truth)
+        train("confounded", scratch / "pictures")
+        runs = scratch / "confounded", scratch / "seed-0"
+        results["confounded"] |= shift_of_the_healthy(*runs, chosen, truth)
+    print(pd.DataFrame(results).round(3).to_string())
 
 
 if __name__ == "__main__":
-    print(study(Path(sys.argv[1]), Path(sys.argv[2]), sys.argv[3:]).round(3).to_string())
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("scratch", type=Path)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--variant", choices=["measures", "confounded"], nargs="*", default=[])
+    main(**vars(parser.parse_args()))

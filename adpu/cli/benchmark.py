@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 _SUITES = "mnist, mnist-2, fashion, fashion-2, cifar, cifar-2 or alzheimer."
 _STUDIES = "methods, ablation, misset-prior, starts, weights, backbones, labels or t-tests."
 _METHODS = (
-    "Repeatable: framework (the default), shipped, paper, supervised, upu, nnpu, self-pu, "
+    "Repeatable: framework (the default), paper, supervised, upu, nnpu, self-pu, "
     "fully-labelled, or upu- or nnpu- followed by pe, km1, km2, tice, cdmm or bbe."
 )
 

@@ -1,23 +1,16 @@
 """What can be said of a trained run's scores at another site."""
 
-from dataclasses import replace
-
-import numpy as np
 import pandas as pd
 
-from adpu.errors import UserError
 from adpu.evaluate.estimates import OperatingPoint
 from adpu.evaluate.prevalence import Prior, Span
 from adpu.evaluate.results import performance, unvalidated
-from adpu.score.card import FoldCard
-from adpu.evaluate.summary import PREDICTED, Performance, Summary
+from adpu.evaluate.summary import Performance, Summary
 from adpu.score.people import waiting
-from adpu.score.scale import ScoreScale
-from adpu.score.visits import Visits
 
 
-def site_performance(people: pd.DataFrame, split: str, for_age: bool) -> Performance:
-    if split == PREDICTED:
+def site_performance(people: pd.DataFrame, predicted: bool, for_age: bool) -> Performance:
+    if predicted:
         return unvalidated(people, for_age)
     return performance(people.assign(fold=1), for_age=for_age)
 

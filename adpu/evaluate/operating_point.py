@@ -76,7 +76,7 @@ def choose_operating_point(
     threshold, span = NOBODY if point.withheld else fixed, None
     if threshold is None or not (point.withheld or flag_top is recall is None):
         threshold, random = threshold_of(people, point), np.random.default_rng(0)
-        drawn = people[[name for name in _DECIDING if name in people]]
+        drawn = people.sort_values("score")[[name for name in _DECIDING if name in people]]
         again = [
             threshold_of(drawn.take(random.integers(len(drawn), size=len(drawn))), point)
             for _ in range(_RESAMPLES)

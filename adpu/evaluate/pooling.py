@@ -1,7 +1,7 @@
 """From each fold's logits to one table of people on one scale."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,7 @@ from adpu.evaluate.operating_point import run_operating_point
 from adpu.learn.cross_fit import Job, Outcome
 from adpu.score.card import FoldCard
 from adpu.score.people import in_review_order, with_flags, with_owners_flags
-from adpu.score.scale import ScoreScale, to_score
-from adpu.score.threshold import default_threshold
+from adpu.score.scale import to_score
 from adpu.score.visits import Visits
 from adpu.settings import Settings
 
@@ -47,7 +46,12 @@ def pool_folds(
     item_standard = np.empty(len(visits.of_item))
     for fold in range(1, folds.max() + 1):
         outcome, training = outcomes[Job(repeat, fold)], folds != fold
-        card = FoldCard.fit(fold, outcome, visits, training, settings)
+        inner = [
+            one
+            for job, one in outcomes.items()
+            if job.inner and (job.repeat, job.fold) == (repeat, fold)
+        ]
+        card = FoldCard.fit(fold, outcome, inner, visits, settings)
         cards.append(replace(card, measure_curves=curves))
         own = scored_by[visits.owner[visits.of_item]] == fold
         item_standard[own] = card.standardise(outcome.item_logits, visits)[own]
@@ -58,7 +62,7 @@ def pool_folds(
         view["held_out"] = ~training & ~groups.isin(groups[training]) & cohort.people_known
         view["distance"] = outcome.distances[visits.index]
         if rival := outcomes.get(Job(repeat, fold, rival=True)):
-            rival_card = FoldCard.fit(fold, rival, visits, training, settings)
+            rival_card = card.for_network(rival, visits)
             naive = visits.means(rival_card.standardise(rival.item_logits, visits))[visits.index]
             # Taking the labels at face value, it believes that only the diagnosed share is ill.
             cut = np.quantile(naive[training], 1 - cohort.diagnosed[training].mean())

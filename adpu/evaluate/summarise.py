@@ -21,22 +21,26 @@ from adpu.evaluate.cautions import (
 )
 from adpu.evaluate.demographics import characteristics
 from adpu.evaluate.estimates import OperatingPoint, Repeat
+from adpu.evaluate.pooling import Pooled
 from adpu.evaluate.prevalence import prior_summary
 from adpu.evaluate.probability import calibrate_on_prior
 from adpu.evaluate.results import SCORE_MEANING, image_level, performance, unvalidated
-from adpu.evaluate.pooling import Pooled
 from adpu.evaluate.summary import (
     FORMAT_VERSION,
-    PREDICTED,
     CohortCounts,
     Description,
     Performance,
+    PredictionSummary,
     Summary,
+    TrainingSummary,
 )
 from adpu.learn.cross_fit import Job, Outcome
 from adpu.learn.hardware import Hardware
-from adpu.score.norms import age_cautions
+from adpu.score.card import FoldCard
+from adpu.score.joining import FEWEST_WITH_VOLUMES
+from adpu.score.norms import FEWEST_ON_A_SCANNER, age_cautions
 from adpu.score.people import in_age_range, judged, tested
+from adpu.score.visits import Visits
 from adpu.settings import Settings
 
 _LIBRARIES = ("adpu", "torch", "timm", "monai", "numpy", "scikit-learn", "SimpleITK", "pydicom")
@@ -90,6 +94,7 @@ def describe_cohort(
 
 def training_summary(
     cohort: Cohort,
+    visits: Visits,
     repeats: Sequence[Pooled],
     outcomes: Mapping[Job, Outcome],
     settings: Settings,
@@ -100,8 +105,12 @@ def training_summary(
     priors, doubts = [card.prior for card in main.cards], _doubts(people, settings)
     known_prevalence = earned_prevalence(people, settings)
     for_age = any(card.norms and card.norms.age_range for card in main.cards)
-    warnings = [*cohort.warnings, *_prior_failures(outcomes, settings)]
-    summary = Summary(
+    warnings = [
+        *_scanner_cautions(visits, people),
+        *cohort.warnings,
+        *_prior_failures(outcomes, settings),
+    ]
+    summary = TrainingSummary(
         **dict(describe_cohort(cohort, people, main.operating_point.threshold, warnings)),
         **dict(performance(people, main.operating_point, known_prevalence, for_age)),
         split=settings.split,
@@ -120,7 +129,7 @@ def training_summary(
         operating_point=main.operating_point,
         calibration=calibrate_on_prior(people, known_prevalence) if known_prevalence else None,
     )
-    summary.warnings.extend(run_cautions(summary, settings, people))
+    summary.warnings[:0] = run_cautions(summary, settings, people)  # the gravest first
     return summary
 
 
@@ -132,10 +141,14 @@ def reflagged_summary(
     settings: Settings,
 ) -> Summary:
     """`people` and `scans` have the flags of the new `point`."""
-    if summary.split == PREDICTED:
+    if isinstance(summary, PredictionSummary):
         found = unvalidated(people, summary.for_age)
     else:
-        known = None if summary.is_external else earned_prevalence(people, settings)
+        known = (
+            None
+            if not isinstance(summary, TrainingSummary)
+            else earned_prevalence(people, settings)
+        )
         found = performance(people, point, known, summary.for_age)
     earlier = [*summary.earlier_operating_points, summary.operating_point]
     changed = summary.model_copy(
@@ -147,16 +160,16 @@ def reflagged_summary(
         }
         | (
             {"flagged": int(people.flagged.sum())}
-            if summary.split == PREDICTED
+            if isinstance(summary, PredictionSummary)
             else {"image_level": image_level(tested(scans), len(tested(people)))}
         )
     )
-    if summary.is_external and not summary.frozen:
+    if not isinstance(summary, TrainingSummary) and not summary.frozen:
         before = Performance(**{name: getattr(summary, name) for name in Performance.model_fields})
         changed = changed.model_copy(update={"frozen": before})
     outdated = run_cautions(summary, settings, people)
     kept = [warning for warning in summary.warnings if warning not in outdated]
-    warnings = list(dict.fromkeys(kept + run_cautions(changed, settings, people)))
+    warnings = list(dict.fromkeys(run_cautions(changed, settings, people) + kept))
     return changed.model_copy(update={"warnings": warnings})
 
 
@@ -165,7 +178,7 @@ def run_cautions(summary: Summary, settings: Settings, people: pd.DataFrame | No
     return [
         *_design_cautions(summary, settings),
         *flagging_cautions(summary),
-        *(performance_cautions(summary) if summary.split != PREDICTED else ()),
+        *(performance_cautions(summary) if not isinstance(summary, PredictionSummary) else ()),
         *(age_cautions(people) if summary.for_age and people is not None else ()),
         *prevalence_caution(summary),
     ]
@@ -176,6 +189,45 @@ def earned_prevalence(people: pd.DataFrame, settings: Settings) -> float | None:
     prevalence that does not come from these same scores."""
     earned = settings.diagnosed_at_random and not _doubts(people, settings)
     return settings.prior if earned else None
+
+
+def weight_sentences(cards: Sequence[FoldCard], visits: Visits) -> list[str]:
+    """Say how the parts of the score were joined."""
+    sentences = []
+    if weights := [1 - card.norms.anatomy_weight for card in cards if card.norms]:
+        sentences.append(
+            f"The network has {np.mean(weights):.0%} of the weight in the image score, and the "
+            "measure of atrophy the rest, by how each did on people held out within training."
+        )
+    if columns := {name for card in cards if card.volumes for name in card.volumes.columns}:
+        sized = all(card.volumes.usual_head is not None for card in cards if card.volumes)
+        sentences.append(
+            f"{len(columns)} of your own measures join the score"
+            f"{', corrected for head size' if sized else ', with no head size to correct for'}."
+        )
+    elif len(visits.volumes.columns):
+        sentences.append(
+            f"Your own measures were not used: that needs {FEWEST_WITH_VOLUMES} undiagnosed "
+            "training people of the diagnosed's ages who have them."
+        )
+    return sentences
+
+
+def _scanner_cautions(visits: Visits, people: pd.DataFrame) -> list[str]:
+    """Say so if many of the diagnosed are on scanners that hardly anyone else was on."""
+    scanners = pd.Series(visits.demographics[visits.index].scanner)
+    inside = scanners.index.isin(people.index[in_age_range(people)])
+    peers = scanners[inside & ~visits.diagnosed].value_counts()
+    cases = scanners[visits.diagnosed].value_counts()
+    peers = peers.reindex(cases.index, fill_value=0)
+    alone = cases[(peers < FEWEST_ON_A_SCANNER) & (cases > 2 * peers + 2)].sum()
+    if alone < cases.sum() / 10 or scanners.nunique() < 2:
+        return []
+    return [
+        f"{alone} of the {cases.sum()} diagnosed were on a scanner or protocol that hardly any "
+        "undiagnosed person of their age was on. There, scanner and disease can't be told apart, "
+        "and the scores may measure either. Add undiagnosed people from it."
+    ]
 
 
 def _doubts(people: pd.DataFrame, settings: Settings) -> tuple[str, ...]:
@@ -217,7 +269,7 @@ def _design_cautions(summary: Summary, settings: Settings) -> list[str]:
             "diseased here as among the training cohort's undiagnosed. If more are, as in a memory "
             "clinic, too few are flagged."
         )
-    if summary.is_external:
+    if not isinstance(summary, TrainingSummary):
         return cautions
     if settings.shuffle_labels:
         cautions.append(

@@ -69,8 +69,8 @@ class Explainer:
             return self._prepared(fold, choice)
 
     def _prepare(self, fold: int, choice: MapChoice) -> tuple[CamExtractor, Typical, float]:
-        extractor = CamExtractor(self._classifier(fold), choice.layer)
-        shared = CamExtractor(self._classifier(1), choice.layer)
+        layer = min(choice.layer, self._settings.network.stages)
+        extractor, shared = (CamExtractor(self._classifier(n), layer) for n in (fold, 1))
         typical = self._typical(shared if extractor.is_frozen else extractor)
         return extractor, typical, extractor.unit(self.reference, typical, choice.method)
 
@@ -140,6 +140,8 @@ class Explainer:
         return GroupMeans(maps, measures, list(filter(None, notes)))
 
     def _what_is_seen(self) -> str:
+        if self._settings.preprocess.sees == "brain":
+            return "The network sees the medial temporal lobes, and sulcal fluid at three depths."
         if self._seen is None:
             return "The network sees these slices whole, and nothing above or below them."
         what = (

@@ -93,4 +93,4 @@ def bag_means(values: np.ndarray, owner: np.ndarray) -> np.ndarray:
     """The mean of each bag's rows of `values`. `owner` is as `Bags.spread` gives it."""
     counts = np.bincount(owner)
     sums = np.add.reduceat(values, np.cumsum(counts) - counts, dtype=np.float64)
-    return (sums.T / counts).T
+    return (sums.T / counts).T.astype(values.dtype if values.ndim > 1 else float)

@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from adpu.errors import TrainingError
-from adpu.learn.age_matching import Matching, Demographics, match_people
+from adpu.learn.age_matching import Demographics, Matching, match_people
 from adpu.learn.bags import Bags, TrainingSet, bag_means
 from adpu.learn.hardware import Hardware
 from adpu.learn.networks import ImageClassifier
@@ -27,6 +27,7 @@ from adpu.learn.trainer import Trainer
 
 SECONDS_BETWEEN_CHECKPOINTS = 20.0
 _HIGHEST_PRIOR = 0.9
+_FEWEST_INNER = 2  # labelled, and unlabelled
 _BAGS_AT_ONCE = 128
 _MOST_FEATURES_AT_ONCE = 100_000_000  # people's, over models; with their copies, about 4 GiB
 _LARGE_NETWORK = 10_000_000  # trained weights: ResNet-18 has 11 million, and its last block 5
@@ -39,14 +40,16 @@ class Job:
     repeat: int
     fold: int
     rival: bool = False
+    inner: int = 0  # from 1: it leaves out that part of the fold's training people too
 
     @property
     def name(self) -> str:
-        return f"repeat-{self.repeat}-fold-{self.fold}{'-rival' if self.rival else ''}"
+        kind = "-rival" * self.rival + f"-inner-{self.inner}" * bool(self.inner)
+        return f"repeat-{self.repeat}-fold-{self.fold}{kind}"
 
     @property
     def is_main(self) -> bool:
-        return self.repeat == 1 and not self.rival
+        return self.repeat == 1 and not self.rival and not self.inner
 
 
 @dataclass(frozen=True)
@@ -58,15 +61,29 @@ class Outcome:
     matching: Matching | None
     prior: float
     history: tuple[EpochRecord, ...]
+    trained_on: np.ndarray  # per person
 
 
 def jobs_of(splits: Sequence[np.ndarray], settings: CrossFitSettings) -> list[Job]:
+    inner = [(False, part + 1) for part in range(settings.inner_folds) if settings.inner_folds > 1]
     return [
-        Job(repeat, fold, rival)
+        Job(repeat, fold, *kind)
         for repeat, folds in enumerate(splits, start=1)
         for fold in range(1, folds.max() + 1)
-        for rival in ((False, True) if settings.train_rival and repeat == 1 else (False,))
+        for kind in [(False, 0), *[(True, 0)] * (settings.train_rival and repeat == 1), *inner]
     ]
+
+
+def inner_parts(
+    labelled: np.ndarray, groups: np.ndarray, training: np.ndarray, parts: int, seed: int
+) -> np.ndarray:
+    """Deal a fold's training people into parts, from 1, the labelled first and groups together."""
+    _, group = np.unique(groups[training], return_inverse=True)
+    order = np.random.default_rng(seed).permutation(group.max() + 1)
+    has_case = np.bincount(group, labelled[training])[order] > 0
+    dealt = np.zeros(len(labelled), int)
+    dealt[training] = np.argsort(order[np.argsort(~has_case, kind="stable")])[group] % parts + 1
+    return dealt
 
 
 def train_apart(classifier: ImageClassifier, jobs: int, processes: int) -> bool:
@@ -141,12 +158,13 @@ class CrossFitter:
         classifier: ImageClassifier,
         everyone: TrainingSet,
         demographics: Demographics,
+        groups: np.ndarray,
         scored: Bags,
         settings: CrossFitSettings,
         hardware: Hardware,
     ) -> None:
         self._store, self._classifier, self._everyone = store, classifier, everyone
-        self._demographics, self._scored = demographics, scored
+        self._demographics, self._groups, self._scored = demographics, groups, scored
         self._settings, self._hardware = settings, hardware
 
     def fit_all(
@@ -172,7 +190,7 @@ class CrossFitter:
 
         tasks = [self._fit(job, splits[job.repeat - 1] != job.fold, outcomes) for job in jobs]
         side_by_side(tasks, report, self._hardware, self._most_at_once())
-        return {job: outcomes[job] for job in jobs}
+        return {job: outcomes[job] for job in jobs if job in outcomes}
 
     def _most_at_once(self) -> int:
         # Only a ResNet is cut in two, and it draws no random numbers, as dropout would.
@@ -184,6 +202,12 @@ class CrossFitter:
         self, job: Job, training: np.ndarray, outcomes: dict[Job, Outcome]
     ) -> Iterator[tuple[Job, Sequence[EpochRecord]]]:
         """Gives the history after each epoch, and at last enters the job in `outcomes`."""
+        if job.inner:
+            deal = self._groups, training, self._settings.inner_folds, self._settings.seed
+            training = training & (inner_parts(self._everyone.labelled, *deal) != job.inner)
+            sides = self._everyone.labelled[training], self._everyone.unknown[training]
+            if min(side.sum() for side in sides) < _FEWEST_INNER:
+                return
         matching = None
         if self._settings.match_age:
             matching = match_people(self._demographics, self._everyone.labelled, training)
@@ -201,7 +225,9 @@ class CrossFitter:
         logits, distances = (
             finished.tensors[key].double().numpy() for key in ("logits", "distances")
         )
-        outcomes[job] = Outcome(logits, distances, matching, finished.prior, finished.history)
+        outcomes[job] = Outcome(
+            logits, distances, matching, finished.prior, finished.history, training
+        )
         yield job, finished.history
 
     @cached_property
@@ -244,7 +270,12 @@ class CrossFitter:
             # The given prevalence is the whole cohort's, and its cases have the labelled's ages.
             enrichment = people.weights[people.labelled].mean() / people.weights.mean()
             prior = min(float(prior * enrichment), max(prior, _HIGHEST_PRIOR))
-        if prior is None and features is not None and settings.prior_from != "teacher":
+        if (
+            prior is None
+            and features is not None
+            and settings.prior_from != "teacher"
+            and not job.inner
+        ):
             labelled = people.labelled[unweighted_rows(people)]
             prior = prior_from_features(settings.prior_from, features, labelled, settings.seed)
             if prior > 0.99:
@@ -264,8 +295,10 @@ class CrossFitter:
         teacher: nn.Module = trainer.teacher.network
         classifier.learned.load_state_dict(teacher.state_dict())
         logits, features = score_bags(classifier.eval(), self._scored, self._hardware)
-        classifier.novelty.cpu().fit(features[: len(training)][torch.from_numpy(training)])
-        scores = {"logits": torch.from_numpy(logits), "distances": classifier.novelty(features)}
+        scores = {"logits": torch.from_numpy(logits), "distances": torch.zeros(len(features))}
+        if job.is_main:
+            classifier.novelty.cpu().fit(features[: len(training)][torch.from_numpy(training)])
+            scores["distances"] = classifier.novelty(features)
         finished = TrainingState(scores, 0, trainer.prior, tuple(trainer.history))
         if job.is_main:
             self._store.save_model(job.fold, classifier)

@@ -115,11 +115,10 @@ def build_classifier(
     frozen = nn.Sequential(OrderedDict(scale=_Normalise(cast(Any, backbone).pretrained_cfg)))
     if isinstance(backbone, ResNet):
         stem = nn.Sequential(backbone.conv1, backbone.bn1, backbone.act1, backbone.maxpool)
-        blocks = [("stem", stem)] + [
-            (f"layer{stage}_{number}", block)
-            for stage in (1, 2, 3, 4)
-            for number, block in enumerate(getattr(backbone, f"layer{stage}"))
-        ]
+        blocks = [("stem", stem)]
+        for stage in ("layer1", "layer2", "layer3", "layer4"):
+            blocks += [(f"{stage}_{n}", block) for n, block in enumerate(getattr(backbone, stage))]
+        blocks = blocks[: settings.used_blocks]
         cut = max(0, len(blocks) - settings.trained_blocks)
         for name, block in blocks[:cut]:
             frozen.add_module(name, block)
@@ -136,10 +135,11 @@ def build_classifier(
                 weight.requires_grad_(False)
         body = backbone
     with torch.no_grad():
-        features = body.eval()(frozen.eval()(torch.zeros(1, 1, *size))).shape[1]
+        start = frozen.eval()(torch.zeros(1, 1, *size))
+        features = body.eval()(start).shape[1]
+        channels = body[:-1](start).shape[1] if isinstance(body, nn.Sequential) else features
     # A head with a weight for each place moves its output further at each step, and learns noise.
-    places = features / backbone.num_features if isinstance(backbone, ResNet) else 1
-    head = StandardisedHead(features, settings.head_gain / places**0.5)
+    head = StandardisedHead(features, settings.head_gain / (features / channels) ** 0.5)
     return ImageClassifier(frozen, body, head).eval()
 
 

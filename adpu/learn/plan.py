@@ -1,16 +1,43 @@
-"""The learner's plan: the settings that follow from the data, by a few stated rules."""
+"""How the learner trains, by two stated rules. `adpu train` and the paper's suites share them."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
-from adpu.learn.settings import LearnerSettings
+Trained = Literal["head", "blocks", "scratch"]
 
-MANY_LABELLED = 100
+MANY_LABELLED = 400
 
 
-@dataclass(frozen=True)
-class Rule:
-    """One choice, as settings and as the sentence that explains it."""
-
-    choices: dict[str, Any]
+class Rule(NamedTuple):
+    settings: dict[str, Any]  # in the shape of the config file
     reason: str
+
+
+_SCHEDULES: dict[Trained, dict[str, Any]] = {
+    "head": {"epochs": 14, "anchor_until": 0.3, "weight_decay": 20.0}
+    | {"unlabelled_per_batch": 48, "labelled_per_batch": 16},
+    "blocks": {},
+    "scratch": {"epochs": 6, "warmup_epochs": 1, "learning_rate": 2e-3, "weight_decay": 1e-4}
+    | {"unlabelled_per_batch": 192, "labelled_per_batch": 64, "freeze_batch_norm": False},
+}
+_SCHEDULE_REASONS: dict[Trained, str] = {
+    "head": "A head alone is quick to train, so it gets many epochs, and strong weight decay.",
+    "blocks": "Pretrained layers are trained briefly and slowly, so that they keep what they know.",
+    "scratch": "A network from random weights is trained fast, in large batches.",
+}
+
+
+def learner_rules(labelled: int, trained: Trained) -> list[Rule]:
+    """Choose the prior's estimator by the number labelled, and the schedule by what is trained."""
+    prior = Rule(
+        {"learner": {"prior_estimator": "anchored_mixture", "anchor_share": 0.2}},
+        f"With fewer than {MANY_LABELLED} diagnosed, a fifth of them anchor a mixture of two bell "
+        "curves that estimates the prior, and sharpening is gentle.",
+    )
+    if labelled >= MANY_LABELLED:
+        many = {"prior_estimator": "rank_mixture", "anchor_share": 0.5, "sharpening_weight": 5.0}
+        prior = Rule(
+            {"learner": many},
+            f"With {MANY_LABELLED} or more diagnosed, half of them anchor a mixture on ranks that "
+            "estimates the prior, and sharpening is strong.",
+        )
+    return [prior, Rule({"learner": _SCHEDULES[trained]}, _SCHEDULE_REASONS[trained])]

@@ -26,7 +26,8 @@ _HEADER = struct.Struct("<32sQ")
 _PIXEL = np.dtype("<f2")
 _PLAIN = ("fingerprint", "dark_share", "quality", "measures", "weighting")
 _TUPLES, _MATRICES = ("notes", "pictures", "slab"), ("to_source", "pose")
-_IMAGES = {"slices": "shape", "tissue": "tissue_shape"}  # in order, with the fact that shapes each
+# In order, with the fact that shapes each.
+_IMAGES = {"slices": "shape"} | {name: f"{name}_shape" for name in ("tissue", "sulci", "overview")}
 _SMALLEST_MAPPED_BYTES = 64 * 1024
 _REMEDY = "Free some space, or set ADPU_CACHE_DIR to a folder of your own."
 

@@ -3,6 +3,8 @@
 A slice is upright, at the template's size, with the patient's left on the left.
 """
 
+from typing import Any
+
 import numpy as np
 from nibabel import affines
 
@@ -21,6 +23,10 @@ LOBE = np.s_[..., 85:125, 28:76]  # the left medial temporal lobe; the right is 
 # The hippocampus sinks towards the front. Each slice is raised as much, to keep it in one place.
 ROWS_PER_LEVEL = 0.7
 WHOLE_HIPPOCAMPUS = (-38.0, -8.0)
+# All of the brain, as (level, row, column). `sulci` has every level, and `overview` every third.
+BRAIN_SHAPE = (42, 72, 80)
+BRAIN_TO_MNI = np.array([[0, 0, 2, -79.0], [4, 0, 0, -102], [0, -2, 0, 83], [0, 0, 0, 1]])
+OVERVIEW_TO_MNI = BRAIN_TO_MNI @ affines.from_matvec(np.diag([3, 1, 1]), [1, 0, 0])
 _SLAB_TOLERANCE_MM = 8
 # How bright each structure is drawn. No scanner has a say in it.
 _SHADES = {
@@ -79,7 +85,16 @@ def coronal_slices(scan: Volume, found: Segmentation, slab: Slab | None, masked:
         pictures=() if found.is_volume else tuple(places.round().astype(int).tolist()),
         tissue=np.stack([left[LOBE], right[..., ::-1][LOBE]], axis=1),
         slab=(float(wanted[0]), float(wanted[-1])),
+        **(_whole_brain(found) if found.is_volume else {}),
     )
+
+
+def _whole_brain(found: Segmentation) -> dict[str, Any]:
+    head, grid = found.head, found.pose @ BRAIN_TO_MNI
+    fluid = head.on_grid(head.shares[Structure.FLUID], grid, BRAIN_SHAPE)
+    brain = head.scan * (1 - head.shares[Structure.OUTSIDE])
+    overview = head.on_grid(brain, found.pose @ OVERVIEW_TO_MNI, (14, *BRAIN_SHAPE[1:]))
+    return {"sulci": (fluid[:, ::2] + fluid[:, 1::2]) / 2, "overview": overview}
 
 
 def shows_slab(stack: Stack, slab: Slab) -> bool:

@@ -142,7 +142,8 @@ def _cached(
 def _is_complete(stack: Stack) -> bool:
     """Whether the entry has every measure of its kind, which an early one may not."""
     volumes = [name in stack.measures for name in VOLUMES]
-    return bool(stack.measures) and any(volumes) == all(volumes)
+    lacks_sulci = any(volumes) and stack.tissue is not None and stack.sulci is None
+    return bool(stack.measures) and any(volumes) == all(volumes) and not lacks_sulci
 
 
 def _fingerprint(scans: Sequence[Scan]) -> str:
@@ -180,7 +181,7 @@ def _cache_key(scan: Scan, fingerprint: str, settings: PreprocessSettings) -> st
     if scan.kind == "picture":
         recipe = settings.model_dump(include={"height", "width", "crop"})
     else:
-        recipe = settings.model_dump(exclude={"crop", "view", "version"}, exclude_none=True)
+        recipe = settings.model_dump(exclude={"crop", "view", "version", "sees"}, exclude_none=True)
         recipe["stated"] = [note for note in scan.notes if note.startswith(STATED_ORIENTATION)]
     if (view := settings.view_of(scan.kind != "picture")) != "axial":  # older keys have no view
         recipe["view"] = view

@@ -18,6 +18,9 @@ class PreprocessSettings(BaseModel):
     # hippocampus. Training on pictures sets it to theirs.
     slab_mm: tuple[_Level, _Level] | None = None
 
+    # The coronal view only: the medial temporal lobes, or with them the sulci of whole heads.
+    sees: Literal["lobes", "brain"] = "lobes"
+
     # The axial view only: the coronal one has a fixed geometry.
     height: int = Field(default=112, ge=16, le=512)
     width: int = Field(default=96, ge=16, le=512)

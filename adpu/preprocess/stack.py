@@ -22,6 +22,8 @@ class Stack:
     pictures: tuple[int, ...] = ()  # which picture each slice is, unless they are all, in order
     # What only a segmentation gives:
     tissue: np.ndarray | None = None  # (count, side, row, column): each lobe, drawn by structure
+    sulci: np.ndarray | None = None  # of a head: the share of fluid outside the ventricles
+    overview: np.ndarray | None = None  # of a head: coarse slices through all of the brain
     pose: np.ndarray | None = None  # from the template to the source
     slab: tuple[float, float] | None = None  # the y of the first and the last coronal slice
     weighting: str | None = None  # T1, T2 or FLAIR, as the pixels say

@@ -31,7 +31,17 @@ from adpu.scans.scan import Volume
 # The template's brain measures 181 by 145 mm, and is larger than most people's.
 _AXIAL_BOX_MM = (196.0, 168.0)
 _AXIAL_CENTRE_MM = (0.0, -17.0)
-_PLAIN_FACTS = ("dark_share", "quality", "measures", "tissue", "pose", "slab", "weighting")
+_PLAIN_FACTS = (
+    "dark_share",
+    "quality",
+    "measures",
+    "tissue",
+    "sulci",
+    "overview",
+    "pose",
+    "slab",
+    "weighting",
+)
 _STEEPEST_TILT_DEGREES = 60
 _ALIGNED_WITHIN = 3.5  # degrees, and millimetres
 

@@ -55,7 +55,8 @@ class MapChoice:
     ) -> "MapChoice":
         """Choose, by default, the layer whose cells are 7 or 8 mm wide in the run's view."""
         usual = 3 if settings_of(run).preprocess.view == "coronal" else 1
-        return cls(method or cls.method, usual if layer is None else layer)
+        chosen = cls(method or cls.method, usual if layer is None else layer)
+        return cls(chosen.method, min(chosen.layer, settings_of(run).network.stages))
 
     def __str__(self) -> str:
         return f"{METHOD_TITLES[self.method]}, layer {self.layer}"

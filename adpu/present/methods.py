@@ -8,7 +8,6 @@ from adpu.evaluate.summary import Summary, TrainingSummary
 from adpu.learn.settings import OWN_BACKBONE
 from adpu.present.follow_up import adjustment
 from adpu.present.format import audit_population
-from adpu.score.norms import cases_for_half
 from adpu.settings import Settings
 
 _RISKS = {
@@ -29,6 +28,11 @@ _ESTIMATORS = {
     "bbe": "best bin estimation (Garg et al. 2021) on the teacher's scores",
     "pseudo_labels": "the share that the teacher scored as positive",
 }
+_JOINING = (
+    "with the weights of a linear discriminant between diagnosed and undiagnosed participants held "
+    "out within the training folds, shrunk towards that measure alone. Where there were several "
+    "scanners or protocols, training and standardising allowed for them."
+)
 _MATCHING = (
     " The undiagnosed were weighted to the ages and sexes of the diagnosed, so the class prior is "
     "the prevalence among people of those ages."
@@ -172,7 +176,8 @@ def _preprocessing(settings: Settings, kind: str) -> str:
             "Scans were segmented by adpu's U-Nets, which were trained on real and synthetic "
             "images of the IXI data set, and failed segmentations were excluded. In "
             f"{cut}, each medial temporal lobe (40×48 mm) was shown to the network as a map of "
-            "its structures, in place of its intensities."
+            "its structures, in place of its intensities"
+            f"{', beside side views of the sulcal fluid' * (chosen.sees == 'brain')}."
         )
     if kind == "pictures" and chosen.view == "coronal":
         return f"From each participant's pictures, {coronal}"
@@ -198,11 +203,12 @@ def _model(settings: Settings) -> str:
     if network.backbone == OWN_BACKBONE:
         return "The network was the authors' own, with a new linear head."
     source = "weights from a local file" if network.weights else "its published pretrained weights"
+    cut = f", up to its block {network.used_blocks - 1}," if network.used_blocks else ""
     frozen = {0: "All its blocks", 1: "All but its last block"}.get(
         network.trained_blocks, f"Any blocks before its last {network.trained_blocks}"
     )
     return (
-        f"The network was {network.backbone} with a new linear head, started from {source}. "
+        f"The network was {network.backbone}{cut} with a new linear head, started from {source}. "
         f"{frozen} were frozen."
     )
 
@@ -249,13 +255,12 @@ def _score(settings: Settings, summary: Summary) -> str:
     )
     if not settings.use_anatomy:
         return text
-    coronal, half = settings.preprocess.view == "coronal", cases_for_half(settings.preprocess)
+    coronal = settings.preprocess.view == "coronal"
     measure = "medial temporal tissue loss" if coronal else "the share of fluid in the brain"
     if settings.preprocess.shows_tissue:
         measure = "hippocampal size for head size times hippocampal occupancy"
-    return (
-        f"{text} This was averaged with {measure}, standardised likewise, whose weight was at "
-        f"most {half}/({half} + n) with n diagnosed training participants."
+    return f"{text} This was averaged with {measure}, standardised likewise, " + (
+        _JOINING if summary.plan else "whose weight fell with the number diagnosed."
     )
 
 

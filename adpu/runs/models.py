@@ -11,13 +11,13 @@ from pydantic import TypeAdapter
 from torch import Tensor
 
 from adpu.errors import UserError
-from adpu.score.card import FoldCard
 from adpu.learn.networks import ImageClassifier, build_classifier, check_backbone, own_classifier
 from adpu.learn.settings import NetworkSettings
 from adpu.preprocess.items import network_items
 from adpu.runs.files import make_private_folder, write_bytes, write_json
 from adpu.runs.folder import RunFolder, own_parts_of, require_intact, require_models, settings_of
 from adpu.runs.own_parts import OwnParts
+from adpu.score.card import FoldCard
 from adpu.settings import Settings
 
 _HUB_FILE = "model.safetensors"

@@ -15,23 +15,20 @@ from adpu.cohort.identity.duplicates import match_signatures
 from adpu.cohort.identity.ids import id_key
 from adpu.cohort.measured import TO_CHECK, scans_to_check
 from adpu.cohort.participants import Cohort
-from adpu.cohort.settings import LabelSettings, Sources
+from adpu.cohort.settings import Sources
 from adpu.console import announce, progress
 from adpu.errors import UserError
 from adpu.evaluate.cautions import NOT_DISEASE
 from adpu.evaluate.external import (
     carried_point,
-    recentred,
     site_performance,
     unknown_prevalence,
     without_flags_on_unusual,
 )
+from adpu.evaluate.pooling import people_table, scans_table
 from adpu.evaluate.results import image_level
-from adpu.score.card import FoldCard
-from adpu.evaluate.pooling import people_table
-from adpu.evaluate.pooling import scans_table
 from adpu.evaluate.summarise import describe_cohort, run_cautions
-from adpu.evaluate.summary import EVALUATED, PREDICTED, Summary
+from adpu.evaluate.summary import EvaluationSummary, PredictionSummary
 from adpu.learn.cross_fit import score_bags
 from adpu.learn.data import training_bags
 from adpu.learn.hardware import Hardware, running_on
@@ -46,12 +43,13 @@ from adpu.runs.folder import (
     damaged,
     model_checksums,
     own_parts_of,
-    settings_of,
+    settings_for_new_scans,
     source_index,
     summary_of,
 )
 from adpu.runs.models import lend_weights, load_card, load_classifier, save_card
 from adpu.runs.records import named_as_in, pseudonyms_of, write_cohort
+from adpu.score.card import FoldCard
 from adpu.score.people import in_review_order, with_flags
 from adpu.score.scale import to_score
 from adpu.score.visits import Visits
@@ -79,19 +77,21 @@ class NewScans:
         cards = [load_card(run.path, fold) for fold in range(1, summary_of(run).folds + 1)]
         if any(card.preprocessing_version > PREPROCESSING_VERSION for card in cards):
             raise UserError(f"{run.path} needs the preprocessing of a newer adpu. Upgrade adpu.")
-        # The pixels must be made as in training, but the tables and the machine are the new site's.
-        trained, own = settings_of(run), own_parts_of(run)
-        own.require_those_of(trained)
-        stages = LabelSettings(positive=trained.labels.positive, healthy=trained.labels.healthy)
-        local = {"labels": stages, "device": "auto", "precision": "auto"}
-        unstated = {"scans": {"analyze_orientation": ""}}  # it was a fact about other files
-        settings = trained.model_copy(update=local).changed(unstated).changed(changes)
+        settings, own = settings_for_new_scans(run, changes), own_parts_of(run)
+        own.require_those_of(settings)
+        if any(card.volumes for card in cards) != bool(sources.measures) and not cohort:
+            raise UserError(
+                f"{run.path} was trained without your own measures. Leave out --measures."
+                if sources.measures
+                else f"{run.path} was trained with --measures, so give them for these scans too."
+            )
         sources = named_as_in(run, sources)
         self._run, self._sources, self._settings, self._cards = run, sources, settings, cards
         self.cohort = cohort or build_cohort(sources, settings, purpose)
-        self._split, self._recentre = PREDICTED if purpose == "predict" else EVALUATED, recentre
-        self._visits = Visits(self.cohort, settings.preprocess, own.last_step)
-        announce(self.cohort.notes)
+        self._predicted, self._recentre = purpose == "predict", recentre
+        self._visits = Visits(self.cohort, settings.preprocess, own.last_step, sources.measures)
+        if not cohort:
+            announce(self.cohort.notes, self.cohort.warnings)
 
     def seen_in_training(self) -> tuple[np.ndarray, np.ndarray]:
         """Who matches a training participant by image, and who by ID."""
@@ -102,7 +102,7 @@ class NewScans:
         by_id = np.array([id_key(name) in keys for name in ids])
         if pseudonyms := pseudonyms_of(run, self._sources.pseudonym_key):
             by_id |= [pseudonyms.of(name) in trained_on for name in ids]
-        if summary_of(run).exported or summary_of(run).is_external:
+        if not summary_of(run).names_training_people:
             return np.zeros_like(by_id), by_id
         index = source_index(run)["participants"]
         rows = [row for row, person in enumerate(index) if person["id"] in trained_on]
@@ -117,7 +117,7 @@ class NewScans:
         by_image[[new for _, new in match_signatures(stored, cohort.signatures)]] = True
         return by_image, by_id
 
-    def write(self, out: Path, held_out: np.ndarray, warnings: list[str]) -> Scored:
+    def write(self, out: Path, held_out: np.ndarray, warnings: list[str]) -> None:
         """Score everyone, and fill the claimed folder `out` so that it opens as a run does."""
         run, cohort, trained = self._run, self.cohort, summary_of(self._run)
         with running_on(self._settings) as hardware:
@@ -126,16 +126,18 @@ class NewScans:
         cards, limit, frozen = self._cards, trained.unusual_distance, None
         if self._recentre:
             frozen = self._scored(cards, logits, distances, limit, held_out)
-            cards = [recentred(*pair, self._visits) for pair in zip(cards, logits, strict=True)]
+            cards = [
+                card.recentred(own, self._visits) for card, own in zip(cards, logits, strict=True)
+            ]
             limit = max(limit, _UNUSUAL_AT_A_SITE * float(np.median(distances)))
         scored = self._scored(cards, logits, distances, limit, held_out)
         people, scans, visits = scored
-        predicted, for_age = self._split == PREDICTED, trained.for_age
-        warnings = [*cohort.warnings, *self._cautions(people), *warnings]
-        summary = Summary(
+        predicted, for_age = self._predicted, trained.for_age
+        warnings = [*self._cautions(people), *warnings, *cohort.warnings]
+        summary = (PredictionSummary if predicted else EvaluationSummary)(
             **dict(describe_cohort(cohort, people.assign(fold=1), trained.threshold, warnings)),
-            **dict(site_performance(people, self._split, for_age)),
-            split=self._split,
+            **dict(site_performance(people, predicted, for_age)),
+            split="none" if predicted else "external",
             image_level=None if predicted else image_level(scans, len(people)),
             folds=trained.folds,
             prior=unknown_prevalence(trained.prior, people),
@@ -150,9 +152,9 @@ class NewScans:
             operating_point=carried_point(trained),
             flagged=int(people.flagged.sum()) if predicted else None,
             recentred=self._recentre or trained.recentred,
-            frozen=site_performance(frozen.people, self._split, for_age) if frozen else None,
+            frozen=site_performance(frozen.people, predicted, for_age) if frozen else None,
         )
-        summary.warnings.extend(run_cautions(summary, self._settings, people))
+        summary.warnings[:0] = run_cautions(summary, self._settings, people)
         if frozen:
             before = (
                 without_flags_on_unusual(frozen.people, frozen.people)
@@ -176,8 +178,6 @@ class NewScans:
             write_csv(out / f"{name}.csv", table)
         write_csv(out / TO_CHECK, scans_to_check(cohort, for_age))
         write_json(out / "summary.json", summary.as_json() | {"checksums": model_checksums(out)})
-        announce((), summary.warnings)
-        return Scored(people, scans, visits)
 
     def scored_by_one_fold(self, hardware: Hardware) -> pd.DataFrame:
         """The folds take turns, so that scores are as noisy as those of a run's held-out people."""
@@ -216,14 +216,14 @@ class NewScans:
         folds = list(zip(cards, logits, strict=True))
         standard = np.mean([card.standardise(own, visits) for card, own in folds], axis=0)
         parts = pd.concat(pd.DataFrame(card.parts(own, visits)) for card, own in folds)
-        means = parts.groupby(level=0).mean().reindex(visits.index)
+        means = parts.groupby(level=0).mean()
         outside = np.mean([card.outside_age_range(visits) for card in cards], axis=0) > 0.5
         more = {"distance": distances} | {name: to_score(part) for name, part in means.items()}
         more["held_out"] = held_out & cohort.people_known
-        more["outside_age_range"] = outside[visits.index]
+        more["outside_age_range"] = outside
         people = people_table(cohort, visits, standard, np.zeros_like(visits.index), more)
         people["unusual"] = self._unusual(distances > unusual_distance)
-        people = with_flags(people, [trained.threshold], self._split == PREDICTED)
+        people = with_flags(people, [trained.threshold], self._predicted)
         scans = scans_table(visits, people, standard)
         scans["unusual"] = scans.participant.isin(people.participant[people.unusual])
         by_visit = visits.scores_table(visits.means(standard), people)
@@ -238,16 +238,27 @@ class NewScans:
             return far | poor | (np.array(other_kind) & (settings.view != "coronal"))
         # Only anatomy sets a tissue map apart, so distance would single out the most diseased.
         slab = settings.slab_mm or WHOLE_HIPPOCAMPUS
-        return np.array([not shows_slab(one.stack, slab) for one in samples])
+        other_slab = np.array([not shows_slab(one.stack, slab) for one in samples])
+        return other_slab | np.array([bool(kinds) for kinds in self._untried_kinds()])
+
+    def _untried_kinds(self) -> list[set[str]]:
+        """Per person: how their scan was acquired in ways that training hardly saw."""
+        kinds = self._visits.kinds[: len(self._visits.index)]
+        if self._cards[0].scan_kinds is None:
+            return [set() for _ in kinds]
+        tried = {kind for card in self._cards for kind in card.scan_kinds or ()}
+        return [set(own) - tried for own in kinds]
 
     def _cautions(self, people: pd.DataFrame) -> list[str]:
         trained, cautions = summary_of(self._run), []
+        untried = ", ".join(sorted(set[str]().union(*self._untried_kinds())))
         if people.unusual.any():
             cautions.append(
                 f"{people.unusual.sum()} of {len(people)} people's scans are unlike the training "
-                "cohort's (unusual = true). Don't rely on their scores."
+                f"cohort's ({untried + '; ' if untried else ''}unusual = true). "
+                "Don't rely on their scores."
             )
-        if trained.exported or trained.is_external:
+        if not trained.names_training_people:
             cautions.append(
                 f"{'An export' if trained.exported else 'This folder'} does not say whom it "
                 "trained on, so make sure yourself that none of these people were in its cohort."

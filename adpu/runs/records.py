@@ -29,9 +29,8 @@ def recorded_sources(run: Path) -> Sources:
     index = read_json(run / SOURCE_INDEX)
     key = index["pseudonym_key"]
     tables, kept = tuple(map(Path, index["labels"])), run / mapping.FILE_NAME
-    return Sources(
-        Path(index["mri_dir"]), tables, key and Path(key), kept if kept.exists() else None
-    )
+    measures, answers = tuple(map(Path, index.get("measures", ()))), kept if kept.exists() else None
+    return Sources(Path(index["mri_dir"]), tables, key and Path(key), answers, measures=measures)
 
 
 def key_file_of(run: RunFolder, given: Path | None = None) -> Path | None:
@@ -111,6 +110,7 @@ def write_cohort(
         "mri_dir": str(given.parent if given.is_file() else given),
         "scored_by": scored_by and str(scored_by.absolute()),
         "labels": [str(table.absolute()) for table in sources.labels],
+        "measures": [str(table.absolute()) for table in sources.measures],
         "pseudonym_key": sources.pseudonym_key and str(sources.pseudonym_key.absolute()),
         "pseudonym_check": cohort.pseudonyms and cohort.pseudonyms.check,
         "participants": people,

@@ -12,6 +12,7 @@ from adpu.anatomy.segmentation import Segmentation
 from adpu.errors import UnusableScan, UserError
 from adpu.preprocess import viewing
 from adpu.preprocess.cache import load_stack
+from adpu.preprocess.items import network_items
 from adpu.preprocess.loading import IMAGE, ScanReader, as_volume
 from adpu.preprocess.pipeline import build_pipeline, prepare_stacks
 from adpu.preprocess.stack import Stack
@@ -66,7 +67,7 @@ class RunScans:
                 f"The scan of {participant} would now be preprocessed differently. Undo any edit "
                 "to the run's config.toml, or use the version of adpu that trained it."
             )
-        return stack
+        return network_items(self._settings.preprocess).backdrop(stack)
 
     def has(self, participant: str) -> bool:
         with suppress(MissingScan):

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from pydantic import TypeAdapter
 
 from adpu.cohort.participants import Cohort
@@ -16,6 +17,14 @@ from adpu.runs.checkpoints import START, UNFINISHED
 from adpu.runs.files import is_scratch, is_unused, make_private_folder, write_json
 from adpu.runs.folder import DEMO_COHORT, RunFolder, settings_of
 from adpu.settings import Config, Settings, read_settings
+
+_FILLED_IN = {
+    "preprocess.view",
+    "augmentation.mirror",
+    "learner.warmup_epochs",
+    "labels.positive",
+    "labels.healthy",
+}
 
 
 @dataclass(frozen=True)
@@ -71,16 +80,13 @@ def earlier_start(out: Path, resume: bool) -> Start | None:
 def resolve_settings(start: Start | None, config: Config, changes: Mapping[str, Any]) -> Settings:
     before = read_settings(start.settings) if start else None
     settings = (before if before and config is None else read_settings(config)).changed(changes)
-    learner = settings.learner
-    if learner.warmup_epochs >= learner.epochs:  # a short run still reaches the method proper
-        settings = settings.changed({"learner": {"warmup_epochs": learner.epochs // 2}})
     if before:
-        _require_same(before, settings)
+        _require_same(before.differences(settings))
     return settings
 
 
-def _require_same(before: Settings, now: Settings) -> None:
-    if differences := before.differences(now) - {"device", "format_version"}:
+def _require_same(differences: set[str]) -> None:
+    if differences := differences - {"device", "format_version"}:
         raise UserError(
             f"--resume must keep the run's settings, but these differ: "
             f"{', '.join(sorted(differences))}. Leave them out, or train with another --out."
@@ -88,15 +94,14 @@ def _require_same(before: Settings, now: Settings) -> None:
 
 
 def require_settings_of(run: RunFolder, config: Config, changes: Mapping[str, Any]) -> None:
-    stored = settings_of(run)
-    asked = resolve_settings(None, stored.model_dump() if config is None else config, changes)
-    asked = asked.for_cohort(stored.preprocess)
-    # A finished run's label settings are filled in, so only those asked for can differ.
-    asked_labels = asked.labels.model_dump(exclude_defaults=True)
-    _require_same(stored, asked.changed({"labels": stored.labels.model_dump() | asked_labels}))
+    stored, asked = settings_of(run), read_settings(config).changed(changes)
+    # Only what is asked for can differ: a finished run's other settings were filled in.
+    _require_same(asked.differences(stored, given_only=True) - _FILLED_IN)
 
 
-def data_fingerprints(cohort: Cohort, classifier: ImageClassifier) -> dict[str, str]:
+def data_fingerprints(
+    cohort: Cohort, volumes: pd.DataFrame, classifier: ImageClassifier
+) -> dict[str, str]:
     """Fingerprint all that training reads, part by part, under the names that messages use."""
     people = cohort.participants
     samples = [sample for one in people for sample in (one.sample, *one.visits)]
@@ -105,6 +110,7 @@ def data_fingerprints(cohort: Cohort, classifier: ImageClassifier) -> dict[str, 
         "scans": [[one.participant, one.stack.cache_key] for one in samples],
         "diagnoses": [[one.is_diagnosed, one.confirmed_healthy] for one in people],
         "ages, sexes or sites": [asdict(one.covariates) for one in samples],
+        "measures": [volumes.to_json()],
         "pretrained weights": [
             zlib.crc32(value.numpy().tobytes()) for value in classifier.state_dict().values()
         ],

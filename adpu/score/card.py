@@ -1,5 +1,6 @@
 """What turns one fold's logits into standard scores."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -14,6 +15,26 @@ from adpu.score.visits import Visits
 from adpu.settings import Settings
 
 _FEWEST_TO_RECENTRE = 30
+
+
+def _training_people(outcome: Outcome, visits: Visits) -> tuple[np.ndarray, TrainingPeople]:
+    matching, everyone = outcome.matching, visits.demographics[visits.index]
+    age_range = matching.age_range if matching else None
+    rows = visits.index[outcome.trained_on & ~everyone.not_within(age_range)]
+    weights = matching.weights[rows] if matching else np.ones(len(rows))
+    return rows, TrainingPeople(everyone[rows], visits.diagnosed[rows], weights, bool(age_range))
+
+
+def _held_out_logits(
+    inner: Sequence[Outcome], visits: Visits, rows: np.ndarray
+) -> np.ndarray | None:
+    """Score each of these people by the model that left them out; None unless all have one."""
+    logits = np.full(len(rows), np.nan)
+    for outcome in inner:
+        own, left_out = visits.means(outcome.item_logits)[rows], ~outcome.trained_on[rows]
+        scale = ScoreScale.from_undiagnosed(own[~visits.diagnosed[rows]])
+        logits[left_out] = scale.standardise(own[left_out])
+    return None if np.isnan(logits).any() else logits
 
 
 @dataclass(frozen=True)
@@ -33,25 +54,41 @@ class FoldCard:
 
     @classmethod
     def fit(
-        cls, fold: int, outcome: Outcome, visits: Visits, training: np.ndarray, settings: Settings
+        cls,
+        fold: int,
+        outcome: Outcome,
+        inner: Sequence[Outcome],
+        visits: Visits,
+        settings: Settings,
     ) -> "FoldCard":
-        """Fit the norms, the weights and the scale, from the fold's training people alone."""
-        matching, everyone = outcome.matching, visits.demographics[visits.index]
+        """Fit the norms, the weights and the scale, from the fold's training people alone.
+
+        The `inner` models, each of which left some of them out, say how far to trust the network.
+        """
+        training, matching = outcome.trained_on, outcome.matching
         age_range = matching.age_range if matching else None
-        inside = ~everyone.not_within(age_range)
-        rows = visits.index[training & inside]
-        weights = matching.weights[rows] if matching else np.ones(len(rows))
-        people = TrainingPeople(everyone[rows], visits.diagnosed[rows], weights, bool(age_range))
-        values, atrophy, norms = outcome.person_logits[rows], visits.atrophy[rows], None
+        rows, people = _training_people(outcome, visits)
+        values, atrophy = visits.means(outcome.item_logits)[rows], visits.atrophy[rows]
+        norms, unseen = None, _held_out_logits(inner, visits, rows)
+        fair = values
         if settings.match_age or settings.use_anatomy:
-            norms = FoldNorms.fit(values, atrophy, people, age_range, settings.use_anatomy)
+            network, anatomy = people.norm_of(values), people.norm_of(atrophy)
+            norms = FoldNorms(network, anatomy, float(settings.use_anatomy), age_range)
+            if unseen is not None:
+                tested = replace(norms, network=people.norm_of(unseen))
+                if settings.use_anatomy:
+                    tested = tested.weighed(unseen, atrophy, people)
+                norms = replace(tested, network=network)
+                fair = tested.join(unseen, atrophy, people.demographics)
             values = norms.join(values, atrophy, people.demographics)
+        fair = values if unseen is None else fair
         scale = ScoreScale.from_undiagnosed(values[~people.diagnosed])
-        standard, own = scale.standardise(values), visits.volumes.iloc[rows]
+        standard = ScoreScale.from_undiagnosed(fair[~people.diagnosed]).standardise(fair)
+        own = visits.volumes.iloc[rows]
         if volumes := VolumeNorms.fit(own, standard, people):
             standard = standard + np.nan_to_num(volumes.change(own, standard, people.demographics))
-        prevalence = settings.prior and settings.prior / inside[training].mean()
-        cut = default_threshold(standard, people.diagnosed, weights, prevalence)
+        prevalence = settings.prior and settings.prior * training.sum() / len(rows)
+        cut = default_threshold(standard, people.diagnosed, people.weights, prevalence)
         return cls(
             fold,
             scale,
@@ -63,6 +100,16 @@ class FoldCard:
             volumes=volumes,
             scan_kinds=visits.common_kinds(rows),
         )
+
+    def for_network(self, outcome: Outcome, visits: Visits) -> "FoldCard":
+        """Put another network, trained on the same people, in this one's place."""
+        rows, people = _training_people(outcome, visits)
+        values, norms = visits.means(outcome.item_logits)[rows], self.norms
+        if norms:
+            norms = replace(norms, network=people.norm_of(values))
+            values = norms.join(values, visits.atrophy[rows], people.demographics)
+        scale = ScoreScale.from_undiagnosed(values[~people.diagnosed])
+        return replace(self, norms=norms, scale=scale)
 
     def standardise(self, item_logits: np.ndarray, visits: Visits) -> np.ndarray:
         """Score each item. A visit's standard score is the mean of its items'."""

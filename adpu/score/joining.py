@@ -1,6 +1,6 @@
 """Joining the parts of a score: by what held-out people show, and by known anatomy while few do."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -76,26 +76,14 @@ class FoldNorms:
     anatomy_weight: float
     age_range: tuple[float, float] | None  # None if age is not allowed for
 
-    @classmethod
-    def fit(
-        cls,
-        logits: np.ndarray,
-        atrophy: np.ndarray,
-        people: TrainingPeople,
-        age_range: tuple[float, float] | None,
-        use_anatomy: bool,
+    def weighed(
+        self, logits: np.ndarray, atrophy: np.ndarray, people: TrainingPeople
     ) -> "FoldNorms":
-        """Each of `logits` must come from a network that was not trained on that person."""
-        network, anatomy = people.norm_of(logits), people.norm_of(atrophy)
-        if not use_anatomy:
-            return cls(network, anatomy, 0.0, age_range)
-        parts = [
-            curve.standardise(values, people.demographics)
-            for curve, values in ((network, logits), (anatomy, atrophy))
-        ]
-        sds = np.full(2, _WEIGHT_SD)
-        weights = people.discriminant(np.column_stack(parts), np.array([0.0, 1.0]), sds)
-        return cls(network, anatomy, float(weights[1] / weights.sum()), age_range)
+        """Set the weight. Each logit must be from a network that didn't train on that person."""
+        network = self.network.standardise(logits, people.demographics)
+        parts = np.column_stack([network, self.anatomy.standardise(atrophy, people.demographics)])
+        weights = people.discriminant(parts, np.array([0.0, 1.0]), np.full(2, _WEIGHT_SD))
+        return replace(self, anatomy_weight=float(weights[1] / weights.sum()))
 
     def join(self, logits: np.ndarray, atrophy: np.ndarray, people: Demographics) -> np.ndarray:
         network = self.network.standardise(logits, people)
@@ -154,7 +142,7 @@ class VolumeNorms:
         stretch = before.std() / after.std()
         first, *rest = (weights * stretch * np.sign(known)).tolist()
         weighted = {
-            name: VolumeNorm(one.head_size_power, one.curve, weight)
+            name: replace(one, weight=weight)
             for (name, one), weight in zip(columns.items(), rest, strict=True)
         }
         return cls(weighted, usual_head, first, float(before.mean() - stretch * after.mean()))

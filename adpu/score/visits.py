@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,15 @@ import pandas as pd
 
 from adpu.anatomy.measures import MEASURES, atrophy
 from adpu.cohort.measured import measures_of
+from adpu.cohort.measurements import read_volumes
 from adpu.cohort.participants import Cohort
-from adpu.cohort.sample import Covariates
-from adpu.scans.scan import opaque_digest
+from adpu.cohort.sample import Sample
 from adpu.learn.age_matching import Demographics
 from adpu.learn.bags import bag_means
 from adpu.preprocess.items import network_items
+from adpu.preprocess.notes import ALREADY_STRIPPED, BRAIN_CUT_OFF
 from adpu.preprocess.settings import PreprocessSettings
+from adpu.scans.scan import opaque_digest
 from adpu.score.norms import AgeCurve
 from adpu.score.people import with_owners_flags
 from adpu.score.scale import to_score
@@ -27,15 +30,23 @@ _SHORTEST_FOLLOW_UP_DAYS = 150  # over less, a yearly change is only noise made 
 _RESCAN_SD = {1: 0.25, 10: 0.08}
 
 
-def _scanner_of(facts: Covariates) -> str:
+def _scanner_of(visit: Sample) -> str:
     """Name a scanner and protocol without the user's words. The site stands in for a scanner."""
-    return opaque_digest(facts.scanner or facts.site, facts.protocol)
+    facts, stripped = visit.covariates, ALREADY_STRIPPED in visit.stack.notes
+    return opaque_digest(facts.scanner or facts.site, facts.protocol, stripped)
 
 
-def _kinds_of(facts: Covariates) -> list[str]:
-    """List what sets a scan apart from a plain T1 in thin slices."""
-    found = re.findall(r"(?:^|, )(T2|FLAIR|after contrast|\d+ mm slices)(?=, |$)", facts.protocol or "")
-    return [re.sub(r"\d+ mm", "thick", kind) for kind in found]
+def _kinds_of(visit: Sample, settings: PreprocessSettings) -> list[str]:
+    """List what sets a scan apart from a plain T1 in thin slices, in ways that move its score."""
+    parts = (
+        re.sub(r"^\d+ mm", "thick", one) for one in (visit.covariates.protocol or "").split(", ")
+    )
+    kinds = [one for one in parts if one in ("T2", "FLAIR", "after contrast", "thick slices")]
+    if settings.sees == "brain":  # stripping takes some of the fluid with it
+        notes = visit.stack.notes
+        kinds += ["skull-stripped" if ALREADY_STRIPPED in notes else "with the skull"]
+        kinds += ["part of the brain"] * (BRAIN_CUT_OFF in notes)
+    return kinds
 
 
 class Visits:
@@ -46,7 +57,7 @@ class Visits:
         cohort: Cohort,
         settings: PreprocessSettings,
         last_step: Callable[[Any], Any] | None = None,
-        volumes: pd.DataFrame | None = None,
+        measures: Sequence[Path] = (),
     ) -> None:
         people, items = cohort.participants, network_items(settings)
         owned = list(enumerate(cohort.samples))
@@ -62,11 +73,14 @@ class Visits:
         self.demographics = Demographics(
             np.array([one.age for one in facts], float),
             np.array([one.sex and one.sex == "M" for one in facts], float),
-            np.array([_scanner_of(one) for one in facts]),
+            np.array([_scanner_of(one) for one in self.samples]),
         )
         self.diagnosed = cohort.diagnosed
-        self.volumes = pd.DataFrame(index=self.index) if volumes is None else volumes
-        self.kinds = [_kinds_of(one) for one in facts]
+        sessions = {one.id: one.sample.session for one in (*people, *cohort.diagnosed_later)}
+        self.volumes = read_volumes(measures, sessions, cohort.pseudonyms).loc[
+            [one.id for one in people]
+        ]
+        self.kinds = [_kinds_of(one, settings) for one in self.samples]
         self.measures = measures_of(self.samples)
         self.is_coronal = settings.view == "coronal"
         self.sees_tissue = settings.shows_tissue

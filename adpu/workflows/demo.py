@@ -6,9 +6,9 @@ from typing import Any
 
 from adpu.cohort.settings import Sources
 from adpu.console import say
-from adpu.runs.disks import claimed
 from adpu.runs.files import require_unused, unused_name
 from adpu.runs.folder import DEMO_COHORT
+from adpu.runs.locks import claimed
 from adpu.runs.models import pretrained_weights
 from adpu.settings import read_settings
 from adpu.synthetic.cohort import make_cohort

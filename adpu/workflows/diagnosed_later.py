@@ -25,6 +25,7 @@ def score_diagnosed_later(
         return
     marks = np.array([duplicates.signature(one.sample.stack.slices) for one in later], "i1")
     own = replace(cohort, participants=later, signatures=marks, notes=())
+    own = replace(own, diagnosed_later=cohort.participants)  # so that --measures finds its people
     new = NewScans(run, sources, {}, "evaluate", False, own)
     people = new.scored_by_one_fold(replace(hardware, processes=DistributedContext()))
     people["held_out"] = ~np.logical_or(*new.seen_in_training())

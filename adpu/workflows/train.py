@@ -19,9 +19,9 @@ from adpu.cohort.splits import split_cohort
 from adpu.console import announce, progress, say, warn
 from adpu.errors import UserError
 from adpu.evaluate.operating_point import require_possible
-from adpu.evaluate.probability import with_probability
 from adpu.evaluate.pooling import pool_folds
-from adpu.evaluate.summarise import training_summary
+from adpu.evaluate.probability import with_probability
+from adpu.evaluate.summarise import training_summary, weight_sentences
 from adpu.learn.bags import TrainingSet
 from adpu.learn.cross_fit import CrossFitter, Job, Outcome, jobs_of, train_apart
 from adpu.learn.data import training_bags
@@ -31,11 +31,12 @@ from adpu.learn.networks import ImageClassifier
 from adpu.present.report import write_report
 from adpu.present.terminal import cohort_lines, result_lines
 from adpu.runs import checkpoints
-from adpu.runs.disks import locked, try_disk
 from adpu.runs.files import unused_name, write_csv, write_json, write_text
 from adpu.runs.folder import SOURCE_INDEX, RunFolder, model_checksums, summary_of
+from adpu.runs.locks import locked, try_disk
 from adpu.runs.models import pretrained_classifier, save_card
 from adpu.runs.own_parts import OwnParts
+from adpu.runs.plan import plan_run
 from adpu.runs.records import recorded_sources, write_cohort
 from adpu.runs.start import (
     Start,
@@ -84,17 +85,18 @@ def train(
         if own.network is None:
             pretrained_classifier(settings, own=own)
         cohort, splits = _prepare(sources, settings, hardware)
-        asked, settings = settings, settings.for_cohort(cohort.preprocess)
+        asked, (settings, plan) = settings, plan_run(settings, cohort)
+        announce(plan)
         classifier = pretrained_classifier(settings, own=own)
-        visits = Visits(cohort, settings.preprocess, own.last_step)
-        data = data_fingerprints(cohort, classifier)
-        start = start or Start(asked.model_dump(), data, synthetic)
+        visits = Visits(cohort, settings.preprocess, own.last_step, sources.measures)
+        data = data_fingerprints(cohort, visits.volumes, classifier)
+        start = start or Start(asked.model_dump(exclude_unset=True), data, synthetic)
         start.require_data(data, out)
         settings = settings.model_copy(update={"labels": cohort.label_settings})
         if hardware.processes.is_main:
             held.enter_context(locked(out))
             if taken := earlier_start(out, resume):  # by another process, meanwhile
-                resolve_settings(taken, asked.model_dump(), {})
+                resolve_settings(taken, asked.model_dump(exclude_unset=True), {})
                 taken.require_data(data, out)
             start.write(out)
             write_text(out / "config.toml", settings.to_toml())
@@ -108,12 +110,13 @@ def train(
             ]
             for card in repeats[0].cards:
                 save_card(out, card)
-            summary = training_summary(cohort, repeats, outcomes, settings, hardware)
+            summary = training_summary(cohort, visits, repeats, outcomes, settings, hardware)
             people = with_probability(repeats[0].people, summary.calibration)
             write_csv(out / "participants.csv", people)
             write_csv(out / "scans.csv", repeats[0].scans)
             facts: dict[str, Any] = {
                 "synthetic": start.synthetic,
+                "plan": [*plan, *weight_sentences(repeats[0].cards, visits)],
                 "seconds": round(time.monotonic() - began, 1),
             }
             facts["checksums"] = model_checksums(out)
@@ -158,7 +161,7 @@ def _learn(
 ) -> dict[Job, Outcome]:
     """Here the stages are left behind: the learner gets samples and who is diagnosed."""
     healthy = np.array([person.confirmed_healthy for person in cohort.participants])
-    processes = hardware.processes
+    groups, processes = np.array([one.group for one in cohort.participants]), hardware.processes
     apart = train_apart(classifier, len(jobs_of(splits, settings)), processes.size)
     if apart:
         hardware = replace(hardware, processes=DistributedContext())
@@ -174,7 +177,7 @@ def _learn(
         with progress("Training") as advance:
             demographics = visits.demographics[visits.index]
             fitter = CrossFitter(
-                store, classifier, everyone, demographics, bags, settings, hardware
+                store, classifier, everyone, demographics, groups, bags, settings, hardware
             )
             if not apart:
                 return fitter.fit_all(splits, advance)
@@ -190,7 +193,7 @@ def _finish(out: Path) -> Path:
     run = RunFolder(out)
     report = write_report(run)
     checkpoints.finish(out)
-    announce(result_lines(summary_of(run)), summary_of(run).warnings)
-    say(f"\nThe run is in {out}. Read {report}, or open it with:")
+    announce(result_lines(summary_of(run)))
+    say(f"The run is in {out}. Read {report}, or open it with:")
     say(f"  adpu review {shlex.quote(str(out))}")
     return out

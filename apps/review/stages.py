@@ -17,7 +17,9 @@ def choose_map(session: ReviewSession) -> maps.MapChoice:
 
     usual = maps.MapChoice.for_run(session.run)
     method = choose("Map", maps.METHOD_TITLES, usual.method)
-    return maps.MapChoice(method, choose("Layer", maps.LAYER_TITLES, usual.layer))
+    deepest = maps.MapChoice.for_run(session.run, layer=4).layer
+    layers = {number: title for number, title in maps.LAYER_TITLES.items() if number <= deepest}
+    return maps.MapChoice(method, choose("Layer", layers, usual.layer))
 
 
 def show(session: ReviewSession) -> None:

@@ -5,7 +5,6 @@ from scipy import stats
 
 from adpu.learn.age_matching import Demographics
 from adpu.score.norms import AgeCurve
-from adpu.score.joining import FoldNorms
 from adpu.score.people import in_review_order
 
 
@@ -34,17 +33,33 @@ def test_the_curve_is_not_extrapolated():
     assert np.ptp(AgeCurve.fit(values, people).standardise(np.zeros(3), young)) == 0
 
 
-def test_anatomy_weighs_less_with_more_cases_and_nothing_if_they_contradict_it():
+def test_a_percentile_is_withheld_far_beyond_the_curves_ages():
     people, _, values = ageing(0)
+    asked = Demographics(np.array([30.0, 70.0, np.nan]), np.zeros(3))
+    assert np.isnan(AgeCurve.fit(values, people).percentile(np.ones(3), asked)).tolist() == [
+        1,
+        0,
+        1,
+    ]
 
-    def weight(cases, effect):
-        diagnosed = np.arange(len(values)) < cases
-        atrophy = values + effect * diagnosed
-        return FoldNorms.fit(values, atrophy, people, diagnosed, (40, 105), 24).anatomy_weight
 
-    assert weight(8, 2) == pytest.approx(24 / 32)
-    assert weight(216, 2) == pytest.approx(24 / 240)
-    assert weight(24, -2) == 0
+def healthy_gap(offset, hidden_shares, seed):
+    """The second scanner's healthy less the first's, after standardising."""
+    generator, second = np.random.default_rng(seed), np.arange(3000) >= 1500
+    ill = generator.random(3000) < np.array(hidden_shares)[second * 1]
+    diagnosed = generator.random(3000) < np.where(second, 0.15, 0.03)
+    values = generator.normal(offset * second + 1.8 * (ill | diagnosed))
+    people = Demographics(np.full(3000, np.nan), np.zeros(3000), np.where(second, "b", "a"))
+    curve = AgeCurve.fit(values[~diagnosed], None).with_scanners(values, people, diagnosed)
+    healthy = pd.Series(curve.standardise(values, people))[~ill & ~diagnosed]
+    return healthy.groupby(second[healthy.index]).mean().diff().iloc[1]
+
+
+@pytest.mark.parametrize("offset", [0, 0.8, -0.8])
+@pytest.mark.parametrize("hidden_shares", [(0.15, 0.15), (0.05, 0.5)], ids=["alike", "a clinic"])
+def test_a_scanner_is_taken_out_and_a_memory_clinics_excess_is_kept(offset, hidden_shares):
+    # Levelling the undiagnosed would push the clinic's healthy 0.6 below the others.
+    assert abs(np.mean([healthy_gap(offset, hidden_shares, seed) for seed in range(4)])) < 0.15
 
 
 def test_people_outside_the_age_range_are_reviewed_last():

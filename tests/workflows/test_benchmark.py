@@ -191,7 +191,7 @@ def cut_short(monkeypatch):
     return cut
 
 
-@pytest.mark.parametrize("method", ["framework", "shipped", "paper", "supervised"])
+@pytest.mark.parametrize("method", ["framework", "paper", "supervised"])
 def test_a_run_resumes_after_its_last_whole_epoch(method, idx, tmp_path, cut_short):
     words = f"benchmark mnist --epochs 5 --method {method}"
     whole, _ = run(words, idx, tmp_path / "whole")

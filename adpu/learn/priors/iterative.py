@@ -54,7 +54,11 @@ def estimate_prior(
 ) -> PriorUpdate:
     scores, unknown = expit(logits), data.unknown
     mixture = None
-    if estimator == "rank_mixture" and anchors.any() and overlap_widely(logits[anchors], logits[unknown]):
+    if (
+        estimator == "rank_mixture"
+        and anchors.any()
+        and overlap_widely(logits[anchors], logits[unknown])
+    ):
         estimator = "anchored_mixture"  # even the highest ranks are mixed
     if estimator in ("mixture", "anchored_mixture"):
         try:

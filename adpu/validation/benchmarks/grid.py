@@ -113,7 +113,7 @@ def _denormals_flushed() -> Iterator[None]:
 
 def _fingerprint(experiment: Experiment, identity: object) -> str:
     """Tells a finished run from one of the same name on other images or with another recipe."""
-    settings = experiment_settings(experiment).model_dump(exclude_unset=True)
+    settings = experiment_settings(experiment).model_dump()
     return f"{zlib.crc32(json.dumps([settings, identity], sort_keys=True).encode()):08x}"
 
 

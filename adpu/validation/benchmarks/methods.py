@@ -1,10 +1,9 @@
-"""The methods that a suite compares, each as changes to the suite's recipe."""
+"""The methods that a suite compares, each as changes to adpu's own learner."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from adpu.errors import UserError
-from adpu.learn.settings import MriLearnerSettings
 
 ESTIMATORS = ("pe", "km1", "km2", "tice", "cdmm", "bbe")
 
@@ -17,7 +16,6 @@ class Method:
     kind: Literal["recipe", "printed", "self-pu"] = "recipe"
     augment: bool = True
     every_label: bool = False
-    mri_changes: dict[str, Any] = field(default_factory=dict)  # for the alzheimer suite alone
 
 
 _NO_TEACHER = {"teacher_decay": 0.0, "consistency_weight": 0.0}
@@ -51,22 +49,12 @@ ABLATIONS = {
     "self-sharpening": Method("own", {"sharpening_target": "soft"}),
     "nnpu-warmup": Method("own", {"prior_free_warmup": False}),
     "clamp": Method("own", {"below_zero": "clamp"}),
-    # The MLP suites' loss is the sigmoid, and CIFAR's the logistic.
-    "sigmoid-loss": Method("own", {"surrogate": "sigmoid"}),
     "logistic-loss": Method("own", {"surrogate": "logistic"}),
 }
-# The loss and the prior estimator of `adpu train`.
-_SHIPPED = MriLearnerSettings().model_dump(
-    include={
-        *("surrogate", "below_zero", "prior_estimator", "anchor_share"),
-        *("consistency_weight", "sharpening_weight", "sharpening_target"),
-    }
-)
 # The logistic loss, which does better than the sigmoid once every label is known.
 _CEILING = {**_PLAIN, "surrogate": "logistic"}
 COMPARED = {
     "framework": Method("own"),
-    "shipped": Method("own", _SHIPPED),
     "paper": Method("own", kind="printed", augment=False),
     **RIVALS,
     "fully-labelled": Method("true", _CEILING, every_label=True),
@@ -76,16 +64,10 @@ COMPARED = {
         for risk, changes in _RISKS.items()
     },
 }
-# The weights and augmentation that rank the alzheimer suite's validation slices best.
-_TORCHVISION = {"network": {"backbone": "resnet18.tv_in1k"}, "augmentation": {"views": 0}}
 METHODS = {
     **COMPARED,
     **ABLATIONS,
     "paper-fully-labelled": Method("true", _CEILING, "printed", augment=False, every_label=True),
-    "torchvision": Method("own", {"teacher_ramp": True}, "printed", mri_changes=_TORCHVISION),
-    "torchvision-fully-labelled": Method(
-        "true", _CEILING, "printed", every_label=True, mri_changes=_TORCHVISION
-    ),
 }
 
 

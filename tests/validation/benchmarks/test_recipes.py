@@ -1,34 +1,43 @@
-import pandas as pd
+from types import SimpleNamespace
+
+import numpy as np
 import pytest
 
-from adpu.settings import Settings
+from adpu.runs.plan import plan_run
+from adpu.settings import Settings, read_settings
 from adpu.validation.benchmarks.experiments import Experiment, Variant
-from adpu.validation.benchmarks.recipes import experiment_settings, mri_settings
+from adpu.validation.benchmarks.recipes import experiment_settings
 from adpu.validation.benchmarks.suites import SUITES
 
 SCHEDULE = {
     *("epochs", "warmup_epochs", "learning_rate", "weight_decay", "freeze_batch_norm"),
-    *("labelled_per_batch", "unlabelled_per_batch"),
+    *("labelled_per_batch", "unlabelled_per_batch", "anchor_until"),
 }
-IDLE = {"least_rank_slope"}  # with another estimator
+
+
+def planned(diagnosed, kind="volumes", **config):
+    found = Settings().preprocess.model_copy(update={"view": "coronal"})
+    visits = [SimpleNamespace(kind=kind)]
+    cohort = SimpleNamespace(preprocess=found, diagnosed=np.ones(diagnosed, bool), visits=visits)
+    return plan_run(read_settings(config), cohort)
 
 
 @pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
-def test_the_shipped_method_is_the_learner_of_adpu_train_on_another_schedule(suite):
-    ours = Settings().learner
-    theirs = experiment_settings(Experiment(suite, "shipped", 0, Variant()))
-    assert theirs.model_dump(exclude=SCHEDULE | IDLE) == ours.model_dump(exclude=SCHEDULE | IDLE)
+def test_a_suite_has_the_learner_that_adpu_train_would_plan_for_as_many_diagnosed(suite):
+    ours = planned(suite.labelled)[0].learner
+    theirs = experiment_settings(Experiment(suite, "framework", 0, Variant()))
+    assert theirs.model_dump(exclude=SCHEDULE) == ours.model_dump(exclude=SCHEDULE)
 
 
-def test_the_torchvision_method_departs_from_the_papers_in_three_settings():
-    def flat(method):
-        learner = experiment_settings(Experiment(SUITES["alzheimer"], method, 0, Variant()))
-        settings = mri_settings(method).model_dump() | {"learner": learner.model_dump()}
-        return pd.json_normalize(settings).iloc[0].map(str)
+def test_the_whole_brain_needs_heads_and_enough_diagnosed():
+    seen = [planned(*one)[0].preprocess.sees for one in ((30,), (29,), (300, "pictures"))]
+    assert seen == ["brain", "lobes", "lobes"]
 
-    paper, changed = flat("paper"), flat("torchvision")
-    assert changed[changed != paper].to_dict() == {
-        "network.backbone": "resnet18.tv_in1k",
-        "augmentation.views": "0",
-        "learner.teacher_ramp": "True",
-    }
+
+def test_the_plan_yields_to_the_user_and_says_so():
+    settings, reasons = planned(300, learner={"epochs": 8}, preprocess={"sees": "lobes"})
+    assert (settings.learner.epochs, settings.learner.weight_decay) == (8, 20)
+    assert (settings.preprocess.sees, settings.network.used_blocks) == ("lobes", 7)
+    assert reasons[-1].endswith("Set instead: epochs = 8.")
+    own, _ = planned(300, network={"trained_blocks": 2})
+    assert (own.network.used_blocks, own.learner.weight_decay) == (None, 0)

@@ -7,7 +7,8 @@ import torch
 from adpu.learn.bags import Bags, TrainingSet
 from adpu.learn.hardware import choose_hardware
 from adpu.learn.randomness import Randomness
-from adpu.validation.benchmarks.recipes import RECIPE
+from adpu.validation.benchmarks.experiments import Experiment, Variant
+from adpu.validation.benchmarks.recipes import experiment_settings
 from adpu.validation.benchmarks.self_pu import (
     SelfPU,
     entropy,
@@ -15,6 +16,7 @@ from adpu.validation.benchmarks.self_pu import (
     helpfulness,
     most_confident,
 )
+from adpu.validation.benchmarks.suites import SUITES
 
 
 def test_entropy_agrees_with_torch():
@@ -56,7 +58,9 @@ def test_both_teachers_find_the_hidden_positives():
     pair = SelfPU(
         lambda: torch.nn.Linear(2, 1),
         TrainingSet(Bags.singletons(points), np.arange(1000) < 60),
-        RECIPE.model_copy(update=changes | {"unlabelled_per_batch": 64}),
+        experiment_settings(Experiment(SUITES["mnist"], "self-pu", 0, Variant())).model_copy(
+            update=changes | {"unlabelled_per_batch": 64}
+        ),
         Randomness(0),
         choose_hardware("cpu", "fp32"),
     )
