@@ -19,10 +19,17 @@ from adpu.preprocess.settings import PreprocessSettings
 Config = Path | Mapping[str, Any] | None
 
 _LARGEST_CONFIG_BYTES = 1_000_000
-# What a config of an earlier version means by leaving a setting out.
+# What a config means by leaving a setting out, up to each version.
 _EARLIER_DEFAULTS: dict[int, dict[str, Any]] = {
-    1: {"match_age": False, "use_anatomy": False, "preprocess": {"view": "axial", "version": 1}},
+    3: {
+        "preprocess": {"sees": "lobes"},
+        "network": {"trained_blocks": 1},
+        "learner": {"below_zero": "clamp", "sharpening_target": "soft", "consistency_weight": 0.3}
+        | {"prior_estimator": "anchored_mixture", "anchor_share": 0.2, "least_rank_slope": 4.0}
+        | {"sharpening_weight": 1.0},
+    },
     2: {"preprocess": {"version": 1}},
+    1: {"match_age": False, "use_anatomy": False, "preprocess": {"view": "axial"}},
 }
 # The learner's settings that release 0.1 had, and what training now always does.
 _RETIRED = {"consistency_on": "logits", "pool_in_loss": False, "reuse_teacher_scores": False}
@@ -32,7 +39,7 @@ _HARD_LABELS = {"sharpening_target": "soft", "temperature": 1e-6}  # what "hard"
 class Settings(CohortSettings, CrossFitSettings):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
-    format_version: Literal[1, 2, 3] = 3
+    format_version: Literal[1, 2, 3, 4] = 4
     use_anatomy: bool = True
     diagnosed_at_random: bool = False
     flag_top: int | None = Field(None, ge=1)
@@ -118,7 +125,10 @@ def _from_content(content: Mapping[str, Any], source: str, stored: bool) -> Sett
             learner |= _HARD_LABELS
         content = {**content, "learner": learner}
     version = Settings().changed(content, source).format_version
-    return Settings().changed(_EARLIER_DEFAULTS.get(version, {})).changed(content, source)
+    settings = Settings()
+    for last, defaults in _EARLIER_DEFAULTS.items():
+        settings = settings.changed(defaults if version <= last else {})
+    return settings.changed(content, source)
 
 
 def _flatten(values: dict[str, Any]) -> dict[str, Any]:

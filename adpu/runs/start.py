@@ -110,7 +110,7 @@ def data_fingerprints(
         "scans": [[one.participant, one.stack.cache_key] for one in samples],
         "diagnoses": [[one.is_diagnosed, one.confirmed_healthy] for one in people],
         "ages, sexes or sites": [asdict(one.covariates) for one in samples],
-        "measures": [volumes.to_json()],
+        "measures": [volumes.to_csv()],
         "pretrained weights": [
             zlib.crc32(value.numpy().tobytes()) for value in classifier.state_dict().values()
         ],

@@ -17,13 +17,14 @@ from adpu.cohort.sample import Sample
 from adpu.learn.age_matching import Demographics
 from adpu.learn.bags import bag_means
 from adpu.preprocess.items import network_items
-from adpu.preprocess.notes import ALREADY_STRIPPED, BRAIN_CUT_OFF
+from adpu.preprocess.notes import ALREADY_STRIPPED, BRAIN_CUT_OFF, GRAVE, WIDE_VENTRICLES
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.scans.scan import opaque_digest
 from adpu.score.norms import AgeCurve
 from adpu.score.people import with_owners_flags
 from adpu.score.scale import to_score
 
+_DOUBTS = set(GRAVE) - {WIDE_VENTRICLES}  # which is a finding, and no fault of the scan
 _SHORTEST_FOLLOW_UP_DAYS = 150  # over less, a yearly change is only noise made larger
 # The SD of a standard score between scans of one person, by the number of slices. From the rescans
 # of OASIS-1, in docs/validation/results.md.
@@ -119,6 +120,8 @@ class Visits:
             curve, values = curves.get(name), self.measures[name].to_numpy()
             found = curve.percentile(values, self.demographics).round(1) if curve else np.nan
             table[f"{name}_percentile"] = found
+        doubted = [bool(_DOUBTS.intersection(one.stack.notes)) for one in self.samples]
+        table.loc[doubted, table.columns.str.endswith("_percentile")] = np.nan
         return table.iloc[self._in_time]
 
     def scores_table(self, standard: np.ndarray, people: pd.DataFrame) -> pd.DataFrame:

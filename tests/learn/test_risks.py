@@ -66,7 +66,10 @@ def test_consistency_counts_confident_rows_and_leaves_the_teacher_alone():
 
 @pytest.mark.parametrize(("temperature", "target"), [(0.5, 0.81 / 0.82), (1e-6, 1.0)])
 def test_sharpening_pulls_towards_a_fixed_target(temperature, target):
-    student, chosen = logits(0.9, 0.6), LearnerSettings(temperature=temperature)
+    student, chosen = (
+        logits(0.9, 0.6),
+        LearnerSettings(temperature=temperature, sharpening_target="soft"),
+    )
     term = risk_sums(student, student, first_is_labelled(2), chosen).sharpening
     term.backward()
     assert term.item() == pytest.approx((0.9 - target) ** 2 / 2)
@@ -80,7 +83,7 @@ def test_the_ramp_is_a_cosine():
 @settings(derandomize=True, deadline=None, max_examples=40)
 @given(st.lists(st.floats(0.01, 0.99), min_size=2, max_size=12), st.floats(0.05, 0.95))
 def test_the_sums_of_parts_give_the_risk_of_the_whole(scores, prior):
-    student, chosen = logits(*scores), LearnerSettings()
+    student, chosen = logits(*scores), LearnerSettings(below_zero="clamp")
     weights = first_is_labelled(len(scores))
 
     def sums(part):

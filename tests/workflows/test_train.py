@@ -1,3 +1,4 @@
+import html
 import json
 import shutil
 from pathlib import Path
@@ -33,11 +34,11 @@ def test_hidden_cases_are_found_by_models_that_never_saw_them(small_run):
         assert set(card["training_participants"]) == set(people.participant) - set(
             tested.participant
         )
-        assert tested.flagged.equals(tested.score >= card["threshold"])
+    assert people.flagged.equals(people.score >= summary["threshold"])
     auc = roc_auc_score(people.stage != "NonDemented", people.score)
     assert summary["metrics"]["auc"]["value"] == pytest.approx(auc)
     assert summary["metrics_among_undiagnosed"]["auc"]["value"] > 0.9
-    assert people.threshold.nunique() == 2
+    assert people.threshold.nunique() == 1
     assert people.probability.isna().all()
     detected = {name: stage["detected"] for name, stage in summary["stages"].items()}
     assert detected == people.groupby("stage").flagged.sum().to_dict()
@@ -109,7 +110,7 @@ def test_the_ordinary_hospital_case_has_only_a_list_of_diagnosed(
     assert (run.summary["metrics"], run.summary["stages"]) == ({}, {})
     assert run.summary["without_reference"]["auc_against_unlabelled"]["value"] > 0.7
     assert run.summary["rivals"]["tissue_volume"]["basis"] == "diagnosed"
-    assert "can't be measured" in (run.path / "report.html").read_text()
+    assert "can't be measured" in html.unescape((run.path / "report.html").read_text())
 
 
 def test_a_holdout_with_a_given_prior_repeats_and_hidden_cases(

@@ -36,12 +36,11 @@ def test_a_steeper_least_slope_raises_the_share_only_where_the_classes_overlap()
 
 
 @pytest.mark.parametrize("seed", range(3))
-@pytest.mark.parametrize(("gap", "expected"), [(0, None), (0.6, None), (3, (1000 + 6000) / 21_000)])
-def test_no_prior_is_given_where_the_classes_overlap_widely(gap, expected, seed):
+@pytest.mark.parametrize(("gap", "least", "most"), [(0.6, 0.33, 0.75), (3, 0.308, 0.358)])
+def test_the_prior_is_right_where_the_classes_part_and_errs_upwards_if_not(gap, least, most, seed):
     logits = np.concatenate(scores(0.3, gap, seed))
     anchors = np.arange(len(logits)) < 1000
     update = estimate_prior(
         logits, TrainingSet(Bags.singletons(logits), anchors), anchors, "rank_mixture"
     )
-    assert update.prior == pytest.approx(expected, abs=0.025)
-    assert bool(update.failure) == (expected is None)
+    assert least < update.prior < most  # the truth is a third

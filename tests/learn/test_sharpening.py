@@ -1,4 +1,4 @@
-"""The opt-in settings that the validation suites train with."""
+"""The logistic loss, the teacher's sharpening and the warm-up."""
 
 import math
 
@@ -66,4 +66,4 @@ def test_after_a_prior_free_warmup_the_start_leaves_no_trace():
 
 @pytest.mark.parametrize(("target", "unaugmented"), [("teacher", True), ("soft", False)])
 def test_what_the_teacher_is_shown(target, unaugmented):
-    assert trained(sharpening_target=target)[1] == unaugmented
+    assert trained(sharpening_target=target, consistency_weight=0.3)[1] == unaugmented
