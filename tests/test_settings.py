@@ -20,7 +20,7 @@ def test_settings_come_back_from_their_file(tmp_path):
         (b"[learner]\nepoch = 3", "no setting 'learner.epoch'"),
         (b"prior = 0,3", "not valid TOML.*line 1"),
         (b"prior = 30", "'prior' is 30, but input should be less than 1"),
-        (b"format_version = 4", "upgrade"),
+        (b"format_version = 5", "upgrade"),
         ("seed = 1".encode("utf-16"), "Save it as UTF-8"),
         (b"#" * 1_000_001, "over 1 MB"),
     ],

@@ -13,7 +13,7 @@ from adpu.workflows.options import changes_from, config_from, settings_from, sou
 @with_options
 def demo(
     out: Annotated[Path | None, usual("A new folder; adpu-demo by default.", "DIR")] = None,
-    people: Annotated[int, Option(min=25, max=100_000, metavar="N", help="How many.")] = 200,
+    people: Annotated[int, Option(min=25, max=100_000, metavar="N", help="How many.")] = 90,
     config: ConfigFile = None,
     **options: Unpack[shared.LearnerOptions],
 ) -> None:

@@ -17,7 +17,6 @@ from adpu.workflows.train import train
 
 PREVALENCE = 0.4
 OTHER_DISEASE_SHARE = 0.1
-EFFECT = 3.0  # far plainer than real disease, so that a small cohort shows every result
 
 
 def demo(out: Path | None, people: int, config: Path | None, changes: Mapping[str, Any]) -> Path:
@@ -34,7 +33,6 @@ def demo(out: Path | None, people: int, config: Path | None, changes: Mapping[st
             people=people,
             prevalence=PREVALENCE,
             other_disease_share=OTHER_DISEASE_SHARE,
-            effect=EFFECT,
             seed=settings.seed,
             records=True,
         )

@@ -139,7 +139,7 @@ def test_the_first_releases_results_open_as_they_are(name, tmp_path):
 def test_a_setting_missing_from_a_version_1_config_takes_its_default_of_then():
     then = tomllib.loads((RELEASED / "defaults-1.toml").read_text())
     settings = read_settings({"format_version": 1})
-    assert read_settings(then | {"format_version": 1}) == settings
+    assert not read_settings(then | {"format_version": 1}).differences(settings)
     assert not settings.match_age and not settings.use_anatomy
     assert settings.preprocess.view == "axial"
 
