@@ -4,15 +4,15 @@ import datetime
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Protocol
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
 _SECONDS_BETWEEN_LOG_LINES = 15
+Advance = Callable[..., None]  # takes how many are done, of how many, and optionally a status
 _stage_times: ContextVar[list[tuple[str, float, float]]] = ContextVar("stage_times")
 
 # Without markup, brackets in a user's text stay text.
@@ -24,10 +24,6 @@ _console = Console(
     soft_wrap=True,
     quiet=os.environ.get("RANK", "0") != "0",  # under torchrun, one process speaks for all
 )
-
-
-class Advance(Protocol):
-    def __call__(self, done: int, total: int, status: str = "") -> None: ...
 
 
 def say(text: str) -> None:

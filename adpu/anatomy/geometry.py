@@ -7,7 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 from nibabel import affines
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy import linalg, ndimage
+from scipy import linalg
 
 from adpu.scans.scan import Volume
 
@@ -28,11 +28,6 @@ def to_itk(volume: Volume) -> sitk.Image:
     return image
 
 
-def blur(volume: Volume, sigma_mm: float) -> Volume:
-    sigma = sigma_mm / spacing_mm(volume.affine)
-    return Volume(ndimage.gaussian_filter(volume.voxels, sigma, truncate=3), volume.affine)
-
-
 def shrink(volume: Volume, finest_mm: float) -> Volume:
     """Average whole blocks of voxels, up to about this size."""
     factors = np.floor(finest_mm / spacing_mm(volume.affine) + 0.35).astype(int)
@@ -48,26 +43,20 @@ def shrink(volume: Volume, finest_mm: float) -> Volume:
     )
 
 
-def sample(volume: Volume, points_mm: np.ndarray) -> np.ndarray:
-    """Interpolate linearly at points (count, 3); 0 outside the volume."""
-    indices = affines.apply_affine(np.linalg.inv(volume.affine), points_mm)
-    return ndimage.map_coordinates(volume.voxels, indices.T, order=1)
-
-
 def about(centre_mm: np.ndarray, matrix: np.ndarray) -> np.ndarray:
-    """The 3×3 matrix, applied with this centre fixed."""
+    """Make the affine that applies a 3×3 matrix about this centre."""
     return affines.from_matvec(matrix, centre_mm - matrix @ centre_mm)
 
 
 def rigid_part(pose: np.ndarray, centre_mm: np.ndarray) -> np.ndarray:
-    """The nearest rotation, and the shift that keeps this centre where the pose puts it."""
+    """Find the rigid motion nearest to a pose that puts this centre in the same place."""
     rigid = about(centre_mm, linalg.polar(pose[:3, :3])[0])
     rigid[:3, 3] += affines.apply_affine(pose, centre_mm) - centre_mm
     return rigid
 
 
 def mirror(columns: int) -> np.ndarray:
-    """Between (slice, row, column) and the same with the columns reversed."""
+    """Make the affine that reverses the columns of (slice, row, column)."""
     return affines.from_matvec(np.diag([1.0, 1, -1]), [0, 0, columns - 1])
 
 

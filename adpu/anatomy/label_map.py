@@ -23,7 +23,7 @@ _LOBE_MARGIN = 5  # pixels, in which the lobe network sees too little around
 
 
 def label_map(found: Segmentation, to_source: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """`to_source` leads from the grid's indices to a volume's millimetres, or into pictures."""
+    """Label a grid whose `to_source` leads to a volume's millimetres, or into pictures."""
     labels, numbers = np.zeros(shape, np.uint8), np.array(list(FREESURFER.values()), np.uint8)
     # Only the lobe network labels what is measured; the head network's guess becomes its surround.
     coarse = found.head.shares.copy()

@@ -68,7 +68,7 @@ class _Sections:
 
 
 def measure(found: "Segmentation", slab: Slab | None = None) -> dict[str, float]:
-    """The ratios, over the slab of a head if one is given, and a whole head's volumes."""
+    """Work out the ratios, over a head's slab if one is given, and a whole head's volumes."""
     slab = slab if found.is_volume else None
     head, left, right = (
         _Sections.of(part, found.pose, slab) for part in (found.head, *found.lobes)

@@ -27,7 +27,7 @@ _LOADING = threading.Lock()
 
 
 class Plane(enum.IntEnum):
-    """The head network tells the first from the rest, but not the other two apart."""
+    """A slice's plane. The head network tells the first from the rest, and no more."""
 
     CORONAL = 0  # and upright
     AXIAL = 1

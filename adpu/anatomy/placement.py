@@ -84,7 +84,7 @@ def fit_positions(found: Prediction) -> Fit:
 
 
 def place_head(overview: Volume, device: str) -> np.ndarray:
-    """A whole head's pose, from voxels of about 2 mm. Its header's orientation is tried first."""
+    """Find a head's pose from voxels of about 2 mm, trying its header's orientation first."""
     image, corners = to_itk(overview), itertools.product(*((0, n) for n in overview.voxels.shape))
     corners_mm = affines.apply_affine(overview.affine, list(corners))
     for turn in _head_turns():
@@ -139,7 +139,7 @@ def _head_turns() -> list[np.ndarray]:
 
 
 def place_pictures(pictures: np.ndarray, device: str) -> np.ndarray:
-    """The pose of one visit's coronal pictures, of any size and quarter turn."""
+    """Find the pose of one visit's coronal pictures, of any size and quarter turn."""
     middle = pictures[[len(pictures) // 2]]
     starts = _picture_starts(middle[0])
     found = _look_at(middle, starts, device)
@@ -170,7 +170,7 @@ def cut_pictures(pictures: np.ndarray, to_source: np.ndarray, shape: tuple[int, 
 
 
 def view_of_picture(picture: np.ndarray, device: str) -> Literal["coronal", "axial"] | None:
-    """None if it is neither, or no brain. The background must be at 0.
+    """Tell the view of a picture whose background is at 0; None if it is neither, or no brain.
 
     Both are slices of brain that mirror about a midline, and the network knows a coronal one.
     """

@@ -47,14 +47,13 @@ class Part:
 @dataclass(frozen=True)
 class Segmentation:
     pose: np.ndarray  # from the template to the source, as `placement` defines it
-    fit: Fit
     head: Part
     lobes: tuple[Part, Part]  # left and right, with columns that run outwards from the midline
     is_volume: bool
 
 
 def segment_head(volume: Volume, device: str = "cpu") -> Segmentation:
-    """`volume` has its background at 0. Raises UnusableScan if no brain is found."""
+    """Segment a head whose background is at 0. Raises UnusableScan if no brain is found."""
     require_field_of_view(volume)
     _require_resolution(volume)
     overview = shrink(volume, placement.HEAD_PIXEL_MM)
@@ -78,7 +77,7 @@ def segment_head(volume: Volume, device: str = "cpu") -> Segmentation:
 
     head = Part(slices, found.structures, to_source, _levels(fit, len(slices)))
     left, right = _segment_lobes(cut, pose, _LOBE_FIRST_Y, round(_NEIGHBOUR_MM), device)
-    return Segmentation(pose, fit, head, (_evenly(left), _evenly(right)), is_volume=True)
+    return Segmentation(pose, head, (_even_levels(left), _even_levels(right)), is_volume=True)
 
 
 def segment_pictures(pictures: np.ndarray, device: str = "cpu") -> Segmentation:
@@ -106,7 +105,7 @@ def segment_pictures(pictures: np.ndarray, device: str = "cpu") -> Segmentation:
     to_source = to_source @ affines.from_matvec(np.eye(3), [used[0], 0, 0])
     head = Part(slices[used], found.structures[:, used], to_source, levels[used])
     apart = min(round(_NEIGHBOUR_MM / max(step, 1)), len(used) // 3)
-    return Segmentation(pose, fit, head, _segment_lobes(cut, pose, used[0], apart, device), False)
+    return Segmentation(pose, head, _segment_lobes(cut, pose, used[0], apart, device), False)
 
 
 def require_field_of_view(volume: Volume) -> None:
@@ -155,8 +154,8 @@ def _segment_lobes(
     return lobe(-1), lobe(1)
 
 
-def _evenly(lobe: Part) -> Part:
-    """A head's slices are 1 mm apart, so the levels that the network gives need only set where."""
+def _even_levels(lobe: Part) -> Part:
+    """Space a head's levels 1 mm apart, at the median of where the network puts them."""
     steps = np.arange(_LOBE_SLICES)
     return replace(lobe, levels=steps + np.median((lobe.levels - steps)[12:-14]))
 

@@ -16,7 +16,7 @@ def is_main_process() -> bool:
 
 @dataclass(frozen=True)
 class DistributedContext:
-    """They wait in torch's default process group, and share a step in `steps`."""
+    """This process among the others. They wait in torch's default group, and step in `steps`."""
 
     rank: int = 0
     size: int = 1
@@ -27,11 +27,9 @@ class DistributedContext:
         return self.rank == 0
 
     def share(self, network: nn.Module) -> nn.Module:
-        return (
-            network
-            if self.size == 1
-            else DistributedDataParallel(network, process_group=self.steps)
-        )
+        if self.size == 1:
+            return network
+        return DistributedDataParallel(network, process_group=self.steps)
 
     def add_up(self, local: Tensor) -> Tensor:
         """The sum over all processes, with the gradient that one process alone would get."""

@@ -24,7 +24,7 @@ def driver_version() -> str | None:
 
 
 def usable_gpus() -> tuple[list[int], str]:
-    """Their numbers, and what is wrong with any others; empty if the machine has no others."""
+    """List the usable GPUs' numbers, and say what is wrong with any others."""
     with warnings.catch_warnings(record=True) as said:
         warnings.simplefilter("always")  # torch gives its reason only as a warning
         count = torch.cuda.device_count() if torch.cuda.is_available() else 0
@@ -42,7 +42,7 @@ def _built_for() -> list[tuple[int, int]]:
 
 
 def _has_code_for(number: int) -> bool:
-    """Code runs on later cards only within its own major version."""
+    """Whether torch runs on this card: code suits later cards only of its own major version."""
     card, built = torch.cuda.get_device_capability(number), _built_for()
     return not built or any(code[0] == card[0] and code <= card for code in built)
 
@@ -79,7 +79,7 @@ def _why_none(reasons: list[str]) -> str:
 
 
 def free_memory(number: int) -> int:
-    """In bytes, from NVML: asking CUDA would leave a context of hundreds of MB on the card."""
+    """Ask NVML for a card's free bytes. CUDA would leave a context of hundreds of MB on it."""
     try:
         pynvml.nvmlInit()
         # By UUID, since NVML numbers the cards in its own order, and ignores CUDA_VISIBLE_DEVICES.
@@ -90,7 +90,7 @@ def free_memory(number: int) -> int:
 
 
 def has_shared_memory() -> bool:
-    """Enough for NCCL and for loaders' workers. Docker gives 64 MB unless told otherwise."""
+    """Whether there is enough shared memory for NCCL. Docker gives 64 MB unless told."""
     return (
         not Path("/dev/shm").is_dir() or shutil.disk_usage("/dev/shm").free >= _ENOUGH_SHARED_MEMORY
     )

@@ -74,7 +74,7 @@ def own_device(asked: str) -> str:
 
 
 def _make_repeatable() -> None:
-    """The same seed must give the same result, and fp32 must not be TF32."""
+    """Make the same seed give the same result on a GPU, and keep fp32 from being TF32."""
     torch.backends.cudnn.deterministic = True
     torch.backends.cudnn.benchmark = False
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
@@ -85,7 +85,7 @@ def _make_repeatable() -> None:
 
 
 def _has_bf16(device: torch.device) -> bool:
-    """Emulated bf16 works everywhere, but is many times slower than fp32."""
+    """Whether bf16 is native. Emulated, it is many times slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
     return torch.cpu._is_avx512_bf16_supported()
@@ -103,6 +103,7 @@ _FULL = re.compile("out of memory|_STATUS_(ALLOC_FAILED|NOT_INITIALIZED)|busy or
 
 @contextmanager
 def running_on(settings: CrossFitSettings) -> Iterator[Hardware]:
+    """Choose the hardware, join any other processes, and explain a full or failing device."""
     joins = int(os.environ.get("WORLD_SIZE", "1")) > 1 and not distributed.is_initialized()
     hardware = choose_hardware(own_device(settings.device), settings.precision)
     try:

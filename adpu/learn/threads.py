@@ -19,9 +19,10 @@ Step = TypeVar("Step")
 def side_by_side(
     tasks: Sequence[Iterator[Step]], report: Callable[[Step], None], hardware: Hardware, most: int
 ) -> None:
-    """`report` runs in the caller's thread. After an error or Ctrl-C, no further step is begun.
+    """Step through the tasks in threads, reporting each step in the caller's.
 
-    The tasks share torch's random numbers, so their results must not depend on those.
+    An error or Ctrl-C begins no further step. The tasks share torch's random numbers, so their
+    results must not depend on those.
     """
     threads = torch.get_num_threads()
     workers = min(threads, len(tasks), most)

@@ -12,7 +12,7 @@ _FLUID_BELOW = 0.5  # between fluid (about 0.25) and grey matter (about 0.65)
 
 
 def above_background(values: np.ndarray) -> np.ndarray:
-    """Finite values, with the darkest twentieth at 0. Raises UnusableScan if nothing is left."""
+    """Set the darkest twentieth, and NaN, to 0. Raises UnusableScan if nothing is left."""
     finite = np.isfinite(values)
     if not finite.any():
         raise UnusableScan("it holds no numbers, only NaN or infinity")
@@ -50,7 +50,7 @@ def clear_background(picture: np.ndarray) -> np.ndarray:
 
 
 def without_salt_and_pepper(voxels: np.ndarray) -> np.ndarray:
-    """An MP2RAGE's UNI image is a ratio, so its air and bone are bright noise. That goes to 0."""
+    """Clear the bright noise that fills air and bone in an MP2RAGE's UNI image."""
     ends = [np.r_[:4, length - 4 : length].clip(0, length - 1) for length in voxels.shape]
     corners, span = voxels[np.ix_(*ends)], voxels.max()
     if np.median(corners) < 0.25 * span or corners.std() < _NOISE_ABOVE * span:

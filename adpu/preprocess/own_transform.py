@@ -13,7 +13,7 @@ from adpu.preprocess.loading import IMAGE
 
 
 class OwnTransform:
-    """It gets a visit's images as (1, image, row, column), bare or under "image"."""
+    """Applies the transform to a visit's images, as (1, image, row, column)."""
 
     def __init__(self, transform: Callable[[Any], Any]) -> None:
         self._steps = Compose([transform]).flatten()
@@ -43,7 +43,7 @@ class OwnTransform:
         return changed[0]
 
     def probe(self, size: tuple[int, int]) -> tuple[tuple[int, int], float]:
-        """The size that it gives, and a number by which to know the same transform again."""
+        """Find the size that it gives, and a number by which to know the same transform again."""
         changed = self(np.random.default_rng(0).random((2, *size)))
         weights = np.random.default_rng(1).normal(size=changed.shape)
         return (changed.shape[1], changed.shape[2]), float((weights * changed).sum())

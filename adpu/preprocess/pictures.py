@@ -16,7 +16,7 @@ _SMALLEST_PART = 0.1  # of the largest part; anything smaller is a caption or a 
 
 
 def crop_pictures(slices: np.ndarray, size: tuple[int, int], crop: bool) -> Stack:
-    """`slices` is (count, rows, columns), with the background at 0."""
+    """Crop, scale and resize (count, rows, columns) pictures whose background is at 0."""
     head = head_mask(slices)
     tissue = slices[head]
     level = float(np.percentile(tissue[tissue > 0], _WHITE_MATTER_PERCENTILE))
@@ -48,7 +48,7 @@ def crop_pictures(slices: np.ndarray, size: tuple[int, int], crop: bool) -> Stac
 
 
 def head_mask(slices: np.ndarray) -> np.ndarray:
-    """Where the head is in each slice, with the fluid that it encloses."""
+    """Mask the head in each slice, with the fluid that it encloses."""
     bright = slices > _HEAD_ABOVE * np.percentile(slices[slices > 0], 98)
     parts, _ = ndimage.label(bright.any(axis=0))
     sizes = np.bincount(parts.ravel())

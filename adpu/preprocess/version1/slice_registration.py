@@ -23,7 +23,7 @@ _STIFFNESS = np.array([[2, 4, 20, 0], [200, 10, 20, 0], [500, 20, 10, 0]]).ravel
 
 
 def find_placement(slices: np.ndarray) -> tuple[np.ndarray, float]:
-    """The best placement and its correlation. Pictures may be of any size, and on their side."""
+    """Find the best placement, with its correlation. Pictures may have any size and turn."""
     best = np.zeros((3, 4)), -np.inf
     middle = slices[len(slices) // 2][None]
     for start in _starts(middle[0]):
@@ -44,7 +44,7 @@ def pixel_mm(placement: np.ndarray) -> np.ndarray:
 
 
 def _starts(picture: np.ndarray) -> Iterator[np.ndarray]:
-    """From the outline: upright first, and with square pixels before stretched ones."""
+    """Guess placements from the outline: upright first, and square pixels before stretched."""
     points = np.argwhere(picture > 0.15 * picture[picture >= picture.mean()].mean())
     for turn in ([[1, 0], [0, 1]], [[-1, 0], [0, -1]], [[0, 1], [-1, 0]], [[0, -1], [1, 0]]):
         (top, left), (bottom, right) = np.percentile(points @ np.transpose(turn), [0.2, 99.8], 0)
@@ -136,9 +136,6 @@ def _target(blur_mm: float) -> np.ndarray:
     """The atlas's detail, its three slopes, and how much each place counts."""
     atlas = load_atlas()
     detail = _detail(atlas.t1, blur_mm)
-    weight = (1 - atlas.outside_mm / 4).clip(0, 1) * (atlas.from_ventricles_mm / 8 - 0.35).clip(
-        0.15, 1
-    )
-    return np.stack(
-        [detail, *np.gradient(detail), weight * (ndimage.maximum_filter(atlas.t1, 9) > 0)]
-    )
+    inside = (1 - atlas.outside_mm / 4).clip(0, 1) * (ndimage.maximum_filter(atlas.t1, 9) > 0)
+    weight = inside * (atlas.from_ventricles_mm / 8 - 0.35).clip(0.15, 1)
+    return np.stack([detail, *np.gradient(detail), weight])
