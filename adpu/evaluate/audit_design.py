@@ -67,8 +67,8 @@ def draw_round(design: AuditDesign, size: int, seed: int) -> AuditDesign:
         raise UserError("No undiagnosed person of the diagnosed's ages is left to draw.")
     if not smallest <= size <= left:
         raise UserError(
-            f"An audit of {size} people can't be drawn from {left} undiagnosed. "
-            f"Give {'--more' if design.order else '--size'} from {smallest} to {left}."
+            f"An audit of {size} people can't be drawn from {left} undiagnosed of the diagnosed's "
+            f"ages. Give {'--more' if design.order else '--size'} from {smallest} to {left}."
         )
     generator, strata, drawn = np.random.default_rng([seed, len(design.order)]), [], []
     for stratum, count in zip(design.strata, allocate(design, size), strict=True):

@@ -82,6 +82,13 @@ def _eligibility(settings: Settings) -> str:
 
 
 def _statistics(summary: Summary) -> str:
+    point = summary.operating_point
+    flagged_since = point and "at_random" in point.model_fields_set
+    if summary.versions["adpu"].startswith("0.1.") and not flagged_since:
+        return (
+            "Intervals are Wilson's (Wilson 1927), widened by release 0.1's own rules for the "
+            "threshold's error and for cross-fitting."
+        )
     text = "Intervals are 95% intervals over participants, and leave out the variation from "
     text += "training again. "
     if summary.comparable:

@@ -17,6 +17,7 @@ from adpu.records.tables import read_table
 from adpu.runs import verdicts
 from adpu.runs.files import make_private_folder, write_csv
 from adpu.runs.folder import RunFolder, require_private_part, settings_of, summary_of
+from adpu.score.people import in_age_range
 
 DEFAULT_SIZE = 60
 SAMPLE = Path("review", "audit-sample.csv")
@@ -73,7 +74,8 @@ def audit(
         raise UserError(f"{run.path} has no audit sample yet. Run `adpu audit` without {option}.")
     design = draw_sample(run, size)
     if answers:
-        stored = verdicts.record_verdicts(run.path, _read_answers(answers, design))
+        given = _read_answers(answers, design, run.participants)
+        stored = verdicts.record_verdicts(run.path, given)
         say(f"Read {len(stored)} answers from {answers}.")
         if unblinded := sum(not verdict.blinded for verdict in stored):
             warn(f"{unblinded} of them don't count, because the reviewer had seen the score.")
@@ -121,25 +123,28 @@ def plan(run: RunFolder, margin: float | None = None) -> None:
     say(f"These are the charts needed in all, {whom}, for that 95% margin. {option} N.\n")
 
 
-def _read_answers(path: Path, design: AuditDesign) -> list[verdicts.Verdict]:
+def _read_answers(path: Path, design: AuditDesign, people: pd.DataFrame) -> list[verdicts.Verdict]:
     table = read_table(path, expected=("participant", "verdict"))
     columns = {
         name: table.find(name) for name in ("participant", "verdict", "reviewer", "note", "blinded")
     }
     if columns["participant"] is None or columns["verdict"] is None:
         raise UserError(f"{path} needs the columns 'participant' and 'verdict', as in {SAMPLE}.")
-    register = Register(design.order)
+    register = Register(people.participant)
     sampled = {register.key(name): name for name in design.order}
+    other_ages = set(map(register.key, people.participant[~in_age_range(people)])) - set(sampled)
     found: dict[tuple[str, str], verdicts.Verdict] = {}
     for row in table.rows:
         cells = {name: "" if at is None else row.cells[at] for name, at in columns.items()}
         word, where = cells["verdict"].casefold(), f"{path}, line {row.line}"
-        if word in _NO_ANSWER:
+        if (key := register.key(cells["participant"])) in other_ages:
+            say(f"{where} is not counted: this person is not of the diagnosed's ages.")
+        if word in _NO_ANSWER or key in other_ages:
             continue
         verdict = next((name for name, words in _SPELLINGS.items() if word in words), None)
         if verdict is None:
             raise UserError(f"{where}: write the verdict as {_CHOICES}.")
-        participant = sampled.get(register.key(cells["participant"]))
+        participant = sampled.get(key)
         if participant is None:
             raise UserError(f"{where}: this person is not in the audit sample. Remove the row.")
         reviewer = cells["reviewer"] or "chart review"
