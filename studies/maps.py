@@ -43,7 +43,7 @@ class Study:
         for name in names:
             stack, method = self.scans.stack(name), self.choice.method
             images = np.asarray(self.items.of(stack), np.float32)
-            size, nothing = images.shape[1:], np.zeros((len(images), 1, 1, 1), np.float32)
+            size, nothing = images.shape, np.zeros((len(images), 1, 1, 1), np.float32)
             maps = {
                 "The default": own.signed_maps(images, typical, method),
                 "Not moved to the pixels that differ": own._to_pixels(
@@ -54,7 +54,7 @@ class Study:
                 ),
                 "The trained weights shuffled": shuffled.signed_maps(images, its_typical, method),
                 "The difference alone": ndimage.gaussian_filter(
-                    np.abs(images - typical.images), 0.03 * size[0], axes=(1, 2)
+                    np.abs(images - typical.images), 0.03 * size[1], axes=(1, 2)
                 ),
             }
             scan, whole = self.explainer.map_of(name, self.choice), logit(images)

@@ -1,6 +1,5 @@
 """The commands for looking at a run's cases."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -14,12 +13,6 @@ MovedScans = Annotated[
 ]
 
 
-class MapMethod(StrEnum):
-    HIRESCAM = "hirescam"
-    GRADCAM = "gradcam"
-    GRADCAM_PLUS_PLUS = "gradcam++"
-
-
 def explain(
     run: shared.RunPath,
     out: Annotated[
@@ -28,10 +21,7 @@ def explain(
     participant: Annotated[
         list[str] | None, Option(metavar="ID", help="Only this person. Repeatable.")
     ] = None,
-    method: Annotated[
-        MapMethod | None,
-        Option(case_sensitive=False, help="The kind of map.", show_default="hirescam"),
-    ] = None,
+    method: Annotated[str, Option(metavar="NAME", help="Or gradcam, or gradcam++.")] = "hirescam",
     layer: Annotated[
         int | None,
         Option(min=1, max=4, help="From 1, the finest, to 4.", show_default="coronal 3, axial 1"),
@@ -46,8 +36,9 @@ def explain(
     from adpu.present.maps import MapChoice
     from adpu.workflows.explain import explain
 
-    choice = MapChoice.for_run(folder, method and method.value, layer)
-    explain(folder, out, choice, participant or (), mri_dir)
+    explain(
+        folder, out, MapChoice.for_run(folder, method.lower(), layer), participant or (), mri_dir
+    )
 
 
 def review(

@@ -79,7 +79,7 @@ class CamExtractor:
         # Its value goes to the pixels in its reach, by how much each differs; the total is kept.
         reach = np.divide(slices.shape[1:], cells.shape[1:])
         differs = blur(np.abs(slices - typical.images[beside]), _BLUR_SHARE * slices.shape[1])
-        per_difference = self._to_pixels(cells, slices.shape[1:]) / blur(differs + _FAINT, reach)
+        per_difference = self._to_pixels(cells, slices.shape) / blur(differs + _FAINT, reach)
         return blur(per_difference, reach) * (differs + _FAINT)
 
     def unit(self, stacks: Sequence[np.ndarray], typical: Typical, method: str) -> float:
@@ -97,19 +97,16 @@ class CamExtractor:
 
     def cell_maps(self, slices: np.ndarray, typical: np.ndarray, method: str) -> np.ndarray:
         """Map on the layer's own grid. `typical` has activations for each of `slices`."""
-        maps, done = [], 0
+        maps, starts = [], range(_SLICES_AT_ONCE, len(slices), _SLICES_AT_ONCE)
         with torch.enable_grad(), self._hooked(method) as cam:
             record = cam.activations_and_grads
-            for images in _batches(slices):
+            for images, usual in zip(_batches(slices), np.split(typical, starts), strict=True):
                 record(images).sum().backward()
                 activations, gradients = record.activations[0].numpy(), record.gradients[0].numpy()
-                change = activations - typical[done : done + len(images)]
-                if method == "hirescam":
-                    maps.append(cam.get_cam_image(images, None, None, change, gradients, False))
-                else:  # Grad-CAM++ derives its weights from the activations themselves
-                    weights = cam.get_cam_weights(images, None, None, activations, gradients)
-                    maps.append(np.einsum("nc,nchw->nhw", weights, change))
-                done += len(images)
+                if method != "hirescam":  # which alone weighs each cell by its own gradient
+                    gradients = cam.get_cam_weights(images, None, None, activations, gradients)
+                weights = np.expand_dims(gradients, tuple(range(gradients.ndim, 4)))
+                maps.append((weights * (activations - usual)).sum(axis=1))
         return np.concatenate(maps)
 
     @property
@@ -124,9 +121,7 @@ class CamExtractor:
             return [one for name, one in blocks if name.startswith(f"layer{self.layer}_")][-1]
         stages: Any = getattr(body, "feature_info", ())
         if isinstance(body, OwnBody):
-            stages = [
-                {"module": n} for n, one in body.named_modules() if isinstance(one, nn.Conv2d)
-            ]
+            stages = [{"module": n} for n, m in body.named_modules() if isinstance(m, nn.Conv2d)]
         if len(stages) == 0:
             raise UserError("This backbone has no known feature maps, so it has no Grad-CAM.")
         # A transformer lists each of its many blocks, and a convolutional network a few stages.
@@ -156,18 +151,14 @@ class CamExtractor:
             return output[:, -rows * columns :].unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
         return output.permute(0, 3, 1, 2) if getattr(body, "output_fmt", "") == "NHWC" else output
 
-    def _to_pixels(self, cells: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    def _to_pixels(self, cells: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
         """Enlarge cells. A ResNet's padding centres cell i on pixel i × stride, where plain
         resizing would put it half a cell lower and further right."""
-        for axis, pixels in enumerate(size, start=1):
-            count, position = cells.shape[axis], np.arange(pixels)
-            if self._is_resnet:
-                place = position / 2 ** (self.layer + 1)
-            else:
-                place = (position + 0.5) * count / pixels - 0.5
-            blend = np.array([np.interp(place, np.arange(count), one) for one in np.eye(count)])
-            cells = np.moveaxis(np.moveaxis(cells, axis, -1) @ blend, -1, axis)
-        return cells.astype(np.float32)
+        step = np.divide(cells.shape, shape)
+        offset = (step - 1) / 2
+        if self._is_resnet:
+            step[1:], offset[1:] = 0.5 ** (self.layer + 1), 0
+        return ndimage.affine_transform(cells, step, offset, shape, order=1, mode="nearest")
 
 
 def _batches(slices: np.ndarray) -> tuple[Tensor, ...]:

@@ -40,9 +40,8 @@ class Explainer:
             )
         self._is_external = not isinstance(summary_of(run), TrainingSummary)
         self._items = network_items(self._settings.preprocess)
-        self._region: np.ndarray | None
-        self._seen: np.ndarray | None
-        self._region, self._seen = self._items.medial_temporal() or (None, None)
+        masks = self._items.medial_temporal()
+        self._region, self._seen = masks if masks else (None, None)
         # Someone in no test fold was scored by the run's only model.
         self._folds = run.participants.set_index("participant").fold.fillna(1).astype(int)
         self._classifier = cache(partial(load_classifier, run))

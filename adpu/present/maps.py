@@ -5,6 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import fill
+from typing import Self
 
 import numpy as np
 from matplotlib import colormaps
@@ -36,6 +37,8 @@ COLOURS[:, 3] = np.interp(np.linspace(0, FULL_COLOUR, 256), (CLEAR_BELOW, _SOLID
 _OPACITY = 0.7
 _WHITE = 1.25  # white matter is near 1
 _TILE_INCHES = 3.2
+_PERSONS_SCALE = "Low-scoring people pass 1 in 1% of the map"
+_MEANS_SCALE = "One scale for these means; not that of a person's map"
 
 
 @dataclass(frozen=True)
@@ -45,14 +48,10 @@ class MapChoice:
 
     def __post_init__(self) -> None:
         if self.method not in METHOD_TITLES or self.layer not in LAYER_TITLES:
-            raise UserError(
-                f"A map's method is {' or '.join(METHOD_TITLES)}, and its layer 1 to 4."
-            )
+            raise UserError(f"A map's method is {' or '.join(METHOD_TITLES)}; its layer, 1 to 4.")
 
     @classmethod
-    def for_run(
-        cls, run: RunFolder, method: str | None = None, layer: int | None = None
-    ) -> "MapChoice":
+    def for_run(cls, run: RunFolder, method: str | None = None, layer: int | None = None) -> Self:
         """Choose, by default, the layer whose cells are 7 or 8 mm wide in the run's view."""
         usual = 3 if settings_of(run).preprocess.view == "coronal" else 1
         chosen = cls(method or cls.method, usual if layer is None else layer)
@@ -100,11 +99,11 @@ def person_sheet(scan: ScanMap, lines: Sequence[str]) -> bytes:
     """Draw every slice of a person's map as a PNG."""
     count = len(scan.slices)
     across = max(min(5, count), math.isqrt(count))
-    figure, grid = _sheet(scan, math.ceil(count / across), across, lines)
+    figure, grid = _sheet(scan, math.ceil(count / across), across, lines, _PERSONS_SCALE)
     for index, axes in enumerate(grid.flat[:count]):
         _draw(axes, scan, index)
         axes.text(0.5, 0, f"slice {index + 1}", c="white", ha="center", transform=axes.transAxes)
-    return _png(_with_colour_bar(figure, "Low-scoring people pass 1 in 1% of the map"))
+    return _png(figure)
 
 
 def groups_sheet(means: GroupMeans, heading: str, index: int) -> bytes:
@@ -112,13 +111,13 @@ def groups_sheet(means: GroupMeans, heading: str, index: int) -> bytes:
     first = next(iter(means.maps.values()))
     lines = [f"{heading}. Slice {index + 1} of {len(first.slices)}.", " ".join(means.notes)]
     below = 0.16 * (max(map(len, means.measures.values())) + 1)
-    figure, [row] = _sheet(first, 1, len(means.maps), lines, below)
+    figure, [row] = _sheet(first, 1, len(means.maps), lines, _MEANS_SCALE, below)
     for axes, (name, mean) in zip(row, means.maps.items(), strict=True):
         _draw(axes, mean, index)
         axes.set_title(fill(name, 30), c="white", parse_math=False)
         measures = "\n".join(means.measures[name])
         axes.text(0.04, -0.02, measures, c="white", size=9, va="top", transform=axes.transAxes)
-    return _png(_with_colour_bar(figure, "One scale for these means; not that of a person's map"))
+    return _png(figure)
 
 
 def _draw(axes: Axes, scan: ScanMap, index: int) -> None:
@@ -134,27 +133,22 @@ def _draw(axes: Axes, scan: ScanMap, index: int) -> None:
 
 
 def _sheet(
-    like: ScanMap, down: int, across: int, lines: Sequence[str], more_inches: float = 0
+    like: ScanMap, down: int, across: int, lines: Sequence[str], scale: str, below: float = 0
 ) -> tuple[Figure, np.ndarray]:
-    """Make a black page with a grid of empty tiles, under some lines of text."""
+    """Make a black page with a grid of empty tiles, between text and the colour bar."""
     rows, columns = like.slices.shape[1:]
     width = max(_TILE_INCHES * across, 6.4)
     text = "\n".join(fill(line, int(13 * width)) for line in lines if line)
-    top, bottom = 0.17 * (text.count("\n") + 4), 0.6 + more_inches
+    top, bottom = 0.17 * (text.count("\n") + 4), 0.6 + below
     height = top + down * _TILE_INCHES * rows / columns + bottom
     figure = Figure((width, height), facecolor="black")
     figure.text(0.01, 1 - 0.1 / height, text, c="white", size=9.5, va="top", parse_math=False)
     figure.subplots_adjust(0, bottom / height, 1, 1 - top / height, wspace=0.02, hspace=0.02)
+    bar = figure.add_axes((0.15 / width, 0.3 / height, 2 / width, 0.14 / height), facecolor="0.4")
+    bar.imshow([COLOURS * (1, 1, 1, _OPACITY)], aspect="auto", extent=(0, FULL_COLOUR, 0, 1))
+    bar.tick_params(colors="white", labelsize=9, left=False, labelleft=False)
+    bar.text(1.06, 0, scale, c="white", size=9, transform=bar.transAxes)
     return figure, figure.subplots(down, across, squeeze=False, subplot_kw={"facecolor": "black"})
-
-
-def _with_colour_bar(figure: Figure, label: str) -> Figure:
-    width, height = figure.get_size_inches()
-    axes = figure.add_axes((0.15 / width, 0.3 / height, 2 / width, 0.14 / height), facecolor="0.4")
-    figure.colorbar(figure.axes[0].images[1], axes, orientation="horizontal", ticks=range(4))
-    axes.tick_params(colors="white", labelsize=9)
-    axes.text(1.06, 0, label, c="white", size=9, transform=axes.transAxes)
-    return figure
 
 
 def _png(figure: Figure) -> bytes:

@@ -18,11 +18,23 @@ _BLUE = "#0072B2"
 class Measure:
     title: str
     # The relative difference within which 95% of rescans stay, from studies/rescans.py.
-    rescan_error: float = np.nan
+    rescan_error: float = 0  # 0 if not known
     unit: str = ""
 
     def text(self, value: float, sign: str = "") -> str:
         return f"{value:{sign},.{0 if abs(value) >= 100 else 2}f}{self.unit}"
+
+    def change(self, before: float, after: float) -> str:
+        return (
+            f"{self.text(after - before, '+')} ({after / before - 1:+.0%})"
+            if before * after > 0
+            else ""
+        )
+
+    def against_rescans(self, before: float, after: float) -> str:
+        if not (self.rescan_error and before * after > 0):
+            return ""
+        return "beyond" if abs(after / before - 1) > self.rescan_error else "within"
 
 
 MEASURES = {

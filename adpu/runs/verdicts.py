@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import asdict, astuple, dataclass, field, replace
 from itertools import islice
+from operator import attrgetter
 from pathlib import Path
 
 import pandas as pd
@@ -82,6 +83,7 @@ class Verdict:
 
 
 _VERDICT_LIST = TypeAdapter(list[Verdict])
+_ANSWER = attrgetter("verdict", "note", "mta_right", "mta_left", "other_disease")
 
 
 def reviewer_key(reviewer: str) -> str:
@@ -95,27 +97,19 @@ def record_verdicts(run: Path, verdicts: Sequence[Verdict]) -> list[Verdict]:
     One that repeats its reviewer's last word, as after a double click, adds no row, so a
     blinded one stays blinded if it is only saved again.
     """
-    with _writing(run) as database:
+    with _database(run, write=True) as database:
         seen = set(database.execute("SELECT participant, reviewer FROM sightings"))
         consulted = set(database.execute("SELECT participant, reviewer FROM consultations"))
         last = {_pair(one): one for one in _all_verdicts(database)}
         stored = []
         for given, pair in zip(verdicts, map(_pair, verdicts), strict=True):
-            one = replace(
-                given, blinded=given.blinded and pair not in seen, consulted=pair in consulted
-            )
-            if not _repeats(one, last.get(pair), pair in seen):
+            blinded, earlier = given.blinded and pair not in seen, last.get(pair)
+            is_new = not earlier or _ANSWER(earlier) != _ANSWER(given)
+            if is_new or (pair not in seen and last[pair].blinded != blinded):
+                last[pair] = one = replace(given, blinded=blinded, consulted=pair in consulted)
                 database.execute("INSERT INTO verdicts VALUES (?,?,?,?,?,?,?,?,?,?)", astuple(one))
-                last[pair] = one
             stored.append(last[pair])
     return stored
-
-
-def _repeats(new: Verdict, last: Verdict | None, seen: bool) -> bool:
-    if last is None:
-        return False
-    blinded = last.blinded if seen else new.blinded
-    return replace(new, reviewer=last.reviewer, blinded=blinded, consulted=last.consulted) == last
 
 
 def read_verdicts(run: Path) -> list[Verdict]:
@@ -126,18 +120,14 @@ def read_verdicts(run: Path) -> list[Verdict]:
         return _all_verdicts(database)
 
 
-def record_sightings(run: Path, participants: Sequence[str], reviewer: str) -> None:
-    """Note that a reviewer was shown these people's scores, maps or stages."""
-    with _database(run) as database:
-        rows = [(participant, reviewer_key(reviewer)) for participant in participants]
-        database.executemany("INSERT OR IGNORE INTO sightings VALUES (?,?)", rows)
-
-
-def record_consultations(run: Path, participants: Sequence[str], reviewer: str) -> None:
-    """Note that a reviewer was shown what others said of these people."""
-    with _writing(run) as database:
-        rows = [(participant, reviewer_key(reviewer)) for participant in participants]
-        database.executemany("INSERT OR IGNORE INTO consultations VALUES (?,?)", rows)
+def record_sightings(
+    run: Path, people: Sequence[str], reviewer: str, of_verdicts: bool = False
+) -> None:
+    """Note that a reviewer was shown these people's scores, or else others' verdicts on them."""
+    table = "consultations" if of_verdicts else "sightings"
+    with _database(run, write=True) as database:
+        rows = [(participant, reviewer_key(reviewer)) for participant in people]
+        database.executemany(f"INSERT OR IGNORE INTO {table} VALUES (?,?)", rows)
 
 
 def seen_by(run: Path, reviewer: str) -> set[str]:
@@ -238,24 +228,17 @@ def _all_verdicts(database: sqlite3.Connection) -> list[Verdict]:
 
 
 @contextmanager
-def _writing(run: Path) -> Iterator[sqlite3.Connection]:
-    with _database(run) as database:
-        database.execute("BEGIN IMMEDIATE")
-        if database.execute("PRAGMA user_version").fetchone() == (0,):
-            for statement in _ADDITIONS:
-                database.execute(statement)
-        yield database
-
-
-@contextmanager
-def _database(run: Path) -> Iterator[sqlite3.Connection]:
+def _database(run: Path, write: bool = False) -> Iterator[sqlite3.Connection]:
     path = run / _DATABASE
     try:
         if not path.exists():
             make_private_folder(path.parent)
             path.touch(mode=0o600)
         with closing(sqlite3.connect(path, timeout=30)) as database, database:
-            database.executescript(_SCHEMA)
+            database.executescript(_SCHEMA + "BEGIN IMMEDIATE" * write)
+            if write and database.execute("PRAGMA user_version").fetchone() == (0,):
+                for statement in _ADDITIONS:
+                    database.execute(statement)
             yield database
     except (OSError, sqlite3.Error) as error:
         raise UserError(

@@ -4,6 +4,7 @@ import asyncio
 import hashlib
 import hmac
 import secrets
+from pathlib import Path
 from urllib.parse import parse_qs, quote
 
 from starlette.datastructures import MutableHeaders
@@ -25,13 +26,7 @@ _HEADERS = {
 _BY_ADDRESS = "Open the address that adpu review printed."
 _BY_PROXY = "Open this app through its proxy, which must pass on the Host and the user's name."
 _WRONG = "That password is wrong, or the link is from an earlier start."
-_LOGIN = """<!doctype html><html lang="en"><meta charset="utf-8"><title>adpu review</title>
-<body style="font-family: sans-serif; max-width: 22em; margin: 15vh auto"><h1>adpu review</h1>
-<form method="post"><label>Password
-<input type="password" name="password" autofocus required></label> <button>Log in</button></form>
-<p role="alert">{problem}</p>
-<p>If no password was set, open the whole link that <code>adpu review</code> printed.</p>
-</body></html>"""
+_LOGIN = (Path(__file__).with_name("browser") / "login.html").read_text()
 
 
 class AuthMiddleware:
@@ -57,7 +52,8 @@ class AuthMiddleware:
 
         connection = HTTPConnection(scope)
         own_site = self._is_own_site(connection)
-        logs_in = "token" in connection.query_params or _is_form(connection)
+        is_form = connection.headers.get("content-type") == "application/x-www-form-urlencoded"
+        logs_in = "token" in connection.query_params or is_form  # the login has the only form
         if own_site and self._is_logged_in(connection) and not logs_in:
             await self._app(scope, receive, send_guarded)
         elif scope["type"] == "websocket":
@@ -108,11 +104,6 @@ class AuthMiddleware:
             self._cookie, self._token, httponly=True, samesite="strict", secure=encrypted
         )
         return response
-
-
-def _is_form(connection: HTTPConnection) -> bool:
-    """The login page has the only one."""
-    return connection.headers.get("content-type") == "application/x-www-form-urlencoded"
 
 
 def _same(given: str, secret: str) -> bool:

@@ -66,14 +66,10 @@ class Blinding:
     def consult(self, run: RunFolder, participants: Collection[str] | None = None) -> list[Verdict]:
         """Give everyone's verdicts on these people, or on all, but for the hidden."""
         hidden = self.hidden()
-        given = [
-            one
-            for one in verdicts.read_verdicts(run.path)
-            if one.participant not in hidden
-            and (participants is None or one.participant in participants)
-        ]
+        given = [one for one in verdicts.read_verdicts(run.path) if one.participant not in hidden]
+        given = [one for one in given if participants is None or one.participant in participants]
         if others := {one.participant for one in set(given) - set(self.own(run))}:
-            verdicts.record_consultations(run.path, sorted(others), self.reviewer)
+            verdicts.record_sightings(run.path, sorted(others), self.reviewer, of_verdicts=True)
         return given
 
     def audit(self, run: RunFolder) -> Audit | None:

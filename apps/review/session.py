@@ -58,11 +58,8 @@ class ReviewSession:
 
     def may_see_people(self, needs_name: bool = True) -> bool:
         """Check that the run has people and the reviewer a name, and say what is missing."""
-        if (
-            problem := _EXPORT
-            if self.summary.exported
-            else _NO_NAME * (needs_name and not self.reviewer)
-        ):
+        problem = _EXPORT * self.summary.exported or _NO_NAME * (needs_name and not self.reviewer)
+        if problem:
             display.text(problem, "info")
         return not problem
 

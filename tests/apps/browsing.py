@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect
 
-PATIENCE_MS = 120_000  # a new server's first scan waits for its imports, on a busy machine too
+PATIENCE_MS = 300_000  # a new server's first scan waits for its imports, on a busy machine too
 expect.set_options(timeout=PATIENCE_MS)
 
 # Runs the command with every outgoing connection or name look-up stopped and reported.

@@ -70,7 +70,7 @@ def test_what_a_cell_found_goes_to_the_pixels_that_differ_and_none_is_lost():
     typical = extractor.typical([plain])
     [found] = extractor.signed_maps(changed, typical, "hirescam")
     cells = extractor.cell_maps(changed, typical.activations, "hirescam")
-    assert found.sum() == pytest.approx(extractor._to_pixels(cells, (96, 96)).sum(), rel=1e-3)
+    assert found.sum() == pytest.approx(extractor._to_pixels(cells, plain.shape).sum(), rel=1e-3)
     assert np.abs(found[30:54, 46:70]).sum() > 0.8 * np.abs(found).sum()  # 6% of the area
 
 

@@ -71,7 +71,7 @@ def test_one_file_gets_a_page_and_its_neighbours_are_not_read(small_run, site, t
     run, out = adpu.load_run(small_run), tmp_path / "one"
     [person] = run.predict(site / "picture-003-1.png", out, report=True).itertuples()
     page = (out / "people" / f"{person.participant}.html").read_text()
-    assert "Research use only" in page and page.count("with its map") == 1
+    assert "Research use only" in page and page.count('alt="Map"') == 1
     assert "not tested" in adpu.load_run(out).report().read_text()
     with pytest.raises(adpu.UserError, match="needs 30 people"):
         run.predict(site / "picture-003-1.png", tmp_path / "two", recentre=True)
