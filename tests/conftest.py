@@ -1,4 +1,5 @@
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -6,25 +7,27 @@ import pytest
 # Test processes run side by side, and subprocesses must round as they do.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 
-# A test is slow if it is marked so, uses one of these fixtures, or has a name that starts so.
+# A test is slow if it is marked so, uses one of these fixtures, or is named by SLOW_TESTS.
 SLOW_FIXTURES = {"head_run", "driver", "readers_files", "real_data"}
 SLOW_TESTS = (
-    "tests/docs/test_site.py",
-    "tests/preprocess/version1/",
-    "tests/preprocess/test_pipeline.py::test_a_plain_script",
-    "tests/workflows/test_benchmark.py",
-    "tests/workflows/test_measure.py",
-    "tests/workflows/test_records.py",
-    "tests/workflows/test_resume.py",
-    "tests/workflows/test_train.py::test_the_demo",
-    "tests/workflows/test_train.py::test_shuffled",
+    "apps/test_pages",
+    "anatomy/test_heads",
+    "docs/test_site",
+    "preprocess/version1/",
+    "preprocess/test_pipeline.py::test_a_plain_script",
+    "runs/test_folder",
+    "synthetic/test_(brain|cohort)",
+    "test_api",
+    "workflows/(?!test_inspect|test_predict|test_train)",
+    "workflows/test_train.py::.*(demo|shuffled|default)",
 )
 
 
 @pytest.hookimpl(tryfirst=True)  # before -m selects
 def pytest_collection_modifyitems(items):
     for item in items:
-        if SLOW_FIXTURES & set(item.fixturenames) or item.nodeid.startswith(SLOW_TESTS):
+        is_named = any(re.match(f"tests/{pattern}", item.nodeid) for pattern in SLOW_TESTS)
+        if is_named or SLOW_FIXTURES & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 
