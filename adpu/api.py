@@ -86,22 +86,22 @@ class Run(RunFolder):
     @_with_options
     def predict(
         self, mri_dir: PathLike, out: PathLike, **options: Unpack[shared.PredictOptions]
-    ) -> "Prediction":
+    ) -> "PredictionRun":
         """Score a folder of scans, or one file. The result is a DataFrame of people, and a run."""
         new_scans.predict(self, mri_dir, Path(out), options)
-        return Prediction(Path(out), own_parts_of(self))
+        return PredictionRun(Path(out), own_parts_of(self))
 
     @_with_options
     def evaluate(
         self, mri_dir: PathLike, out: PathLike, **options: Unpack[shared.EvaluateOptions]
-    ) -> "Evaluation":
+    ) -> "EvaluationRun":
         """Validate on another cohort, with a frozen model. The result is a dictionary, and a run.
 
         Examples:
             >>> run.evaluate("other-scans", out="validation", labels="other.csv")["metrics"]
         """
         new_scans.evaluate(self, mri_dir, Path(out), options)
-        return Evaluation(Path(out), own_parts_of(self))
+        return EvaluationRun(Path(out), own_parts_of(self))
 
     @_with_options
     def flag(self, **options: Unpack[shared.FlagOptions]) -> Self:
@@ -154,7 +154,7 @@ class Run(RunFolder):
         return notebook_html(summary_of(self))
 
 
-class Prediction(pd.DataFrame, Run):
+class PredictionRun(pd.DataFrame, Run):
     """The scored people as a DataFrame, which is also a `Run`, with `measures` and `report()`."""
 
     _metadata = ["path", "summary", "_summary", "_own", "_has_models"]  # noqa: RUF012
@@ -164,7 +164,7 @@ class Prediction(pd.DataFrame, Run):
         Run.__init__(self, path, own)
 
 
-class Evaluation(Run, dict[str, Any]):
+class EvaluationRun(Run, dict[str, Any]):
     """The figures of `summary.json` as a dictionary, which is also a `Run`."""
 
     def __init__(self, path: Path, own: OwnParts) -> None:

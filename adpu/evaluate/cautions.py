@@ -1,7 +1,7 @@
 """What a reader must know before believing a summary's figures, in plain words."""
 
 from adpu.evaluate.estimates import Audit, Estimate
-from adpu.evaluate.summary import Performance, Summary
+from adpu.evaluate.summary import Performance, Summary, TrainingSummary
 
 NOT_DISEASE = "The model learned from shuffled labels or synthetic scans, not disease."
 _FEW_IN_A_STAGE = 10
@@ -99,7 +99,7 @@ def flagging_cautions(summary: Summary) -> list[str]:
 
 def prevalence_caution(summary: Summary) -> list[str]:
     prior = summary.prior
-    if summary.is_external or (summary.audit and summary.audit.estimates):
+    if not isinstance(summary, TrainingSummary) or (summary.audit and summary.audit.estimates):
         return []
     if prior.identified or prior.in_age_range:
         return [

@@ -29,7 +29,6 @@ from adpu.evaluate.estimates import (
 from adpu.evaluate.prevalence import Prior
 
 FORMAT_VERSION = 1
-EVALUATED, PREDICTED = "external", "none"
 
 
 class CohortCounts(Record):
@@ -49,7 +48,7 @@ class CohortCounts(Record):
 
 
 class Description(Record):
-    """What every summary says of its data and software."""
+    """What a summary says of its data and software."""
 
     format_version: int
     score_meaning: str
@@ -121,11 +120,6 @@ class Summary(Performance, Description):
         return super().as_json() | {"split": self.split}  # which says the kind, even by default
 
     @property
-    def is_external(self) -> bool:
-        """Whether the models were trained on another cohort than this."""
-        return self.split in (EVALUATED, PREDICTED)
-
-    @property
     def names_training_people(self) -> bool:
         """Whether its folder records whom the models were trained on."""
         return False
@@ -145,17 +139,17 @@ class TrainingSummary(Summary):
 class EvaluationSummary(Summary):
     """From `adpu evaluate`. Unusual scans count, since leaving them out would flatter."""
 
-    split: str = EVALUATED
+    split: str = "external"
 
 
 class PredictionSummary(Summary):
     """From `adpu predict`. Nobody's truth is known, so it has no measure of accuracy."""
 
     flags_unusual_scans = False
-    split: str = PREDICTED
+    split: str = "none"
 
 
 def read_summary(stored: dict[str, Any]) -> Summary:
     """Check the content of a `summary.json`, and give it its type."""
-    kinds: dict[str, type[Summary]] = {EVALUATED: EvaluationSummary, PREDICTED: PredictionSummary}
+    kinds: dict[str, type[Summary]] = {"external": EvaluationSummary, "none": PredictionSummary}
     return kinds.get(str(stored["split"]), TrainingSummary).model_validate(stored)

@@ -17,6 +17,7 @@ from adpu.evaluate.estimates import Calibration, Estimate
 from adpu.evaluate.rivals import RIVALS
 from adpu.evaluate.summary import Performance, Summary
 from adpu.learn.settings import CrossFitSettings
+from adpu.present.format import is_informative
 from adpu.present.tables import equal_cost, has_everyone, own_detection
 from adpu.score.people import SMALLEST_GROUP
 from adpu.score.scale import to_score, to_standard
@@ -47,8 +48,8 @@ _GROUPS = {
 def stage_figure(found: Performance) -> Figure | None:
     """Draw what the run's flags find, beside each rival that scored everyone, at the same cost."""
     whom, own = own_detection(found)
-    rivals = {name: equal_cost(one) for name, one in found.rivals.items()}
-    rivals = {name: one for name, one in rivals.items() if one.rival and has_everyone(found, name)}
+    rivals = {n: equal_cost(one) for n, one in found.rivals.items() if has_everyone(found, n)}
+    rivals = {name: one for name, one in rivals.items() if is_informative(one.rival)}
     if not (own and rivals):
         return None
     stages = [n for n, one in next(iter(rivals.values())).stages.items() if one.n >= SMALLEST_GROUP]

@@ -79,7 +79,7 @@ def flagging(summary: Summary) -> str:
         )
     if audited and is_informative(right := audited.get("positive_predictive_value")):
         return f"{text}, of whom {interval(right)} are diseased by the chart review."
-    text += ", and how many of those flags are right is not known."
+    text += ", and how many of those flags are right is not known." if share.value else "."
     return text if summary.flags_unusual_scans or not others else f"{text} {unjudged}"
 
 

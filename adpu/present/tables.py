@@ -15,7 +15,7 @@ from adpu.evaluate.estimates import (
 )
 from adpu.evaluate.rivals import RIVALS
 from adpu.evaluate.summary import Performance, Summary
-from adpu.present.format import BASES, BLANK, alike, audit_population, interval
+from adpu.present.format import BASES, BLANK, alike, audit_population, interval, is_informative
 from adpu.score.people import SMALLEST_GROUP
 
 Rate = Estimate | StageRate
@@ -132,7 +132,9 @@ def stage_table(found: Performance) -> TextTable:
 def key_figures(found: Performance) -> dict[str, str]:
     """Give the AUCs and rates as text, to set one result beside another."""
     figures = {f"AUC, {title}": interval(one, ".2f") for title, one in aucs(found).items()}
-    return figures | {title: _rate(one) for title, one in flag_rates(found).items()}
+    for title, one in flag_rates(found).items():
+        figures[title if title.endswith("rate") else f"{title}: share flagged"] = _rate(one)
+    return figures
 
 
 def frozen_table(summary: Summary) -> TextTable:
@@ -159,15 +161,14 @@ def own_detection(found: Performance) -> tuple[str, Estimate | None]:
 def equal_cost_table(found: Performance) -> TextTable:
     (whom, own), rows = own_detection(found), []
     for name, rival in found.rivals.items():
-        one = equal_cost(rival)
-        # Earlier releases took the lead at another threshold than the run's own.
-        lead = one.advantage if own and one.network and one.network.value == own.value else None
-        rows.append([_rival_title(found, name), interval(one.rival), interval(lead, "+.0%")])
-    shown = any(row[1] != BLANK for row in rows)
+        if is_informative((one := equal_cost(rival)).rival):
+            # Earlier releases took the lead at another threshold than the run's own.
+            lead = one.advantage if own and one.network and one.network.value == own.value else None
+            rows.append([_rival_title(found, name), interval(one.rival), interval(lead, "+.0%")])
     cost = "healthy" if found.metrics else "undiagnosed"
     return TextTable(
         ["Method", f"{whom} found", "adpu's lead"],
-        [["adpu", interval(own), BLANK], *rows] if shown else [],
+        [["adpu", interval(own), BLANK], *rows] if rows else [],
         f"Each method flags as many of the {cost} as adpu does, since flagging more finds more.",
     )
 

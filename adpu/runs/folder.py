@@ -11,7 +11,7 @@ import pandas as pd
 from pydantic import ValidationError
 
 from adpu.errors import UserError
-from adpu.evaluate.summary import FORMAT_VERSION, PREDICTED, Summary, TrainingSummary, read_summary
+from adpu.evaluate.summary import FORMAT_VERSION, Summary, TrainingSummary, read_summary
 from adpu.records.settings import LabelSettings
 from adpu.runs.files import read_csv
 from adpu.runs.own_parts import OwnParts
@@ -66,7 +66,7 @@ class RunFolder:
         point = dict.fromkeys(("flag_top", "recall", "threshold_range", "withheld"))
         return {
             **unvalidated(people, for_age=False).as_json(),
-            "split": PREDICTED,
+            "split": "none",
             "image_level": None,
             "folds": 1,
             "prior": unknown_prevalence(None, people).as_json(),
@@ -233,9 +233,7 @@ def visits_with_measures(run: RunFolder) -> pd.DataFrame:
 def unscored(run: RunFolder) -> dict[str, str]:
     """Give the reason for each person who got no score, or for their scan if it names nobody."""
     left = run.cohort[~run.cohort.participant.isin(run.participants.participant)]
-    return dict(
-        zip(left.participant.where(left.participant != "", left.scan), left.reason, strict=True)
-    )
+    return {row.participant or row.scan: row.reason for row in left.itertuples()}
 
 
 def index_sessions(run: RunFolder) -> dict[str, str]:

@@ -48,7 +48,7 @@ def export(run: RunFolder, out: Path) -> Path:
         write_json(out / "summary.json", summary.as_json() | marks)
         write_report(RunFolder(out))
     say(
-        f"Wrote {out}: weights and aggregates, with no ID, path, date, image or text of yours. "
+        f"Wrote {out}: weights and aggregates, with no ID, path, date or image. "
         "The weights were learned from patients' scans, so your data governance still decides."
     )
     return out

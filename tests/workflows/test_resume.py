@@ -17,7 +17,7 @@ import torch
 import adpu
 from adpu.learn import cross_fit, data
 from adpu.learn.trainer import Trainer
-from adpu.runs.disks import locked
+from adpu.runs.locks import locked
 from adpu.settings import read_settings
 
 TWO_GPUS = pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two GPUs")
