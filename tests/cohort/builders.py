@@ -83,3 +83,7 @@ def diagnosed(cohort):
 
 def stages(cohort):
     return {one.id: one.stage and one.stage.name for one in cohort.participants}
+
+
+def rows(header, *cells):
+    return "\n".join([f"ID;{header}", *(f"P{n};{cell}" for n, cell in enumerate(cells, 1))])

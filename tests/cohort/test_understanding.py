@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 from adpu.errors import UserError
-from tests.cohort.builders import dated, diagnosed, people, workbook, write
+from tests.cohort.builders import dated, diagnosed, people, rows, workbook, write
 
 THREE = dated(P1="2020-01-01", P2="2020-01-01", P3="2020-01-01")
 AWKWARD = "\"'\\#[]=.\né z"
@@ -34,10 +34,6 @@ FHIR = (
         (3, "differential", "http://snomed.info/sct,26929004,Alzheimer's disease (disorder)"),
     )
 )
-
-
-def rows(header, *cells):
-    return "\n".join([f"ID;{header}", *(f"P{n};{cell}" for n, cell in enumerate(cells, 1))])
 
 
 UNDERSTOOD = [

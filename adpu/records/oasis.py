@@ -1,3 +1,0 @@
-"""Moved."""
-
-from adpu.records.parsing import split_visit  # noqa: F401
