@@ -129,7 +129,7 @@ class Codebook:
             unread = system != NO_DIAGNOSES and self.could_matter(cell)
             return None if unread else ()
         found: dict[str, str] = {}
-        for codes, own_words in parts:
+        for codes, own_words in (part for part in parts if part[0]):
             words = f"{own_words} {loose}".strip()
             own = {code: self.meaning(code, system) for code in codes}
             counts = self.agrees(own, system, words) if words else True

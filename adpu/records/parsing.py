@@ -1,6 +1,7 @@
 """What the text in a cell means. A parser that can't read it raises ValueError with the remedy."""
 
 import re
+import unicodedata
 
 DAYS_IN_A_YEAR = 365.25
 CAPPED_AGE = 89  # to hide who they are, older people are often all given one age
@@ -31,7 +32,7 @@ OASIS_ID = re.compile(r"oas(?:is)?([1-4])_?(\d{4})(?:_(mr\d+))?")
 
 def number(text: str) -> float | None:
     """A plain number with a decimal point or comma, else None."""
-    text = text.replace("−", "-").replace(",", ".")
+    text = unicodedata.normalize("NFKC", text).replace("−", "-").replace(",", ".")
     return float(text) if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?", text) else None
 
 

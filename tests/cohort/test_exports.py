@@ -66,6 +66,7 @@ def test_what_could_undo_or_date_a_diagnosis_is_a_question(join, table):
     ("table", "expected"),
     [
         ("id,gender,birthDate\nP1,female,1940-03", (79, "F")),
+        ("ID,age,sex\nP1,７８．５,F", (78.5, "F")),
         ("ID,Alter,Geschlecht\nP1,70,männlich", (70, "M")),
         ("ID,edad,sexo\nP1,70,M\nP2,71,H", (70, None)),  # mujer, and not a man
     ],
