@@ -63,8 +63,10 @@ def _open(path: Path, settings: ScanSettings) -> tuple[Any, np.ndarray, tuple[st
     second = nibabel.Nifti2Header.may_contain_header(start)
     is_nifti = second or nibabel.Nifti1Header.may_contain_header(start)
     if is_nifti and zipped != (path.suffix.lower() in (".gz", ".mgz")):
-        remedy = "is compressed, so add .gz to" if zipped else "isn't compressed, so take .gz off"
-        raise UnusableScan(f"misnamed: it {remedy} its name")
+        remedy = (
+            "is compressed: rename it with" if zipped else "isn't compressed: rename it without"
+        )
+        raise UnusableScan(f"misnamed: it {remedy} .gz")
     if path.suffix.lower() in (".mgz", ".mgh"):
         # nibabel would unpack the whole file to reach its footer, and make up a missing geometry.
         mgh = np.frombuffer(start, mgh_header_dtype, 1)[0]
