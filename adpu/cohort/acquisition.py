@@ -1,4 +1,4 @@
-"""Were the diagnosed scanned or stored differently? A network would learn that instead."""
+"""Tests whether the diagnosed were scanned or stored differently, which a network would learn."""
 
 import math
 from collections import Counter
@@ -19,7 +19,7 @@ _SKULL_BELOW = 0.8  # of the scalp outside it and of the brain inside
 
 
 def has_skull(picture: np.ndarray) -> bool:
-    """Going in from the outline, a whole head is bright, dark and bright again; a brain isn't."""
+    """Whether a slice is bright, dark and bright again from its outline in, as a whole head is."""
     values = picture.astype(np.float32)
     head = ndimage.binary_closing(np.pad(values > _AIR_BELOW, 4), iterations=3)
     depth = ndimage.distance_transform_edt(ndimage.binary_fill_holes(head))[4:-4, 4:-4]
@@ -51,7 +51,7 @@ def _properties(sample: Sample) -> dict[str, Any]:
 
 
 def acquisition_warnings(participants: Sequence[Participant]) -> list[str]:
-    """They name no value, since a scanner's name could identify the hospital."""
+    """Name the properties that differ by group, but no value, which could identify a hospital."""
     described = [_properties(one.sample) for one in participants]
     comparisons: dict[str, list[Any]] = {
         "The diagnosed and the others": [one.is_diagnosed for one in participants],

@@ -88,7 +88,7 @@ def _groups(people: Sequence[Participant], later: Sequence[Participant]) -> dict
 
 
 def _describe(people: Sequence[Participant]) -> dict[str, Any]:
-    """Of their index scans."""
+    """Count a group by the facts of their index scans."""
     facts = [one.sample.covariates for one in people]
     ages = [one.age for one in facts if one.age is not None]
     spread = np.percentile(ages, [0, 25, 50, 75, 100]).round(1).tolist() if ages else [None] * 5
@@ -118,7 +118,7 @@ def _codes(uses: Sequence[CodeUse]) -> dict[str, dict[str, int]]:
 
 
 def private_index(cohort: Cohort, mri_dir: Path) -> pd.DataFrame:
-    """The one file with source paths. It doubles as the table of inferred people for `--labels`."""
+    """List each scan's source path and person, in a form that `--labels` reads."""
     rows = []
     for scan, participant in zip(cohort.table["scan"], cohort.table["participant"], strict=True):
         name, number = cohort.inferred.get(scan, (participant, None))

@@ -34,7 +34,7 @@ def measures_of(visits: Sequence[Sample]) -> pd.DataFrame:
 
 
 def scans_to_check(cohort: Cohort, needs_age: bool) -> pd.DataFrame:
-    """First those that could not be measured, and then those that were, with a doubt."""
+    """List the scans that could not be measured, and then those measured with a doubt."""
     failed = cohort.table[cohort.table.scan.isin(cohort.failed)]
     # One picture stands for all of a visit's.
     failed = failed[~failed.duplicated(["participant", "reason"]) | (failed.participant == "")]

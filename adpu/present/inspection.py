@@ -43,7 +43,7 @@ def render_page(
     participants: Sequence[Participant],
     deviations: Sequence[Sequence[Deviation]],
 ) -> str:
-    """`summary` is what `summary.json` holds; the other two run in step."""
+    """The page's HTML, from what `summary.json` holds and each participant's deviations."""
 
     def cards(positions: Sequence[int]) -> list[_Card]:
         return [_card(participants[i], deviations[i]) for i in positions]

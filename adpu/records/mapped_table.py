@@ -66,7 +66,7 @@ class Column:
         return f"line {self.table.lines[row]}: can't use {shown} in the column '{self.name}'."
 
     def address_of_value(self, text: str, rows: Sequence[int]) -> Address:
-        """A private value goes by its line, and by a check that keeps its answer from another."""
+        """A value's place in the mapping. A private one goes by its line and a checksum."""
         check = crc32(text.encode()) % 2**16
         private = (*self.address("values"), f"line {self.table.lines[rows[0]]} ({check:04x})")
         if text and (self.table.mapping.has_line(private) or not self.may_quote(text, rows)):

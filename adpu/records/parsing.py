@@ -99,7 +99,7 @@ def sex(text: str) -> str | None:
 
 
 def split_visit(identifier: str) -> tuple[str, str | None]:
-    """OASIS writes the visit into the ID: `OAS1_0001_MR2` is `OAS1_0001` at `MR2`."""
+    """Split off the visit in an OASIS ID: `OAS1_0001_MR2` is `OAS1_0001` at `MR2`."""
     match = OASIS_ID.fullmatch(identifier.casefold())
     if match and match[3]:
         return identifier[: match.start(3) - 1], identifier[match.start(3) :]

@@ -52,7 +52,7 @@ def is_free_text(name: str) -> bool:
 
 @functools.lru_cache(2**12)
 def stage_key(name: str) -> str:
-    """The same for `Very mild demented` and `VeryMildDemented`, or `CDR 0,50` and `cdr_0.5`."""
+    """One key for `Very mild demented` and `VeryMildDemented`, or `CDR 0,50` and `cdr_0.5`."""
     text = unicodedata.normalize("NFKC", name).casefold().strip()
     if (match := re.fullmatch(r"(cdr)?[\s_=:-]*(.+)", text)) and number(match[2]) is not None:
         return f"{match[1] or ''}{number(match[2]):g}"
@@ -85,7 +85,7 @@ class StageScale:
 
     @classmethod
     def of(cls, values: Iterable[str], descriptions: Mapping[str, str]) -> "StageScale":
-        """`descriptions` explains codes by key, as a BIDS sidecar does."""
+        """The scale of these values. `descriptions` explains codes, as a BIDS sidecar does."""
         names: dict[str, str] = {}
         for value, _ in sorted(Counter(values).items(), key=lambda item: (-item[1], item[0])):
             names.setdefault(stage_key(value), value)
@@ -127,7 +127,7 @@ class StageScale:
         return tuple(self.names[key] for key in sorted(keys, key=lambda key: (self.rank(key), key)))
 
     def listed(self, keys: Iterable[str]) -> str:
-        """For a note, which may leave the hospital: a name that could be anything is counted."""
+        """List stages for a note, only counting those whose names could hold anything."""
         names = self.in_order(keys)
         safe = [n for n in names if is_recognised(n) or re.fullmatch(r"[A-Z]|\d\d?(\.\d)?", n)]
         others = len(names) - len(safe)

@@ -31,7 +31,7 @@ _SAFE_WORDS = (
 
 @functools.lru_cache(2**19)
 def id_key(identifier: str) -> str:
-    """The same for every spelling of an ID: `sub-007`, `007` and `7`, or `P_01` and `p1`."""
+    """One key for every spelling of an ID: `sub-007`, `007` and `7`, or `P_01` and `p1`."""
     if plain := _PLAIN.fullmatch(identifier):  # a hospital's millions, without the rules below
         return f"{plain[1].lower()}-{plain[2]}" if plain[1] else plain[2]
     text = _spelling(identifier)
@@ -52,7 +52,7 @@ def _spelling(identifier: str) -> str:
 
 
 def natural_key(text: str) -> tuple[tuple[int, str], ...]:
-    """Sorts `2` before `10`."""
+    """A key that sorts `2` before `10`."""
     runs = re.findall(r"[0-9]+|[^0-9]+", text.casefold())
     return tuple(
         (len(run.lstrip("0")), run.lstrip("0")) if run[0] in "0123456789" else (10**6, run)
@@ -61,7 +61,7 @@ def natural_key(text: str) -> tuple[tuple[int, str], ...]:
 
 
 def looks_like_code(text: str) -> bool:
-    """True for `P017` or `sub-04_T1w`; false for anything that could be a name or hold a date."""
+    """Whether a text is like `P017` or `sub-04_T1w`, and could not be a name or hold a date."""
     if not re.fullmatch(r"[A-Za-z0-9_.-]{1,40}", text) or _DATE.search(text):
         return False
     words = re.findall("[a-z]+", text.casefold())
@@ -122,7 +122,7 @@ def _plain(session: str) -> str:
 
 
 def session_key(session: str) -> tuple[int, Any]:
-    """Equal for `ses-01`, `MR1` and `visit 1`, or for `bl` and `M00`; earlier visits sort first."""
+    """A key that sorts visits, and is one for `ses-01` and `visit 1`, or `bl` and `M00`."""
     text = _plain(session)
     if text in _BASELINE or re.fullmatch(f"pre({_EVENTS})|test", text):
         return 0, 0
@@ -138,6 +138,6 @@ def planned_days(session: str) -> float | None:
 
 
 def is_safe_to_show(session: str) -> bool:
-    """A usual word and a small number can hold neither a name nor a date."""
+    """Whether a session is a usual word and a small number, and so holds no name or date."""
     pattern = rf"(ses[-_])?(({_SAFE_WORDS})?[-_ ]?\d{{0,3}}|d\d{{4}})"
     return bool(re.fullmatch(pattern, session.casefold()))

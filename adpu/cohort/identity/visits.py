@@ -144,7 +144,7 @@ def _name_order(entry: Entry) -> tuple[Any, ...]:
 
 
 def _content_order(entry: Entry) -> bytes:
-    """Breaks a tie between namesakes in different label folders, without looking at the label."""
+    """Break a tie between namesakes in different label folders, without looking at the label."""
     try:
         with entry.scan.files[0].open("rb") as file:
             return hashlib.file_digest(file, "sha256").digest()
