@@ -18,7 +18,7 @@ from adpu.learn.randomness import Purpose, Randomness
 from adpu.learn.scoring import item_outputs
 from adpu.learn.threads import side_by_side
 
-MOST_BYTES_IN_MEMORY = 2**30
+MOST_BYTES_IN_MEMORY = 2**28
 _SLICES_AT_ONCE, _MOST_PARTS_AT_ONCE = 512, 16
 
 
