@@ -47,9 +47,11 @@ nav:
       - how-to/inspect.md
       - how-to/measure.md
       - how-to/operating-point.md
+      - how-to/audit.md
       - how-to/prevalence.md
       - how-to/later-diagnosis.md
       - how-to/compare.md
+      - how-to/own-volumes.md
       - how-to/review.md
       - how-to/maps.md
       - how-to/new-scans.md
@@ -69,12 +71,11 @@ nav:
       - reference/run-folder.md
   - Validation:
       - validation/results.md
+      - validation/archive.md
       - validation/segmenter.md
       - validation/coverage.md
-      - validation/prevalence.md
       - validation/maps.md
       - validation/inputs.md
-      - validation/learners.md
       - validation/suites.md
       - validation/speed.md
   # docs/hooks.py adds the data and model cards.
