@@ -13,8 +13,8 @@ import safetensors.numpy
 from adpu.cohort.build import Purpose, build_cohort
 from adpu.cohort.identity.duplicates import match_signatures
 from adpu.cohort.identity.ids import id_key
-from adpu.cohort.measured import TO_CHECK, scans_to_check
 from adpu.cohort.participants import Cohort
+from adpu.cohort.quality import TO_CHECK, scans_to_check
 from adpu.cohort.settings import Sources
 from adpu.console import announce, progress
 from adpu.errors import UserError

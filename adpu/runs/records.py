@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 import safetensors.numpy
 
-from adpu.cohort.participants import Cohort
+from adpu.cohort.participants import Cohort, Sample
 from adpu.cohort.pseudonyms import KEY_FILE, Pseudonyms
-from adpu.cohort.sample import Sample
 from adpu.cohort.settings import Sources
 from adpu.errors import UserError
 from adpu.records import mapping

@@ -10,10 +10,9 @@ import numpy as np
 import pandas as pd
 
 from adpu.anatomy.measures import MEASURES, atrophy
-from adpu.cohort.measured import measures_of
 from adpu.cohort.measurements import read_volumes
-from adpu.cohort.participants import Cohort
-from adpu.cohort.sample import Sample
+from adpu.cohort.participants import Cohort, Sample
+from adpu.cohort.quality import measures_of
 from adpu.learn.age_matching import Demographics
 from adpu.learn.bags import bag_means
 from adpu.preprocess.items import network_items

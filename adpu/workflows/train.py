@@ -12,8 +12,8 @@ import numpy as np
 
 from adpu.cohort.build import build_cohort
 from adpu.cohort.controls import apply_controls
-from adpu.cohort.measured import TO_CHECK, scans_to_check
 from adpu.cohort.participants import Cohort
+from adpu.cohort.quality import TO_CHECK, scans_to_check
 from adpu.cohort.settings import Sources
 from adpu.cohort.splits import split_cohort
 from adpu.console import announce, progress, say, warn

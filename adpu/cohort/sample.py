@@ -1,3 +1,0 @@
-"""Moved."""
-
-from adpu.cohort.participants import Covariates, Sample  # noqa: F401
