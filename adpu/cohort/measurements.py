@@ -144,7 +144,7 @@ def _are_sizes(values: np.ndarray) -> bool:
     """Tell sizes from z-scores, and from ratings under an anatomical name."""
     in_steps = len(values) > 2 and not (values % 0.5).any() and values.max() <= _HIGHEST_RATING
     varied = len(set(values)) >= min(10, len(values) / 4)
-    return varied and not in_steps and np.median(values) > 0 and np.mean(values < 0) < 0.1
+    return bool(varied and not in_steps and np.median(values) > 0 and np.mean(values < 0) < 0.1)
 
 
 def _plausible(values: np.ndarray, heading: str, note: Callable[[str], None]) -> np.ndarray:
