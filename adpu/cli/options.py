@@ -52,15 +52,16 @@ def checked(
 ) -> "Sources":
     """Report a mistake in a path or a table before torch is imported, which takes seconds."""
     from adpu.cohort.tables import check_tables
-    from adpu.runs.files import require_unused
 
-    if out:
-        require_unused(out)
     if not os.path.lexists(mri_dir):
         raise UserError(
             f"{mri_dir} does not exist. Give --mri-dir the folder that holds the scans."
         )
     check_tables(sources := options.sources_from(mri_dir, given), settings, use)
+    if out:
+        from adpu.runs.files import require_unused  # last, since it imports pandas
+
+        require_unused(out)
     return sources
 
 
