@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -67,6 +68,23 @@ def read_measures(
     table = _upright(read_table(path, _HEADER_HINTS))
     id_column, rows = _rows_by_participant(table, sessions, pseudonyms)
     return _one_row_each(table, _columns(table, id_column, anatomy_only, note), rows)
+
+
+def head_sizes_in(
+    paths: Sequence[Path], sessions: Mapping[str, str], pseudonyms: Pseudonyms | None
+) -> pd.Series | None:
+    """Take head sizes from the first of these label tables that has them."""
+    for path in paths:
+        with suppress(UserError, KeyError):  # it has none, or is no longer there
+            sizes = read_measures(path, sessions, pseudonyms, lambda _: None)[HEAD_SIZE]
+            say(f"Head sizes come from {path}.")
+            return sizes
+    return None
+
+
+def check_volumes(path: Path) -> None:
+    """Raise UserError for a mistake in the table that shows without any scan."""
+    _upright(read_table(path, _HEADER_HINTS))
 
 
 def _upright(table: Table) -> Table:

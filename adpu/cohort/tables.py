@@ -31,6 +31,10 @@ def check_tables(
             paths, sources.mapping, *rules, tuple((s.st_mtime_ns, s.st_size) for s in states)
         )
 
+    for path in sources.measures:
+        from adpu.cohort.measurements import check_volumes  # it needs pandas, which is slow
+
+        check_volumes(path)
     tables, mapping = read(*sources.labels)
     # Verdicts cover only some people, so they add to the folder's own labels.
     only_verdicts = all("verdict" in table.columns for table in tables)

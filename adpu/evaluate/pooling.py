@@ -13,7 +13,7 @@ from adpu.evaluate.later_diagnosis import follow_up_columns
 from adpu.evaluate.operating_point import run_operating_point
 from adpu.learn.cross_fit import Job, Outcome
 from adpu.score.card import FoldCard
-from adpu.score.people import in_review_order, with_flags, with_owners_flags
+from adpu.score.people import as_people, in_review_order, with_flags, with_owners_flags
 from adpu.score.scale import to_score
 from adpu.score.visits import Visits
 from adpu.settings import Settings
@@ -95,7 +95,7 @@ def people_table(
     """A row for each of the cohort's participants, in order, unflagged. A fold of 0 is empty."""
     standard = visits.means(item_standard)
     table = pd.DataFrame([_labels(person) for person in cohort.participants])
-    table = table.astype({"age": float, "stage_rank": float}).assign(
+    table = as_people(table).assign(
         score=to_score(standard[visits.index]),
         flagged=False,
         probability=np.nan,
@@ -103,7 +103,7 @@ def people_table(
         fold=pd.Series(folds, dtype="Int64").replace(0, pd.NA),
         tissue_score=[sample.stack.dark_share for sample in cohort.samples],
         hidden=[person.hidden for person in cohort.participants],
-        **more,
+        **as_people(pd.DataFrame(more)),
     )
     return table[LEADING_COLUMNS + [name for name in table if name not in LEADING_COLUMNS]]
 

@@ -200,7 +200,7 @@ def weight_sentences(cards: Sequence[FoldCard], visits: Visits) -> list[str]:
             "measure of atrophy the rest, by how each did on people held out within training."
         )
     if columns := {name for card in cards if card.volumes for name in card.volumes.columns}:
-        sized = all(card.volumes.usual_head is not None for card in cards if card.volumes)
+        sized = all(card.volumes.head_column for card in cards if card.volumes)
         sentences.append(
             f"{len(columns)} of your own measures join the score"
             f"{', corrected for head size' if sized else ', with no head size to correct for'}."
@@ -215,7 +215,7 @@ def weight_sentences(cards: Sequence[FoldCard], visits: Visits) -> list[str]:
 
 def _scanner_cautions(visits: Visits, people: pd.DataFrame) -> list[str]:
     """Say so if many of the diagnosed are on scanners that hardly anyone else was on."""
-    scanners = pd.Series(visits.demographics[visits.index].scanner)
+    scanners = pd.Series(visits.scanners).iloc[visits.index]
     inside = scanners.index.isin(people.index[in_age_range(people)])
     peers = scanners[inside & ~visits.diagnosed].value_counts()
     cases = scanners[visits.diagnosed].value_counts()

@@ -89,7 +89,7 @@ class NewScans:
         self._run, self._sources, self._settings, self._cards = run, sources, settings, cards
         self.cohort = cohort or build_cohort(sources, settings, purpose)
         self._predicted, self._recentre = purpose == "predict", recentre
-        self._visits = Visits(self.cohort, settings.preprocess, own.last_step, sources.measures)
+        self._visits = Visits(self.cohort, settings.preprocess, own.last_step, sources)
         if not cohort:
             announce(self.cohort.notes, self.cohort.warnings)
 
@@ -257,6 +257,14 @@ class NewScans:
                 f"{people.unusual.sum()} of {len(people)} people's scans are unlike the training "
                 f"cohort's ({untried + '; ' if untried else ''}unusual = true). "
                 "Don't rely on their scores."
+            )
+        tried = {name for card in self._cards for name in card.scanners}
+        if tried and (
+            new := sum(name not in tried for name in self._visits.scanners[: len(people)])
+        ):
+            cautions.append(
+                f"{new} of {len(people)} people were on a scanner or protocol that training hardly "
+                "saw, or on none that is recorded, so their scores don't allow for it."
             )
         if not trained.names_training_people:
             cautions.append(

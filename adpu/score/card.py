@@ -1,5 +1,6 @@
 """What turns one fold's logits into standard scores."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -8,7 +9,7 @@ import numpy as np
 from adpu.errors import UserError
 from adpu.learn.cross_fit import Outcome
 from adpu.score.joining import FoldNorms, TrainingPeople, VolumeNorms
-from adpu.score.norms import AgeCurve
+from adpu.score.norms import FEWEST_ON_A_SCANNER, AgeCurve
 from adpu.score.scale import ScoreScale, to_score
 from adpu.score.threshold import default_threshold
 from adpu.score.visits import Visits
@@ -23,6 +24,12 @@ def _training_people(outcome: Outcome, visits: Visits) -> tuple[np.ndarray, Trai
     rows = visits.index[outcome.trained_on & ~everyone.not_within(age_range)]
     weights = matching.weights[rows] if matching else np.ones(len(rows))
     return rows, TrainingPeople(everyone[rows], visits.diagnosed[rows], weights, bool(age_range))
+
+
+def _common(names: Sequence[str], people: int) -> tuple[str, ...]:
+    """List the names that enough of a fold's training people have to count as tried."""
+    enough = min(FEWEST_ON_A_SCANNER, people / 4)
+    return tuple(sorted(name for name, count in Counter(names).items() if count >= enough))
 
 
 def _held_out_logits(
@@ -51,6 +58,7 @@ class FoldCard:
     measure_curves: dict[str, AgeCurve] = field(default_factory=dict)  # the same in every fold
     volumes: VolumeNorms | None = None
     scan_kinds: tuple[str, ...] | None = None  # those that it trained on; None if not recorded
+    scanners: tuple[str, ...] = ()  # as `Visits` names them
 
     @classmethod
     def fit(
@@ -98,7 +106,8 @@ class FoldCard:
             settings.preprocess.version,
             norms,
             volumes=volumes,
-            scan_kinds=visits.common_kinds(rows),
+            scan_kinds=_common([kind for row in rows for kind in visits.kinds[row]], len(rows)),
+            scanners=_common([visits.scanners[row] for row in rows], len(rows)),
         )
 
     def for_network(self, outcome: Outcome, visits: Visits) -> "FoldCard":

@@ -24,6 +24,7 @@ _REGION_WEIGHTS = {
     "temporal horn": 0.3,
     "fluid": 0.1,
 }
+MEASURED_HEAD_SIZE = "intracranial_ml"  # the segmenter's, for tables that give none
 FEWEST_WITH_VOLUMES = 20  # undiagnosed people, to say what is usual
 
 
@@ -107,7 +108,8 @@ class VolumeNorms:
     """Joins the user's own volumes to the image score, and keeps that score's mean and spread."""
 
     columns: dict[str, VolumeNorm]
-    usual_head: float | None  # the logarithm; None if there was no head size
+    head_column: str | None
+    usual_head: float  # its logarithm
     image_weight: float = 1.0
     offset: float = 0.0
 
@@ -118,9 +120,12 @@ class VolumeNorms:
         """None if too few of the undiagnosed have volumes."""
         enough = volumes[~people.diagnosed].count() >= FEWEST_WITH_VOLUMES
         logs = np.log(volumes.loc[:, enough])
-        usual_head = float(logs[HEAD_SIZE].median()) if HEAD_SIZE in logs else None
-        head, columns = cls({}, usual_head)._head(volumes), {}
-        for name, values in logs.drop(columns=HEAD_SIZE, errors="ignore").items():
+        head_columns = [name for name in (HEAD_SIZE, MEASURED_HEAD_SIZE) if name in logs]
+        norms = cls({}, None, 0.0)
+        if head_columns:
+            norms = cls({}, head_columns[0], float(logs[head_columns[0]].median()))
+        head, columns = norms._head(volumes), {}
+        for name, values in logs.drop(columns=head_columns).items():
             has = np.isfinite(values.to_numpy() + head)
             own, sizes, theirs = values.to_numpy()[has], head[has], people[has]
             if (others := ~theirs.diagnosed).sum() >= FEWEST_WITH_VOLUMES:
@@ -130,7 +135,7 @@ class VolumeNorms:
                 columns[str(name)] = VolumeNorm(power, theirs.norm_of(own - power * sizes))
         if not columns:
             return None
-        parts, has = cls(columns, usual_head)._parts(volumes, people.demographics)
+        parts, has = replace(norms, columns=columns)._parts(volumes, people.demographics)
         if (has & ~people.diagnosed).sum() < FEWEST_WITH_VOLUMES:
             return None
         regions = pd.Series([region_of(name) for name in columns])
@@ -145,11 +150,12 @@ class VolumeNorms:
             name: replace(one, weight=weight)
             for (name, one), weight in zip(columns.items(), rest, strict=True)
         }
-        return cls(weighted, usual_head, first, float(before.mean() - stretch * after.mean()))
+        offset = float(before.mean() - stretch * after.mean())
+        return replace(norms, columns=weighted, image_weight=first, offset=offset)
 
     def change(self, volumes: pd.DataFrame, image: np.ndarray, people: Demographics) -> np.ndarray:
         """Say how far the volumes move each standard score; NaN for those who lack them."""
-        needed = [*self.columns, *[HEAD_SIZE] * (self.usual_head is not None)]
+        needed = [*self.columns, *filter(None, [self.head_column])]
         if missing := [name for name in needed if name not in volumes]:
             raise UserError(
                 f"This run was trained with --measures, and needs the column '{missing[0]}'. "
@@ -160,9 +166,9 @@ class VolumeNorms:
         return np.where(has, joined + self.offset - image, np.nan)
 
     def _head(self, volumes: pd.DataFrame) -> np.ndarray:
-        if self.usual_head is None:
+        if self.head_column is None:
             return np.zeros(len(volumes))
-        return np.log(volumes[HEAD_SIZE].to_numpy()) - self.usual_head
+        return np.log(volumes[self.head_column].to_numpy()) - self.usual_head
 
     def _parts(self, volumes: pd.DataFrame, people: Demographics) -> tuple[np.ndarray, np.ndarray]:
         """Standard scores, a missing one being usual, and who has at least half of them."""

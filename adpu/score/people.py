@@ -1,7 +1,7 @@
 """The table of scored people that every evaluation starts from: `participants.csv`."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Annotated, Literal, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -10,65 +10,90 @@ import pandas as pd
 Basis = Literal["stage", "diagnosed"]
 SMALLEST_GROUP = 5  # in what an export may show
 
-# Columns not listed are text. `reference` is "diseased", "healthy" or empty, from the stage.
-COLUMN_TYPES: dict[str, type] = {
-    "score": float,
-    "flagged": bool,
-    "diagnosed": bool,
-    "fold": float,
-    "held_out": bool,
-    "review_rank": float,
-    "stage_rank": float,
-    "confirmed_healthy": bool,
-    "hidden": bool,
-    "unblinded": bool,
-    "naive_score": float,
-    "naive_flagged": bool,
-    "tissue_score": float,
-    "age": float,
-    "unusual": bool,
-    "distance": float,
-    "threshold": float,
-    "probability": float,
-    "outside_age_range": bool,
-    "age_weight": float,
-    "follow_up_days": float,
-    "days_from_scan": float,
-    "medial_temporal_score": float,
-    "network_score": float,
-    "change_per_year": float,
-    "change_per_year_low": float,
-    "change_per_year_high": float,
-    "days": float,
-    "frozen_score": float,
-    "frozen_flagged": bool,
-}
+
+class ScoredPerson(TypedDict, total=False):
+    """A row of `participants.csv`. An unknown number is NaN, and unknown text is empty."""
+
+    participant: str
+    # All that training and the choice of folds saw:
+    diagnosed: bool
+    confirmed_healthy: bool
+    age: float
+    sex: str
+    site: str
+    scanner: str
+    protocol: str
+    year: str
+    # For evaluation alone:
+    stage: str
+    stage_rank: float
+    reference: str  # "diseased" or "healthy", by the stage
+    hidden: bool
+    unblinded: bool
+    other_diagnoses: str
+    follow_up: str
+    follow_up_days: float
+    days_from_scan: float
+    # How they were scored:
+    fold: float
+    held_out: bool
+    outside_age_range: bool
+    age_weight: float
+    unusual: bool
+    distance: float
+    # The results:
+    score: float
+    threshold: float
+    flagged: bool
+    review_rank: float
+    probability: float
+    change_per_year: float
+    change_per_year_low: float
+    change_per_year_high: float
+    network_score: float
+    medial_temporal_score: float
+    image_score: float
+    tissue_score: float
+    naive_score: float
+    naive_flagged: bool
+    frozen_score: float
+    frozen_flagged: bool
+
+
+People = Annotated[pd.DataFrame, ScoredPerson]
+# The tables of scans and visits share these columns.
+COLUMN_TYPES: dict[str, type] = {**ScoredPerson.__annotations__, "days": float}
+
+
+def as_people(table: pd.DataFrame) -> People:
+    """Give each column its declared type. One that `ScoredPerson` lacks is a KeyError."""
+    return table.astype({name: COLUMN_TYPES[name] for name in table})
 
 
 def tested(people: pd.DataFrame) -> pd.DataFrame:
-    """Those in a test fold. The others were scored by a model that trained on those very scans."""
+    """Keep those in a test fold. The others were scored by a model that trained on those very scans."""
     return without_unblinded(people[people.fold.notna()])
 
 
 def without_unblinded(people: pd.DataFrame) -> pd.DataFrame:
-    """A verdict given with the score in view may teach a model, but never vouch for one."""
+    """Undo diagnoses from verdicts given with the score in view, which can vouch for no model."""
     if "unblinded" not in people:
         return people
     return people.assign(diagnosed=people.diagnosed & ~people.unblinded)
 
 
 def waiting(people: pd.DataFrame) -> pd.Series:
-    """Who may be a case that nobody knows of."""
+    """Mark who may be a case that nobody knows of."""
     return ~people.diagnosed & ~people.confirmed_healthy
 
 
 def in_age_range(people: pd.DataFrame) -> np.ndarray:
-    """The others are never flagged, and take no part in setting a cut."""
+    """Mark who is of the diagnosed's ages. The others are never flagged, and set no cut."""
     return ~np.broadcast_to(people.get("outside_age_range", False), len(people))
 
 
 def sites_of(people: pd.DataFrame) -> np.ndarray:
-    """The scanner stands in for a missing site, as it does under --split site."""
+    """Give each one's site or, failing that, their scanner, as --split site does."""
     sites = people.site.to_numpy()
     return np.where(sites != "", sites, people.scanner.to_numpy())
 
@@ -98,7 +123,7 @@ def in_review_order(people: pd.DataFrame) -> pd.DataFrame:
 def with_flags(
     people: pd.DataFrame, fold_thresholds: Sequence[float], skip_unusual: bool = False
 ) -> pd.DataFrame:
-    """Each person's `threshold` is their own fold's, and empty outside the diagnosed's ages."""
+    """Flag those in the age range. Runs of release 0.1 have another threshold in each fold."""
     scored_by = people.fold.fillna(1).to_numpy(dtype=int)  # the untested get the only model's
     own = np.where(in_age_range(people), np.array(fold_thresholds)[scored_by - 1], np.nan)
     if skip_unusual:

@@ -1,24 +1,24 @@
 """Every visit of a cohort, and the tables that have a row for each."""
 
 import re
-from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from adpu.anatomy.measures import MEASURES, atrophy
-from adpu.cohort.measurements import read_volumes
+from adpu.cohort.measurements import HEAD_SIZE, head_sizes_in, read_volumes
 from adpu.cohort.participants import Cohort, Sample
 from adpu.cohort.quality import measures_of
+from adpu.cohort.settings import Sources
 from adpu.learn.age_matching import Demographics
 from adpu.learn.bags import bag_means
 from adpu.preprocess.items import network_items
 from adpu.preprocess.notes import ALREADY_STRIPPED, BRAIN_CUT_OFF, GRAVE, WIDE_VENTRICLES
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.scans.scan import opaque_digest
+from adpu.score.joining import MEASURED_HEAD_SIZE
 from adpu.score.norms import AgeCurve
 from adpu.score.people import with_owners_flags
 from adpu.score.scale import to_score
@@ -49,6 +49,16 @@ def _kinds_of(visit: Sample, settings: PreprocessSettings) -> list[str]:
     return kinds
 
 
+def _own_volumes(cohort: Cohort, sources: Sources) -> pd.DataFrame:
+    everyone = (*cohort.participants, *cohort.diagnosed_later)
+    sessions = {one.id: one.sample.session for one in everyone}
+    volumes = read_volumes(sources.measures, sessions, cohort.pseudonyms)
+    if HEAD_SIZE not in volumes:
+        sizes = head_sizes_in(sources.labels, sessions, cohort.pseudonyms)
+        volumes = volumes if sizes is None else volumes.assign(**{HEAD_SIZE: sizes})
+    return volumes.loc[[one.id for one in cohort.participants]]
+
+
 class Visits:
     """The participants' index visits in their order, and then their other visits."""
 
@@ -57,7 +67,7 @@ class Visits:
         cohort: Cohort,
         settings: PreprocessSettings,
         last_step: Callable[[Any], Any] | None = None,
-        measures: Sequence[Path] = (),
+        sources: Sources | None = None,
     ) -> None:
         people, items = cohort.participants, network_items(settings)
         owned = list(enumerate(cohort.samples))
@@ -70,18 +80,19 @@ class Visits:
             self.stacks = list(map(last_step, self.stacks))
         self.of_item = np.repeat(np.arange(len(owned)), [len(stack) for stack in self.stacks])
         facts = [sample.covariates for sample in self.samples]
+        self.scanners = [_scanner_of(one) for one in self.samples]
         self.demographics = Demographics(
             np.array([one.age for one in facts], float),
             np.array([one.sex and one.sex == "M" for one in facts], float),
-            np.array([_scanner_of(one) for one in self.samples]),
+            np.array(self.scanners),
         )
         self.diagnosed = cohort.diagnosed
-        sessions = {one.id: one.sample.session for one in (*people, *cohort.diagnosed_later)}
-        self.volumes = read_volumes(measures, sessions, cohort.pseudonyms).loc[
-            [one.id for one in people]
-        ]
         self.kinds = [_kinds_of(one, settings) for one in self.samples]
         self.measures = measures_of(self.samples)
+        self.volumes = pd.DataFrame(index=self.index)
+        if sources and sources.measures:
+            measured = self.measures.intracranial_ml.to_numpy()[self.index]
+            self.volumes = _own_volumes(cohort, sources).assign(**{MEASURED_HEAD_SIZE: measured})
         self.is_coronal = settings.view == "coronal"
         self.sees_tissue = settings.shows_tissue
         # What the anatomy says before any learning; axial slices show only the general loss.
@@ -99,13 +110,8 @@ class Visits:
     def means(self, per_item: np.ndarray) -> np.ndarray:
         return bag_means(per_item, self.of_item)
 
-    def common_kinds(self, rows: np.ndarray) -> tuple[str, ...]:
-        """List the kinds of scan, besides thin T1, that enough of these visits have."""
-        counts = Counter(kind for row in rows.tolist() for kind in self.kinds[row])
-        return tuple(sorted(kind for kind, n in counts.items() if n >= min(10, len(rows) / 2)))
-
     def measure_curves(self, diagnosed: np.ndarray) -> dict[str, AgeCurve]:
-        """What is usual among the undiagnosed, at all their ages."""
+        """Fit what is usual among the undiagnosed, at all their ages."""
         curves = {}
         for name, values in self.measures[list(MEASURES)].items():
             peers = self.index[~diagnosed & values[self.index].notna().to_numpy()]
@@ -133,7 +139,7 @@ class Visits:
         return with_owners_flags(table, people).iloc[self._in_time]
 
     def change_per_year(self, standard: np.ndarray) -> dict[str, np.ndarray]:
-        """Per participant: the slope of a line through their scores, and its 95% interval."""
+        """Fit a line through each participant's scores, and give its slope's 95% interval."""
         days = pd.Series([sample.days for sample in self.samples], dtype=float)
         own, scores = days.groupby(self.owner), to_score(standard)
         years = (days - own.transform("mean")) / 365.25

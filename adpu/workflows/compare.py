@@ -1,14 +1,13 @@
 """`adpu report --compare`: set the score beside a table of the user's own measurements."""
 
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
 
 from adpu.cohort.brain_structures import region_of
-from adpu.cohort.measurements import HEAD_SIZE, read_measures, read_volumes
+from adpu.cohort.measurements import HEAD_SIZE, head_sizes_in, read_volumes
 from adpu.cohort.pseudonyms import Pseudonyms
-from adpu.console import announce, say, warn
+from adpu.console import announce, warn
 from adpu.errors import UserError
 from adpu.evaluate.added_value import compare_with_columns
 from adpu.evaluate.summary import PredictionSummary
@@ -50,11 +49,8 @@ def compare_run(run: RunFolder, table: Path, key: Path | None) -> RunFolder:
 
 def _head_sizes(run: RunFolder, pseudonyms: Pseudonyms | None) -> pd.Series:
     """Take head sizes from the run's label tables or, failing that, from its own segmentations."""
-    sessions = index_sessions(run)
-    for path in map(Path, source_index(run)["labels"]):
-        with suppress(UserError, KeyError):  # it has none, or is no longer there
-            sizes = read_measures(path, sessions, pseudonyms, lambda _: None)[HEAD_SIZE]
-            say(f"Head sizes come from {path}.")
-            return sizes
+    labels = [Path(one) for one in source_index(run)["labels"]]
+    if (sizes := head_sizes_in(labels, index_sessions(run), pseudonyms)) is not None:
+        return sizes
     measured = visits_with_measures(run).reindex(columns=["participant", "intracranial_ml"])
     return measured.groupby("participant").intracranial_ml.median()

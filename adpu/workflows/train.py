@@ -88,7 +88,7 @@ def train(
         asked, (settings, plan) = settings, plan_run(settings, cohort)
         announce(plan)
         classifier = pretrained_classifier(settings, own=own)
-        visits = Visits(cohort, settings.preprocess, own.last_step, sources.measures)
+        visits = Visits(cohort, settings.preprocess, own.last_step, sources)
         data = data_fingerprints(cohort, visits.volumes, classifier)
         start = start or Start(asked.model_dump(exclude_unset=True), data, synthetic)
         start.require_data(data, out)
