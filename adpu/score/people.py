@@ -76,7 +76,7 @@ def tested(people: pd.DataFrame) -> pd.DataFrame:
 
 
 def without_unblinded(people: pd.DataFrame) -> pd.DataFrame:
-    """Undo diagnoses from verdicts given with the score in view, which can vouch for no model."""
+    """Undo diagnoses from verdicts given with the score in view: they vouch for no model."""
     if "unblinded" not in people:
         return people
     return people.assign(diagnosed=people.diagnosed & ~people.unblinded)
