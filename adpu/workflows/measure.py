@@ -55,7 +55,7 @@ class SegmentationCache:
 
 def measure(sources: Sources, out: Path, settings: Settings) -> pd.DataFrame:
     """Fill the new folder `out`, and return what its `measures.csv` holds."""
-    announce((), try_disk(out))
+    announce((), try_disk(out) + try_disk(cache_folder(), "Set ADPU_CACHE_DIR to another folder."))
     # Any structural scan can be measured, whether or not it may be scored.
     chosen = {"scans": {"admit": OTHER_CONTRASTS}, "preprocess": {"view": "coronal", "version": 2}}
     with claimed(out):
