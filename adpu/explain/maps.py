@@ -27,6 +27,7 @@ MOST_IN_A_MEAN = 20
 _FEWEST_FOR_OWN_REFERENCE = 20
 _MAPS_KEPT = 128
 _GROUP_MEASURES = BOTH_SIDES | {one: MEASURES[one] for one in ("occupancy", "ventricles", "brain")}
+_SlicesAndMap = tuple[np.ndarray, np.ndarray]
 
 
 class Explainer:
@@ -50,13 +51,13 @@ class Explainer:
         self._prepared = cache(self._prepare)
         self._signed = lru_cache(_MAPS_KEPT)(self._make_signed)
 
-    def map_of(self, participant: str, choice: MapChoice) -> ScanMap:
-        slices, signed = self._signed(participant, choice)
-        return ScanMap(slices, signed.clip(0), self._scans.sides(participant), self._seen)
+    def map_of(self, participant: str, choice: MapChoice, session: str | None = None) -> ScanMap:
+        slices, signed = self._signed(participant, choice, session)
+        return ScanMap(slices, signed.clip(0), self._scans.sides(participant, session), self._seen)
 
     def medial_temporal_share(self, scan: ScanMap) -> tuple[float, float] | None:
         """Give that region's share of a map in the brain, and chance's. None for axial slices."""
-        if self._region is None:
+        if self._region is None or self._seen is None:
             return None
         brain = self._seen & (scan.slices > HEAD_ABOVE)
         share = scan.heat[brain & self._region].sum() / max(scan.heat[brain].sum(), 1e-9)
@@ -116,7 +117,7 @@ class Explainer:
             pairs: list[np.ndarray] = []
             for participant in sample[:size]:
                 advance(len(means) * size + len(pairs) + 1, len(samples) * size)
-                pair = np.array(self._signed(participant, choice))
+                pair = np.array(self._signed(participant, choice, None))
                 pairs.append(pair[:, matching_slices(count, pair.shape[1])])
             means[name] = np.mean(pairs, axis=0)  # still signed, so that noise cancels
         # The strongest mean sets the scale, unless that would stretch mere noise until it glows.
@@ -159,11 +160,11 @@ class Explainer:
         if share := self.medial_temporal_share(mean):
             yield "Medial temporal share of the map: {:.0%}\n(chance gives {:.0%})".format(*share)
 
-    def _make_signed(self, participant: str, choice: MapChoice) -> tuple[np.ndarray, np.ndarray]:
-        stack, maps = self._scans.stack(participant), []
+    def _make_signed(self, name: str, choice: MapChoice, session: str | None) -> _SlicesAndMap:
+        stack, maps = self._scans.stack(name, session), []
         items = np.asarray(self._items.of(stack))
         every_fold = range(1, summary_of(self._run).folds + 1)  # score another cohort together
-        for fold in every_fold if self._is_external else [self._folds[participant]]:
+        for fold in every_fold if self._is_external else [self._folds[name]]:
             with self._lock:
                 extractor, typical, unit = self.prepare(int(fold), choice)
                 maps.append(extractor.signed_maps(items, typical, choice.method) / unit)

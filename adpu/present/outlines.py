@@ -25,7 +25,7 @@ COLOURS = {
     Structure.VENTRICLE: "#56a0ff",
 }
 FOR_READING = (Structure.HIPPOCAMPUS, Structure.TEMPORAL_HORN)  # in the viewer and a patient's page
-_HEIGHT_MM, _WIDTH_MM = 112, 150
+_HEIGHT_MM, _WIDTH_MM, _LINE_MM = 112, 150, 0.6
 # A plane's first pixel, and its steps down and across, all in the template.
 _AXIAL = ((75, 36, -16), (0, -1, 0), (-1, 0, 0))
 _RIGHT, _LEFT = (((x, 52, 60), (0, 0, -1), (0, -1, 0)) for x in (27, -27))
@@ -50,7 +50,7 @@ def outline_planes(
     planes = {title: ((75, y, 60), (0, 0, -1), (-1, 0, 0)) for title, y in levels.items()}
     if found.is_volume:
         planes |= {"Axial": _AXIAL, "Sagittal, right": _RIGHT, "Sagittal, left": _LEFT}
-    pictures = {}
+    pictures, line = {}, round(_LINE_MM / pixel_mm)
     shape = (1, round(_HEIGHT_MM / pixel_mm), round(_WIDTH_MM / pixel_mm))
     for title, (corner, down, across) in planes.items():
         steps = np.column_stack([np.cross(down, across), down, across]) * pixel_mm
@@ -61,7 +61,7 @@ def outline_planes(
         picture = Image.fromarray(grey.astype(np.uint8)).convert("RGB")
         for structure in structures:
             [inside] = probability_of(structure, found, grid, shape) > 0.5
-            edge = Image.fromarray(inside & ~ndimage.binary_erosion(inside))
+            edge = Image.fromarray(inside & ~ndimage.binary_erosion(inside, iterations=line))
             picture.paste(COLOURS[structure], mask=edge)
         pictures[title] = np.asarray(picture)
     return pictures

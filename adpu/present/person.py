@@ -22,11 +22,11 @@ class Measure:
     unit: str = ""
 
     def text(self, value: float, sign: str = "") -> str:
-        return f"{value:{sign},.{0 if abs(value) >= 100 else 2}f}{self.unit}"
+        return f"{value:{sign}z,.{0 if abs(value) >= 100 else 2}f}{self.unit}"
 
     def change(self, before: float, after: float) -> str:
         return (
-            f"{self.text(after - before, '+')} ({after / before - 1:+.0%})"
+            f"{self.text(after - before, '+')} ({after / before - 1:+z.0%})"
             if before * after > 0
             else ""
         )
@@ -87,7 +87,7 @@ def curves_figure(
     names: Sequence[str], visits: pd.DataFrame, sex: str, curves: Mapping[str, AgeCurve]
 ) -> Figure:
     """Plot these measures at a person's visits, each on its curve. The `shown` visit is filled."""
-    figure = Figure(figsize=(9.4, 2.1), layout="constrained")
+    figure = Figure(figsize=(9.4, 1.9), layout="constrained")
     by_age = bool(visits.age.notna().all())
     when = visits.age.to_numpy() if by_age else np.arange(len(visits)) + 1.0
     for name, axes in zip(names, figure.subplots(1, len(names), squeeze=False)[0], strict=True):
@@ -104,4 +104,8 @@ def curves_figure(
         axes.locator_params("x", nbins=4, integer=True, min_n_ticks=1)
         axes.tick_params(labelsize=8, pad=1)
         axes.spines[["top", "right"]].set_visible(False)
+    for right, left in zip(figure.axes[::2], figure.axes[1::2], strict=False):
+        if right.get_title().startswith("Right"):  # so that asymmetry shows
+            left.sharey(right)
+            right.autoscale(axis="y")
     return figure

@@ -1,4 +1,4 @@
-"""`adpu predict --report`: a printable page for each person."""
+"""`adpu predict --report`: a printable page for each person, of their latest visit."""
 
 from pathlib import Path
 
@@ -22,12 +22,14 @@ def write_person_pages(run: RunFolder) -> Path:
     except UserError as error:
         explainer = None
         warn(f"The pages have no map. {error}")
+    latest = run.visits.groupby("participant").session.last()
     make_private_folder(out)
     for name, reason in left_out.items():
         write_text(out / f"{stems[name]}.html", pages.unscored(name, reason))
     with progress("Writing pages") as advance:
         for done, (_, person) in enumerate(people.iterrows(), start=1):
-            scan = explainer.map_of(person.participant, choice) if explainer else None
-            write_text(out / f"{stems[person.participant]}.html", pages.render(person, scan))
+            name, session = person.participant, latest[person.participant]
+            scan = explainer.map_of(name, choice, session) if explainer else None
+            write_text(out / f"{stems[name]}.html", pages.render(person, session, scan))
             advance(done, len(people))
     return out

@@ -42,6 +42,10 @@ class Case:
         people = self.session.run.participants
         return people[people.participant == self.participant].iloc[0]
 
+    @property
+    def index_session(self) -> str:
+        return self.visits().query("shown").session.iloc[0]
+
     def visits(self) -> pd.DataFrame:
         visits = self.session.store.visits(self.session.run)
         return visits[visits.participant == self.participant]

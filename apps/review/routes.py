@@ -96,7 +96,9 @@ def outlines(case: Case, _query: Query) -> Response:
 def curves(case: Case, _query: Query) -> Response:
     case.require_unblinded()
     with display.drawing:
-        if drawn := case.session.store.pages(case.session.run).curves(case.person):
+        if drawn := case.session.store.pages(case.session.run).curves(
+            case.person, case.index_session
+        ):
             return Response(figures.as_svg(drawn), media_type="image/svg+xml")
     return Response(status_code=204)
 
@@ -109,7 +111,7 @@ def page(case: Case, _query: Query) -> Response:
     except UserError:
         found = None
     with display.drawing:
-        return HTMLResponse(store.pages(run).render(case.person, found))
+        return HTMLResponse(store.pages(run).render(case.person, case.index_session, found))
 
 
 def save(case: Case, form: Any) -> Response:

@@ -16,8 +16,6 @@ from adpu.present.person import MEASURES
 from adpu.scans.scan import Volume
 from tests.preprocess.heads import brain, motion, moved, volume_scan
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.fixture(scope="module")
 def out(head_run, tmp_path_factory):
@@ -59,7 +57,7 @@ def test_each_side_is_given_in_millilitres_against_a_counted_reference_group(out
 
 def test_a_planted_loss_is_beyond_the_rescan_error_on_its_own_side_alone(out):
     changes = words(out, "sub-1").partition("Change between visits")[2]
-    assert "Right hippocampus Left hippocampus" in changes and "earlier" in changes
+    assert "Right hippocampus Left hippocampus" in changes and "ses-1, earlier" in changes
     right, left = re.findall(r"ml \(([-+]\d+)%\) (\w+)", changes)[:2]
     assert right[1] == "within" and left[1] == "beyond" and int(left[0]) < -10
 
@@ -81,7 +79,7 @@ def test_a_scan_that_fails_has_no_percentile(out):
     assert "Fail : part of the brain is blank" in partial and "Right hippocampus" in partial
     assert "Fail : it does not look like a whole brain" in noise and " ml" not in noise
     assert "ercentile" not in partial + noise and "ercentile" in words(out, "sub-1")
-    assert "svg" not in (out / "people/sub-2.html").read_text()
+    assert "image/svg" not in (out / "people/sub-2.html").read_text()
 
 
 def test_real_rescans_stay_within_the_stated_errors(real_data):

@@ -45,7 +45,7 @@ def test_means_share_a_scale_that_the_strongest_fills_and_that_noise_does_not(ru
         explainer, generator = Explainer(run, RunScans(run)), np.random.default_rng(0)
         stages = run.participants.set_index("participant").stage
 
-        def signed(name, _choice):  # noise whose top 1% passes 1, as a low-scoring person's does
+        def signed(name, *_):  # noise whose top 1% passes 1, as a low-scoring person's does
             heat = gaussian_filter(generator.normal(size=(4, 64, 64)), 2)
             heat /= 2.33 * heat.std()
             heat[:, 20:30, 20:30] += strengths.get(stages[name], 0)
