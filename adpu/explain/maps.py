@@ -42,7 +42,7 @@ class Explainer:
         self._is_external = not isinstance(summary_of(run), TrainingSummary)
         self._items = network_items(self._settings.preprocess)
         masks = self._items.medial_temporal()
-        self._region, self._seen = masks if masks else (None, None)
+        self._region, self._seen = masks and masks[0], masks and masks[1]
         # Someone in no test fold was scored by the run's only model.
         self._folds = run.participants.set_index("participant").fold.fillna(1).astype(int)
         self._classifier = cache(partial(load_classifier, run))
