@@ -58,7 +58,8 @@ export class Plane {
   paint(context, { values, width, height }, colours, opacity) {
     const image = new ImageData(width, height);
     const table = new Uint32Array(Uint8ClampedArray.from(colours.flat()).buffer);
-    new Uint32Array(image.data.buffer).set(Uint32Array.from(values, (value) => table[value]));
+    const pixels = new Uint32Array(image.data.buffer);
+    for (let n = 0; n < pixels.length; n++) pixels[n] = table[values[n]];
     const source = new OffscreenCanvas(width, height);
     source.getContext("2d").putImageData(image, 0, 0);
     context.save();
@@ -92,6 +93,8 @@ function contour({ values, width, height }) {
   const corners = [[0, 0], [1, 0], [1, 1], [0, 1], [0, 0]];
   for (let y = 0; y < height - 1; y++) {
     for (let x = 0; x < width - 1; x++) {
+      const first = y * width + x;
+      if (!(values[first] | values[first + 1] | values[first + width] | values[first + width + 1])) continue;
       let crossings = 0;
       for (let n = 0; n < 4; n++) {
         const [[ax, ay], [bx, by]] = [corners[n], corners[n + 1]];
