@@ -9,7 +9,7 @@ from adpu.cli.options import with_options
 from adpu.workflows.options import DeviceOption, usual
 
 if TYPE_CHECKING:
-    from adpu.validation.benchmarks.grid import Grid
+    from adpu.workflows.benchmark import Grid
 
 _SUITES = "mnist, mnist-2, fashion, fashion-2, cifar, cifar-2 or alzheimer."
 _STUDIES = "methods, ablation, misset-prior, starts, weights, backbones, labels or t-tests."
@@ -57,7 +57,7 @@ def study(
 
 def _grid(given: GridOptions, initial_prior: float | None = None) -> "Grid":
     from adpu.validation.benchmarks.experiments import Variant
-    from adpu.validation.benchmarks.grid import Grid
+    from adpu.workflows.benchmark import Grid
 
     variant = Variant().changed(
         epochs=given["epochs"],

@@ -17,12 +17,11 @@ from adpu.errors import UserError
 from adpu.learn.hardware import Hardware, choose_hardware
 from adpu.learn.trainer import Trainer
 from adpu.settings import read_settings
-from adpu.validation.benchmarks import grid, slice_suite, training
-from adpu.validation.benchmarks.experiments import Experiment, Variant
-from adpu.validation.benchmarks.methods import METHODS
+from adpu.validation.benchmarks import slice_suite, training
+from adpu.validation.benchmarks.experiments import METHODS, SUITES, Experiment, Variant
 from adpu.validation.benchmarks.slice_suite import PreparedSlices
 from adpu.validation.benchmarks.studies import STUDIES
-from adpu.validation.benchmarks.suites import SUITES
+from adpu.workflows import benchmark as workflow
 from tests.cohorts import write_pictures
 from tests.validation.benchmarks.pictures import write_cifar, write_idx
 
@@ -119,7 +118,7 @@ def test_alzheimer_runs_on_the_given_split_and_says_that_it_shares_people(few_sl
 def test_methods_that_read_the_slices_alike_read_them_once(few_slices, tmp_path, monkeypatch):
     words, data = few_slices
     monkeypatch.setattr(slice_suite, "build_cohort", build := Mock(wraps=slice_suite.build_cohort))
-    monkeypatch.setattr(grid, "train_experiment", Mock(side_effect=InterruptedError))
+    monkeypatch.setattr(workflow, "train_experiment", Mock(side_effect=InterruptedError))
     with pytest.raises(InterruptedError):
         run(f"{words} --method no-augmentation --method paper --method nnpu", data, tmp_path)
     assert [call.args[1].preprocess.crop for call in build.call_args_list] == [True, False]
@@ -132,7 +131,9 @@ def test_alzheimers_validation_is_the_top_of_the_training_stacks(tmp_path, quick
         folder.mkdir(parents=True, exist_ok=True)
         table.loc[row.Index, "path"] = str((tmp_path / "in" / row.path).rename(folder / row.path))
     table.to_csv(tmp_path / "in" / "labels.csv", index=False)
-    slices = PreparedSlices(tmp_path / "in", read_settings(quick_config), choose_hardware("cpu"))
+    slices = PreparedSlices(
+        tmp_path / "in", read_settings(quick_config), choose_hardware("cpu"), {}
+    )
     tuning, final = (
         slices.problem(
             Experiment(SUITES["alzheimer"], "framework", 0, Variant(validation=held_out))
@@ -145,11 +146,8 @@ def test_alzheimers_validation_is_the_top_of_the_training_stacks(tmp_path, quick
 
 
 def test_a_grid_resumes_where_it_stopped(idx, tmp_path, monkeypatch):
-    words, train, seeds = (
-        "benchmark mnist --epochs 2 --seed 0 --seed 1",
-        grid.train_experiment,
-        [],
-    )
+    words = "benchmark mnist --epochs 2 --seed 0 --seed 1"
+    train, seeds = workflow.train_experiment, []
     whole, _ = run(words, idx, tmp_path / "whole")
 
     def stop_once(experiment, *arguments):
@@ -158,7 +156,7 @@ def test_a_grid_resumes_where_it_stopped(idx, tmp_path, monkeypatch):
             raise ConnectionAbortedError
         return train(experiment, *arguments)
 
-    monkeypatch.setattr(grid, "train_experiment", stop_once)
+    monkeypatch.setattr(workflow, "train_experiment", stop_once)
     with pytest.raises(ConnectionAbortedError):
         run(words, idx, tmp_path / "cut")
     resumed, _ = run(words, idx, tmp_path / "cut")

@@ -19,26 +19,45 @@ from adpu.learn.hardware import Hardware
 from adpu.learn.scoring import item_outputs
 from adpu.runs.models import pretrained_classifier
 from adpu.settings import Settings
-from adpu.validation.benchmarks.experiments import Experiment
+from adpu.validation.benchmarks.experiments import Experiment, mri_settings
 from adpu.validation.benchmarks.problems import Problem, at_most
 
 _TRAINING_SHARE = 0.8  # of a stack, under --validation
 
 
+class SliceSuite:
+    """Prepares the slices for each method, sharing the work among those that read them alike."""
+
+    def __init__(self, folder: Path, weights: Path | None, hardware: Hardware) -> None:
+        self._folder, self._weights, self._hardware = folder, weights, hardware
+        self._cohorts: dict[str, Cohort] = {}
+        self._latest: PreparedSlices | None = None
+
+    def identity(self, experiment: Experiment) -> object:
+        prepared = self._prepared(experiment)
+        steps = prepared.settings.model_dump(include={"preprocess", "augmentation", "network"})
+        return [steps, [one.stack.fingerprint for one in prepared.cohort.samples]]
+
+    def problem(self, experiment: Experiment) -> Problem:
+        return self._prepared(experiment).problem(experiment)
+
+    def _prepared(self, experiment: Experiment) -> "PreparedSlices":
+        weights = {"weights": self._weights and str(self._weights)}
+        settings = mri_settings(experiment.method).changed({"network": weights})
+        if self._latest is None or self._latest.settings != settings:
+            self._latest = PreparedSlices(self._folder, settings, self._hardware, self._cohorts)
+        return self._latest
+
+
 class PreparedSlices:
-    """The frozen layers run once, for all seeds and methods."""
+    """The slices after the frozen layers, which run once for all seeds."""
 
     def __init__(
-        self,
-        folder: Path,
-        settings: Settings,
-        hardware: Hardware,
-        cohorts: dict[str, Cohort] | None = None,
+        self, folder: Path, settings: Settings, hardware: Hardware, cohorts: dict[str, Cohort]
     ) -> None:
         """`cohorts` keeps what was read from `folder`, for other methods that read it alike."""
         self.settings, self._hardware = settings, hardware
         self._classifier = pretrained_classifier(settings)
-        cohorts = {} if cohorts is None else cohorts
         reading = settings.model_dump_json(include=set(CohortSettings.model_fields))
         if reading not in cohorts:
             cohorts[reading] = build_cohort(Sources(folder), settings.changed({"split": "given"}))

@@ -5,12 +5,9 @@ import pytest
 import torch
 
 from adpu.learn.hardware import choose_hardware
-from adpu.validation.benchmarks.augmentation import picture_bags
-from adpu.validation.benchmarks.backbones import build_backbone
 from adpu.validation.benchmarks.datasets import Images
-from adpu.validation.benchmarks.experiments import Experiment, Variant
-from adpu.validation.benchmarks.problems import picture_problem
-from adpu.validation.benchmarks.suites import SUITES
+from adpu.validation.benchmarks.experiments import SUITES, Experiment, Variant
+from adpu.validation.benchmarks.problems import BACKBONES, picture_bags, picture_problem
 from adpu.validation.benchmarks.training import train_experiment
 from tests.validation.benchmarks.pictures import striped
 
@@ -20,7 +17,7 @@ def problem(suite, method="framework", seed=0, **variant):
     images = Images(pixels[:, None], classes)
     experiment = Experiment(SUITES[suite], method, seed, Variant(**variant))
     sides = images.subset(np.arange(300)), images.subset(np.arange(300, 350))
-    return experiment, picture_problem(experiment, *sides, augment=True)
+    return experiment, picture_problem(experiment, *sides)
 
 
 def pictures(bags):
@@ -57,10 +54,10 @@ def test_neither_hidden_nor_test_labels_steer_training(method):
     experiment, made = problem("fashion", method, epochs=3)
     lied_to = replace(made, truth=~made.truth, test_truth=~made.test_truth)
     first, second = (
-        train_experiment(experiment, one, choose_hardware("cpu")).record for one in (made, lied_to)
+        train_experiment(experiment, one, choose_hardware("cpu"))[1] for one in (made, lied_to)
     )
-    np.testing.assert_equal([e.prior for e in first.epochs], [e.prior for e in second.epochs])
-    assert first.epochs[-1].accuracy == pytest.approx(1 - second.epochs[-1].accuracy)
+    np.testing.assert_equal([e["prior"] for e in first], [e["prior"] for e in second])
+    assert first[-1]["accuracy"] == pytest.approx(1 - second[-1]["accuracy"])
 
 
 @pytest.mark.parametrize("mirror", [False, True])
@@ -79,7 +76,7 @@ def test_warps_follow_the_key_and_move_a_dot_a_few_pixels_or_mirror_it(mirror):
 
 def test_the_networks_have_the_published_sizes():
     def sizes(name, shape, kind):
-        layers = [m for m in build_backbone(name, shape).modules() if isinstance(m, kind)]
+        layers = [m for m in BACKBONES[name](shape).modules() if isinstance(m, kind)]
         return [tuple(layer.weight.shape[:2]) for layer in layers]
 
     assert sizes("mlp6", (1, 28, 28), torch.nn.Linear) == [(300, 784), *[(300, 300)] * 3, (1, 300)]

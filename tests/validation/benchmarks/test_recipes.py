@@ -5,9 +5,7 @@ import pytest
 
 from adpu.runs.plan import plan_run
 from adpu.settings import Settings, read_settings
-from adpu.validation.benchmarks.experiments import Experiment, Variant
-from adpu.validation.benchmarks.recipes import experiment_settings
-from adpu.validation.benchmarks.suites import SUITES
+from adpu.validation.benchmarks.experiments import SUITES, Experiment, Variant, experiment_settings
 
 SCHEDULE = {
     *("epochs", "warmup_epochs", "learning_rate", "weight_decay", "freeze_batch_norm"),

@@ -7,8 +7,7 @@ import torch
 from adpu.learn.bags import Bags, TrainingSet
 from adpu.learn.hardware import choose_hardware
 from adpu.learn.randomness import Randomness
-from adpu.validation.benchmarks.experiments import Experiment, Variant
-from adpu.validation.benchmarks.recipes import experiment_settings
+from adpu.validation.benchmarks.experiments import SUITES, Experiment, Variant, experiment_settings
 from adpu.validation.benchmarks.self_pu import (
     SelfPU,
     entropy,
@@ -16,7 +15,6 @@ from adpu.validation.benchmarks.self_pu import (
     helpfulness,
     most_confident,
 )
-from adpu.validation.benchmarks.suites import SUITES
 
 
 def test_entropy_agrees_with_torch():

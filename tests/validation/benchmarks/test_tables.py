@@ -1,10 +1,13 @@
 import pandas as pd
 import pytest
 
-from adpu.validation.benchmarks.experiments import Experiment, Variant
-from adpu.validation.benchmarks.published import published_accuracy
-from adpu.validation.benchmarks.suites import SUITES
-from adpu.validation.benchmarks.tables import paired_tests, summarise, summary_markdown
+from adpu.validation.benchmarks.experiments import SUITES, Experiment, Variant
+from adpu.validation.benchmarks.results import (
+    paired_tests,
+    published_accuracy,
+    summarise,
+    summary_markdown,
+)
 
 ARMS = [
     [Experiment(SUITES["fashion"], method, seed, Variant()) for seed in range(4)]
