@@ -124,7 +124,7 @@ class _Ages:
         )
 
 
-class Demographics:
+class CovariateSources:
     """Everyone's age, sex and site. What the whole cohort shows decides which source is used."""
 
     def __init__(self, usable: Sequence[Candidate], labeller: Labeller, mapping: MappingFile):

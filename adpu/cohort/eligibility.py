@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from adpu.cohort.demographics import Demographics
+from adpu.cohort.demographics import CovariateSources
 from adpu.cohort.findings import Findings
 from adpu.cohort.identity.copies import COPY
 from adpu.cohort.identity.matching import Roster, Subject
@@ -51,7 +51,7 @@ class Eligibility:
         self.mismatches: dict[str, list[str]] = defaultdict(list)  # the kinds, by person's key
         self.people = [self._under_case_definition(person) for person in roster.people]
         usable = [one for person in self.people if (one := self._usable(person, None))]
-        self.demographics = Demographics(usable, labeller, findings.mapping)
+        self.demographics = CovariateSources(usable, labeller, findings.mapping)
         undated = self._undated([one.person for one in usable]) if labeller.as_of else set()
         for person in (one.person for one in usable):
             kinds = self.mismatches[person.key]

@@ -89,11 +89,6 @@ class Participant:
             object.__setattr__(self, "visits", (self.sample,))
 
     @property
-    def training_visits(self) -> tuple[Sample, ...]:
-        """Those for which `diagnosed` holds: not a visit from long before a coded diagnosis."""
-        return self.visits[self.visits.index(self.sample) :]
-
-    @property
     def is_diagnosed(self) -> bool:
         return self.diagnosed is Diagnosed.YES
 

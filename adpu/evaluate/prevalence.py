@@ -4,8 +4,7 @@ import numpy as np
 import pandas as pd
 
 from adpu.evaluate.estimates import Estimate, Record
-from adpu.learn.priors.bbe import best_bin_share
-from adpu.learn.priors.mixture import Mixture
+from adpu.learn.priors.scores import Mixture, best_bin_share
 from adpu.score.people import in_age_range, tested, waiting, without_unblinded
 from adpu.score.prevalence import DIAGNOSED_NEEDED, diseased_share
 from adpu.score.scale import to_standard

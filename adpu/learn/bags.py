@@ -1,15 +1,19 @@
-"""What the learner is given: bags of items, and which bags are known to be positive."""
+"""What the learner is given, as bags of items, and running a network over them to score them."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+from adpu.learn.hardware import Hardware
 
 # Takes item numbers and, in training, one random uint64 per item from which to augment it.
 Fetch = Callable[[np.ndarray, np.ndarray | None], Tensor]
+# On a CPU, larger batches outgrow the caches, and their activations are paged in anew each time.
+_VALUES_PER_THREAD = 300_000
+_VALUES_ON_GPU = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -19,17 +23,6 @@ class Bags:
     fetch: Fetch
     starts: np.ndarray
     sizes: np.ndarray
-
-    @classmethod
-    def singletons(cls, dataset: Any) -> "Bags":
-        """A bag for each tensor of an indexable dataset."""
-
-        def fetch(items: np.ndarray, _keys: np.ndarray | None) -> Tensor:
-            if isinstance(dataset, Tensor):
-                return dataset[torch.from_numpy(items)]
-            return torch.stack([dataset[item] for item in items.tolist()])
-
-        return cls(fetch, np.arange(len(dataset)), np.ones(len(dataset), dtype=np.int64))
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -70,10 +63,8 @@ class TrainingSet:
     weights: np.ndarray | None = None
 
     def subset(self, chosen: np.ndarray) -> "TrainingSet":
-        bags, weights = (
-            self.bags.subset(chosen),
-            None if self.weights is None else self.weights[chosen],
-        )
+        bags = self.bags.subset(chosen)
+        weights = None if self.weights is None else self.weights[chosen]
         return TrainingSet(bags, self.labelled[chosen], self.negative[chosen], weights)
 
     def share(self, members: np.ndarray) -> float:
@@ -94,3 +85,48 @@ def bag_means(values: np.ndarray, owner: np.ndarray) -> np.ndarray:
     counts = np.bincount(owner)
     sums = np.add.reduceat(values, np.cumsum(counts) - counts, dtype=np.float64)
     return (sums.T / counts).T.astype(values.dtype if values.ndim > 1 else float)
+
+
+def batch_outputs(network: nn.Module, inputs: Tensor) -> Tensor:
+    """`network(inputs)`, in evaluation mode. On a CPU it goes in parts that fit the caches."""
+    if inputs.is_cuda:
+        return network(inputs)
+    return torch.cat([network(part) for part in inputs.split(_items_at_once(inputs[0], False))])
+
+
+@torch.no_grad()
+def item_outputs(
+    network: nn.Module,
+    fetch: Fetch,
+    items: np.ndarray,
+    hardware: Hardware,
+    keys: np.ndarray | None = None,
+) -> np.ndarray:
+    """Run a network that is in evaluation mode over items. Every process gets all the outputs."""
+    size = _items_at_once(fetch(items[:1], None), hardware.device.type == "cuda")
+    processes, starts = hardware.processes, range(0, len(items), size)
+    shared = processes.size > 1 and len(starts) >= processes.size
+    # Filled as it goes: small outputs kept between large activations would fragment the heap.
+    gathered = torch.zeros(0)
+    for start in starts[processes.rank :: processes.size] if shared else starts:
+        part = slice(start, start + size)
+        inputs = hardware.send(fetch(items[part], None if keys is None else keys[part]))
+        with hardware.autocast():
+            output = network(inputs)
+        if not len(gathered):
+            gathered = torch.zeros(len(items), *output.shape[1:], device=hardware.device)
+        gathered[part] = output
+    return (processes.add_up(gathered) if shared else gathered).cpu().numpy()
+
+
+def bag_logits(
+    network: nn.Module, bags: Bags, hardware: Hardware, limit: int | None = None
+) -> np.ndarray:
+    """The mean logit of each bag, from at most `limit` of its items."""
+    items, owner = bags.spread(limit)
+    return bag_means(item_outputs(network, bags.fetch, items, hardware).reshape(-1), owner)
+
+
+def _items_at_once(item: Tensor, on_gpu: bool) -> int:
+    values = _VALUES_ON_GPU if on_gpu else _VALUES_PER_THREAD * torch.get_num_threads()
+    return max(1, values // item.numel())

@@ -13,13 +13,12 @@ from torch import nn
 
 from adpu.errors import TrainingError
 from adpu.learn.age_matching import Demographics, Matching, match_people
-from adpu.learn.bags import Bags, TrainingSet, bag_means
+from adpu.learn.bags import Bags, TrainingSet, bag_means, item_outputs
 from adpu.learn.hardware import Hardware
 from adpu.learn.networks import ImageClassifier
 from adpu.learn.priors.features import prior_from_features
 from adpu.learn.priors.iterative import unweighted_rows
-from adpu.learn.randomness import Randomness
-from adpu.learn.scoring import item_outputs
+from adpu.learn.sampler import Randomness
 from adpu.learn.settings import CrossFitSettings, LearnerSettings
 from adpu.learn.state import EpochRecord, TrainingState
 from adpu.learn.threads import side_by_side

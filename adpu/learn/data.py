@@ -12,10 +12,9 @@ from torch import Tensor, nn
 
 from adpu.cache_folder import cache_folder
 from adpu.errors import UserError
-from adpu.learn.bags import Bags
+from adpu.learn.bags import Bags, item_outputs
 from adpu.learn.hardware import Hardware
-from adpu.learn.randomness import Purpose, Randomness
-from adpu.learn.scoring import item_outputs
+from adpu.learn.sampler import Purpose, Randomness
 from adpu.learn.threads import side_by_side
 
 MOST_BYTES_IN_MEMORY = 2**28

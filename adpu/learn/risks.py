@@ -15,7 +15,7 @@ from adpu.learn.settings import LearnerSettings
 
 
 class Weights(NamedTuple):
-    """Per row of a batch. Over a whole batch, `labelled` and `everyone` each sum to 1."""
+    """The weights of a batch's rows. Over a whole batch, `labelled` and `everyone` sum to 1."""
 
     labelled: Tensor  # estimates a mean over L
     everyone: Tensor  # estimates a mean over all of X, the labelled included
@@ -26,7 +26,7 @@ class Weights(NamedTuple):
 
 
 class RiskSums(NamedTuple):
-    """With the logistic surrogate, read softplus for sigmoid."""
+    """The terms of the loss. With the logistic surrogate, read softplus for sigmoid."""
 
     labelled: Tensor  # R_L, the mean over L of sigmoid(−f)
     everyone: Tensor  # R_X, the mean over X of sigmoid(f)
@@ -40,13 +40,14 @@ class RiskSums(NamedTuple):
 def risk_sums(
     student: Tensor, teacher: Tensor, weights: Weights, settings: LearnerSettings
 ) -> RiskSums:
-    """`student` and `teacher` are logits. Gradients flow through `student` alone."""
+    """Sum the terms of the loss from logits. Gradients flow through `student` alone."""
     score, fixed, teacher = student.sigmoid(), student.detach(), teacher.detach()
     confident = weights.everyone * (fixed.abs().sigmoid() >= settings.confidence)
     sharpened = (fixed / settings.temperature).sigmoid()
     logistic = settings.surrogate == "logistic"
     as_positive = softplus(-student) if logistic else (-student).sigmoid()
     as_negative = softplus(student) if logistic else score
+    unweighted = weights.labelled if weights.unweighted is None else weights.unweighted
     sums = RiskSums(
         labelled=(weights.labelled * as_positive).sum(),
         everyone=(weights.everyone * as_negative).sum(),
@@ -54,9 +55,7 @@ def risk_sums(
         consistency=(confident * (student - teacher).square()).sum(),
         sharpening=(confident * (score - sharpened).square()).sum(),
         labelled_logit=(weights.labelled * (student if logistic else fixed)).sum(),
-        missed=(
-            as_positive * (weights.labelled if weights.unweighted is None else weights.unweighted)
-        ).sum(),
+        missed=(as_positive * unweighted).sum(),
     )
     if settings.sharpening_target != "teacher":
         return sums

@@ -1,5 +1,6 @@
-"""Batches that hold both labelled and unlabelled bags, weighted so that neither mean is biased."""
+"""Draws an epoch's batches, and every other random number of training."""
 
+import enum
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,12 +9,55 @@ import numpy as np
 
 from adpu.learn.age_matching import weighted_draw
 from adpu.learn.bags import TrainingSet
-from adpu.learn.randomness import Purpose, Randomness
 from adpu.learn.settings import LearnerSettings
+
+
+class Purpose(enum.IntEnum):
+    ANCHORS = 0
+    UNLABELLED_ORDER = 1
+    LABELLED_ORDER = 2
+    ITEMS = 3
+    AUGMENTATION = 4
+    NETWORK = 5
+
+
+@dataclass(frozen=True)
+class Randomness:
+    """Random numbers as a pure function of seed, fold, epoch and item.
+
+    Nothing is carried from one draw to the next, so a resumed run, or one spread over several
+    processes, draws what an uninterrupted one would.
+    """
+
+    seed: int
+    fold: int = 0
+
+    def generator(self, purpose: Purpose, epoch: int = 0) -> np.random.Generator:
+        return np.random.default_rng([self.seed, self.fold, purpose, epoch])
+
+    def per_item(self, purpose: Purpose, epoch: int, items: np.ndarray) -> np.ndarray:
+        """One uint64 per item, whichever other items are asked for with it."""
+        return _scramble(items.astype(np.uint64) + self._key(purpose, epoch))
+
+    def torch_seed(self, epoch: int) -> int:
+        return int(self._key(Purpose.NETWORK, epoch))
+
+    def _key(self, purpose: Purpose, epoch: int) -> np.uint64:
+        return self.generator(purpose, epoch).integers(2**63, dtype=np.uint64)
+
+
+def _scramble(values: np.ndarray) -> np.ndarray:
+    """The SplitMix64 mixing function (Steele, Lea and Flood 2014)."""
+    values = values * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        values = (values ^ (values >> np.uint64(shift))) * np.uint64(factor)
+    return values ^ (values >> np.uint64(31))
 
 
 @dataclass(frozen=True)
 class Batch:
+    """Labelled and unlabelled bags, weighted so that neither mean is biased."""
+
     items: np.ndarray
     keys: np.ndarray  # per item, for its augmentation
     owner: np.ndarray  # per item, its bag's row in `weights`
@@ -41,11 +85,8 @@ def epoch_batches(
     epoch: int,
 ) -> list[Batch]:
     """One pass over the bags outside `labelled`, with the labelled cycled through beside them."""
-    rest, generator = (
-        np.flatnonzero(~labelled),
-        randomness.generator(Purpose.UNLABELLED_ORDER, epoch),
-    )
-    relative = np.ones(len(labelled))
+    generator = randomness.generator(Purpose.UNLABELLED_ORDER, epoch)
+    rest, relative = np.flatnonzero(~labelled), np.ones(len(labelled))
     if data.weights is not None:  # drawn by weight, so that no step is spent on those who have none
         own = data.weights[rest]
         rest = rest[weighted_draw(own, int((own > 0).sum()), generator.random())]

@@ -1,14 +1,41 @@
-"""All of training between two epochs, as tensors and plain numbers."""
+"""What training carries from step to step: the mean teacher, and all that resuming needs."""
 
+import copy
 import json
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from adpu.learn.priors.mixture import Mixture
+from adpu.learn.priors.scores import Mixture
+
+
+def teacher_decay(step: int, ceiling: float, ramp: bool) -> float:
+    """The share of the teacher that is kept at `step`, counted from 0.
+
+    A constant 0.999 has a half-life of 693 steps, so in a short run the teacher would stay at its
+    starting weights. With the ramp it averages over roughly the last tenth of the steps so far.
+    """
+    return min(ceiling, (1 + step) / (10 + step)) if ramp else ceiling
+
+
+class MeanTeacher:
+    """A moving average of the student's trainable weights and batch-norm statistics."""
+
+    def __init__(self, student: nn.Module) -> None:
+        self.network = copy.deepcopy(student).eval().requires_grad_(False)
+        weights = zip(student.parameters(), self.network.parameters(), strict=True)
+        buffers = zip(student.buffers(), self.network.buffers(), strict=True)
+        pairs = [(new, old) for new, old in weights if new.requires_grad]
+        averaged = pairs + [(new, old) for new, old in buffers if new.is_floating_point()]
+        self._student = [new for new, _ in averaged]
+        self._teacher = [old for _, old in averaged]
+
+    @torch.no_grad()
+    def update(self, decay: float) -> None:
+        torch._foreach_lerp_(self._teacher, self._student, 1 - decay)
 
 
 @dataclass(frozen=True)
@@ -32,7 +59,7 @@ class EpochRecord:
 
 @dataclass(frozen=True)
 class TrainingState:
-    """The schedule and every random draw follow from `step` and the epoch, so none is stored."""
+    """Training between two epochs. The schedule and random draws follow from `step` and epoch."""
 
     tensors: dict[str, Tensor]  # student, teacher and optimiser
     step: int
@@ -55,7 +82,7 @@ class TrainingState:
 
 
 def pack_json(value: object) -> Tensor:
-    """So that plain numbers are stored in the same file as the tensors, and never without them."""
+    """Pack plain numbers as a tensor, so that they are stored in one file with the weights."""
     return torch.frombuffer(bytearray(json.dumps(value).encode()), dtype=torch.uint8)
 
 

@@ -9,16 +9,13 @@ import torch
 from torch import Tensor, nn
 
 from adpu.errors import TrainingError, UserError
-from adpu.learn.bags import TrainingSet
+from adpu.learn.bags import TrainingSet, bag_logits, batch_outputs
 from adpu.learn.hardware import Hardware
 from adpu.learn.priors.iterative import PriorUpdate, choose_anchors, estimate_prior, unweighted_rows
-from adpu.learn.randomness import Randomness
 from adpu.learn.risks import RiskSums, Weights, pu_risk, risk_sums, sharpening_ramp
-from adpu.learn.sampler import Batch, epoch_batches
-from adpu.learn.scoring import bag_logits, batch_outputs
+from adpu.learn.sampler import Batch, Randomness, epoch_batches
 from adpu.learn.settings import LearnerSettings
-from adpu.learn.state import EpochRecord, TrainingState
-from adpu.learn.teacher import MeanTeacher, teacher_decay
+from adpu.learn.state import EpochRecord, MeanTeacher, TrainingState, teacher_decay
 
 _PRIOR_FREE = {"risk": "unlabelled_as_negative", "surrogate": "logistic"}
 

@@ -10,12 +10,11 @@ from adpu.anatomy.measures import measure
 from adpu.anatomy.segmentation import segment_head
 from adpu.anatomy.template import load_template
 from adpu.errors import UserError
-from adpu.learn.bags import TrainingSet
+from adpu.learn.bags import TrainingSet, bag_logits
 from adpu.learn.cross_fit import fold_trainer, person_features
 from adpu.learn.data import training_bags
 from adpu.learn.hardware import choose_hardware, running_on
-from adpu.learn.randomness import Randomness
-from adpu.learn.scoring import bag_logits
+from adpu.learn.sampler import Randomness
 from adpu.runs.models import pretrained_classifier
 from adpu.scans.scan import Volume
 from adpu.settings import Settings

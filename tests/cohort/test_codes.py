@@ -117,7 +117,7 @@ def test_a_diagnosis_holds_from_the_window_on_and_moves_the_index_there(join, ta
     assert cohort.mismatches == {"scanned_before_diagnosis": ("P2",), "scan_has_no_date": ("P5",)}
     moved = cohort.participants[2]
     assert [visit.days for visit in moved.visits] == [0, 1795, 2192]
-    assert (moved.sample, moved.training_visits) == (moved.visits[1], moved.visits[1:])
+    assert moved.sample == moved.visits[1]
 
 
 def test_demographics_come_from_another_sheet_and_the_birth_date_is_dropped(join, tmp_path):

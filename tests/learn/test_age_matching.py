@@ -3,11 +3,11 @@ import pytest
 import torch
 
 from adpu.learn.age_matching import Demographics, match_people
-from adpu.learn.bags import Bags, TrainingSet
-from adpu.learn.randomness import Randomness
+from adpu.learn.bags import TrainingSet
 from adpu.learn.risks import RiskSums, Weights, pu_risk, risk_sums
-from adpu.learn.sampler import epoch_batches
+from adpu.learn.sampler import Randomness, epoch_batches
 from adpu.learn.settings import LearnerSettings
+from tests.learn.bags import singletons
 
 
 def archive(seed, people=4000):
@@ -58,7 +58,7 @@ def test_the_false_alarms_of_the_weighted_healthy_are_estimated_without_bias():
     weights = match_people(people, diagnosed, np.ones_like(diagnosed)).weights
     # Logits that rise with age, so that any mistake in the weighting shows.
     logits = torch.tensor(2.0 * diseased + (people.age - 85) / 8)
-    data = TrainingSet(Bags.singletons(logits), diagnosed, weights=weights)
+    data = TrainingSet(singletons(logits), diagnosed, weights=weights)
     settings = LearnerSettings(risk="upu", unlabelled_per_batch=200, labelled_per_batch=50)
     sums = [
         torch.stack(

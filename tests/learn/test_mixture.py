@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.special import logit
 
-from adpu.learn.bags import Bags, TrainingSet
-from adpu.learn.priors.bbe import best_bin_share
+from adpu.learn.bags import TrainingSet
 from adpu.learn.priors.iterative import estimate_prior
-from adpu.learn.priors.mixture import MixtureCollapsed, fit_mixture
+from adpu.learn.priors.scores import MixtureCollapsed, best_bin_share, fit_mixture
+from tests.learn.bags import singletons
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -37,7 +37,7 @@ def test_best_bin_by_hand():
 
 
 def training_set(labelled):
-    return TrainingSet(Bags.singletons(np.zeros(len(labelled))), labelled)
+    return TrainingSet(singletons(np.zeros(len(labelled))), labelled)
 
 
 def test_anchors_correct_a_mixture_that_holds_only_some_positives():

@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from adpu.learn.bags import Bags, TrainingSet, bag_means
-from adpu.learn.randomness import Purpose, Randomness
-from adpu.learn.sampler import epoch_batches
+from adpu.learn.sampler import Purpose, Randomness, epoch_batches
 from adpu.learn.settings import LearnerSettings
 
 

@@ -1,7 +1,7 @@
 import torch
 from torch import nn
 
-from adpu.learn.scoring import batch_outputs
+from adpu.learn.bags import batch_outputs
 
 
 def test_a_batch_too_large_for_the_caches_goes_in_parts_and_keeps_its_order():

@@ -8,8 +8,8 @@ import torch
 
 from adpu.learn.bags import Bags, TrainingSet
 from adpu.learn.hardware import Hardware
-from adpu.learn.randomness import Randomness
 from adpu.learn.risks import Weights, pu_risk, risk_sums
+from adpu.learn.sampler import Randomness
 from adpu.learn.settings import LearnerSettings
 from adpu.learn.trainer import Trainer
 

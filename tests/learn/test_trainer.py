@@ -4,14 +4,13 @@ import torch
 from torch import nn
 
 from adpu.errors import TrainingError
-from adpu.learn.bags import Bags, TrainingSet
+from adpu.learn.bags import Bags, TrainingSet, bag_logits
 from adpu.learn.hardware import Hardware, choose_hardware
-from adpu.learn.randomness import Randomness
-from adpu.learn.scoring import bag_logits
+from adpu.learn.sampler import Randomness
 from adpu.learn.settings import LearnerSettings
-from adpu.learn.state import TrainingState
-from adpu.learn.teacher import MeanTeacher, teacher_decay
+from adpu.learn.state import MeanTeacher, TrainingState, teacher_decay
 from adpu.learn.trainer import Trainer
+from tests.learn.bags import singletons
 
 CPU = Hardware(torch.device("cpu"))
 QUICK = {
@@ -29,7 +28,7 @@ def planted(prior, size=2000):
     positive = np.arange(size) < prior * size
     points = generator.normal(size=(size, 4)) + 2.5 * positive[:, None] - 1.25
     labelled = positive & (generator.random(size) < 0.3)
-    return TrainingSet(Bags.singletons(torch.from_numpy(points).float()), labelled), positive
+    return TrainingSet(singletons(torch.from_numpy(points).float()), labelled), positive
 
 
 def trainer_for(data, network=None, hardware=CPU, **options):
@@ -71,7 +70,7 @@ def convolutional():
 def image_bags():
     images = torch.randn(300, 2, 2, 2, generator=torch.Generator().manual_seed(0))
     images[:150] += 1
-    bags = Bags(Bags.singletons(images).fetch, np.arange(60) * 5, np.full(60, 5))
+    bags = Bags(singletons(images).fetch, np.arange(60) * 5, np.full(60, 5))
     return TrainingSet(bags, np.arange(60) < 12)
 
 
@@ -116,7 +115,7 @@ def test_the_learning_rate_falls_on_a_cosine():
 
 
 def test_after_a_collapse_the_last_valid_prior_is_kept():
-    data = TrainingSet(Bags.singletons(torch.ones(50, 4)), np.arange(50) < 10)
+    data = TrainingSet(singletons(torch.ones(50, 4)), np.arange(50) < 10)
     trainer = trainer_for(data, initial_prior=0.35, epochs=4)
     trainer.fit()
     assert trainer.prior == 0.35
@@ -124,7 +123,7 @@ def test_after_a_collapse_the_last_valid_prior_is_kept():
 
 
 def test_a_loss_that_is_not_finite_is_an_error():
-    data = TrainingSet(Bags.singletons(torch.full((20, 4), torch.nan)), np.arange(20) < 5)
+    data = TrainingSet(singletons(torch.full((20, 4), torch.nan)), np.arange(20) < 5)
     with pytest.raises(TrainingError, match="not finite in epoch 1"):
         trainer_for(data).fit()
 

@@ -5,17 +5,17 @@ import pytest
 import timm
 import torch
 
-from adpu.learn.bags import Bags, TrainingSet
+from adpu.learn.bags import TrainingSet, bag_logits
 from adpu.learn.hardware import choose_hardware
-from adpu.learn.priors.mixture import fit_mixture
-from adpu.learn.randomness import Randomness
+from adpu.learn.priors.scores import fit_mixture
 from adpu.learn.risks import Weights, pu_risk, risk_sums
-from adpu.learn.scoring import bag_logits
+from adpu.learn.sampler import Randomness
 from adpu.learn.settings import LearnerSettings
 from adpu.learn.trainer import Trainer
 from adpu.validation import baseline
 from adpu.validation.baseline import nnpu_loss, person_logits, train_baseline
 from tests.cohorts import BACKBONE
+from tests.learn.bags import singletons
 
 
 @pytest.mark.parametrize("prior", [0.1, 0.5, 0.95])
@@ -70,7 +70,7 @@ def test_on_the_same_batches_it_ends_with_adpus_teacher(monkeypatch):
     hardware = choose_hardware("cpu", "fp32")
     plain = train_baseline(network(), pictures, labelled, settings)
     mean, sd = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
-    bags = Bags.singletons((torch.from_numpy(pictures) - mean) / sd)
+    bags = singletons((torch.from_numpy(pictures) - mean) / sd)
     trainer = Trainer(network(), TrainingSet(bags, labelled), settings, Randomness(0), hardware)
     for _ in range(settings.epochs):
         last = trainer.train_epoch()

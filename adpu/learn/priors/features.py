@@ -4,10 +4,8 @@ import numpy as np
 from sklearn.decomposition import PCA
 
 from adpu.errors import UserError
-from adpu.learn.priors.cdmm import logistic_label_frequency
-from adpu.learn.priors.km import kernel_mean_share
-from adpu.learn.priors.pe import pearson_prior
-from adpu.learn.priors.tice import tree_label_frequency
+from adpu.learn.priors.kernels import kernel_mean_share, pearson_prior
+from adpu.learn.priors.label_frequency import logistic_label_frequency, tree_label_frequency
 
 FEATURE_ESTIMATORS = ("pe", "km1", "km2", "tice", "cdmm")
 

@@ -1,4 +1,4 @@
-"""Step 2 of the loop: a new class prior from the teacher's scores."""
+"""Estimates the class prior anew from the teacher's scores, between epochs."""
 
 from dataclasses import dataclass
 
@@ -7,10 +7,15 @@ from scipy.special import expit
 
 from adpu.learn.age_matching import weighted_draw
 from adpu.learn.bags import TrainingSet
-from adpu.learn.priors.bbe import best_bin_share
-from adpu.learn.priors.mixture import Mixture, MixtureCollapsed, fit_mixture
-from adpu.learn.priors.ranks import overlap_widely, rank_mixture_share
-from adpu.learn.randomness import Purpose, Randomness
+from adpu.learn.priors.scores import (
+    Mixture,
+    MixtureCollapsed,
+    best_bin_share,
+    fit_mixture,
+    overlap_widely,
+    rank_mixture_share,
+)
+from adpu.learn.sampler import Purpose, Randomness
 from adpu.learn.settings import LearnerSettings
 
 _EDGE = 0.01

@@ -14,14 +14,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from adpu.errors import TrainingError
-from adpu.learn.bags import TrainingSet
+from adpu.learn.bags import TrainingSet, item_outputs
 from adpu.learn.hardware import Hardware
-from adpu.learn.randomness import Purpose, Randomness
 from adpu.learn.risks import Weights, pu_risk, risk_sums
-from adpu.learn.sampler import Batch, epoch_batches
-from adpu.learn.scoring import item_outputs
+from adpu.learn.sampler import Batch, Purpose, Randomness, epoch_batches
 from adpu.learn.settings import LearnerSettings
-from adpu.learn.teacher import MeanTeacher, teacher_decay
+from adpu.learn.state import MeanTeacher, teacher_decay
 
 _CLOCK = 200  # the epochs below are on this clock
 _SELECTIONS = (10, 20, 30, 40)

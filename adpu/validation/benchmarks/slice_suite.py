@@ -13,10 +13,9 @@ from adpu.cohort.participants import Cohort
 from adpu.cohort.settings import CohortSettings, Sources
 from adpu.console import progress
 from adpu.errors import UserError
-from adpu.learn.bags import Bags, TrainingSet
+from adpu.learn.bags import Bags, TrainingSet, item_outputs
 from adpu.learn.data import training_bags
 from adpu.learn.hardware import Hardware
-from adpu.learn.scoring import item_outputs
 from adpu.runs.models import pretrained_classifier
 from adpu.settings import Settings
 from adpu.validation.benchmarks.experiments import Experiment, mri_settings

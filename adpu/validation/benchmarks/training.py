@@ -12,12 +12,11 @@ import torch
 from sklearn.metrics import f1_score
 from torch import nn
 
-from adpu.learn.bags import TrainingSet
+from adpu.learn.bags import TrainingSet, bag_logits
 from adpu.learn.hardware import Hardware
-from adpu.learn.priors.bbe import best_bin_share
 from adpu.learn.priors.features import prior_from_features
-from adpu.learn.randomness import Purpose, Randomness
-from adpu.learn.scoring import bag_logits
+from adpu.learn.priors.scores import best_bin_share
+from adpu.learn.sampler import Purpose, Randomness
 from adpu.learn.settings import LearnerSettings
 from adpu.learn.state import pack_json, unpack_json
 from adpu.learn.trainer import Trainer

@@ -4,7 +4,7 @@ from scipy.optimize import minimize
 
 from adpu.errors import UserError
 from adpu.learn.priors.features import FEATURE_ESTIMATORS, prior_from_features
-from adpu.learn.priors.km import distance_to_distributions
+from adpu.learn.priors.kernels import distance_to_distributions
 
 
 def mixture(prior, rows, labels, seed=0, columns=2):

@@ -1,9 +1,10 @@
 import numpy as np
 import pytest
 
-from adpu.learn.bags import Bags, TrainingSet
+from adpu.learn.bags import TrainingSet
 from adpu.learn.priors.iterative import estimate_prior
-from adpu.learn.priors.ranks import rank_mixture_share
+from adpu.learn.priors.scores import rank_mixture_share
+from tests.learn.bags import singletons
 
 
 def scores(share, gap, seed=0):
@@ -41,6 +42,6 @@ def test_the_prior_is_right_where_the_classes_part_and_errs_upwards_if_not(gap, 
     logits = np.concatenate(scores(0.3, gap, seed))
     anchors = np.arange(len(logits)) < 1000
     update = estimate_prior(
-        logits, TrainingSet(Bags.singletons(logits), anchors), anchors, "rank_mixture"
+        logits, TrainingSet(singletons(logits), anchors), anchors, "rank_mixture"
     )
     assert least < update.prior < most  # the truth is a third

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from adpu.learn.bags import Bags, TrainingSet
+from adpu.learn.bags import TrainingSet
 from adpu.learn.hardware import choose_hardware
-from adpu.learn.randomness import Randomness
+from adpu.learn.sampler import Randomness
 from adpu.validation.benchmarks.experiments import SUITES, Experiment, Variant, experiment_settings
 from adpu.validation.benchmarks.self_pu import (
     SelfPU,
@@ -15,6 +15,7 @@ from adpu.validation.benchmarks.self_pu import (
     helpfulness,
     most_confident,
 )
+from tests.learn.bags import singletons
 
 
 def test_entropy_agrees_with_torch():
@@ -55,7 +56,7 @@ def test_both_teachers_find_the_hidden_positives():
     changes = {"epochs": 5, "learning_rate": 0.1, "initial_prior": 0.4, "surrogate": "sigmoid"}
     pair = SelfPU(
         lambda: torch.nn.Linear(2, 1),
-        TrainingSet(Bags.singletons(points), np.arange(1000) < 60),
+        TrainingSet(singletons(points), np.arange(1000) < 60),
         experiment_settings(Experiment(SUITES["mnist"], "self-pu", 0, Variant())).model_copy(
             update=changes | {"unlabelled_per_batch": 64}
         ),
