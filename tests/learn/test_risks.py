@@ -50,7 +50,7 @@ def test_below_zero(options, expected_risk, expected_gradient):
 
 
 def test_a_confirmed_negative_is_pushed_down_even_when_the_clamp_holds():
-    risk, gradient = risk_and_gradient((0.9, 0.1, 0.2), prior=0.6, negative=[2])
+    risk, gradient = risk_and_gradient((0.9, 0.1, 0.2), prior=0.6, negative=[2], below_zero="clamp")
     assert risk == pytest.approx(0.06 + 0.2 / 3)
     assert gradient == pytest.approx([-0.054, 0, 0.16 / 3])
 
