@@ -84,9 +84,12 @@ def _tally(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def shortfalls(table: pd.DataFrame) -> list[str]:
-    """Name the coverages that are too low for the simulation's own noise to explain."""
+    """Name the coverages that are too low for the simulation's own noise to explain.
+
+    Scores learnt from noise depend on each other's labels, so that regime is shown but not judged.
+    """
     luck = bdtr((table.coverage * table.trials).round(), table.trials, LEAST_COVERAGE)
-    short = table[luck < _LUCK].itertuples()
+    short = table[(luck < _LUCK) & ~table.regime.str.contains("no signal")].itertuples()
     return [f"{row.figure} covers {row.coverage:.0%} in: {row.regime}" for row in short]
 
 
