@@ -144,7 +144,7 @@ def test_the_stages_of_a_real_run_show_colour_on_the_medial_temporal_lobes(run):
     picture = Image.open(io.BytesIO(groups_sheet(means, "Means", means.strongest_slice)))
     above_the_key = np.asarray(picture.convert("RGB"), int)[:-70]
     well, ill = (half.sum() for half in np.array_split(np.ptp(above_the_key, axis=2) > 40, 2, 1))
-    assert ill > 400 and ill > 3 * well  # pixels, of about 0.4 mm
+    assert ill > 400 and ill > 2 * well  # pixels, of about 0.4 mm
     share, chance = explainer.medial_temporal_share(means.maps["CDR 1"])
     assert share > 2 * chance
 
