@@ -40,9 +40,9 @@ class StandardisedHead(nn.Module):
         self.scale.copy_(spread + 0.1 * spread.mean() + 1e-6)  # near-constant features stay quiet
 
     def forward(self, features: Tensor) -> Tensor:
-        # Element by element, which autocast leaves in fp32: bf16 would round the differences away.
-        standard = (features.float() - self.centre) / self.scale
-        return self.gain * ((standard * self.weight).sum(dim=1) + self.bias)
+        weight = self.weight / self.scale
+        with torch.autocast(features.device.type, enabled=False):  # bf16 would hide differences
+            return self.gain * (features.float() @ weight - self.centre @ weight + self.bias)
 
 
 class ImageClassifier(nn.Module):
