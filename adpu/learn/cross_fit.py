@@ -293,11 +293,14 @@ class CrossFitter:
     ) -> TrainingState:
         teacher: nn.Module = trainer.teacher.network
         classifier.learned.load_state_dict(teacher.state_dict())
-        logits, features = score_bags(classifier.eval(), self._scored, self._hardware)
-        scores = {"logits": torch.from_numpy(logits), "distances": torch.zeros(len(features))}
         if job.is_main:
+            logits, features = score_bags(classifier.eval(), self._scored, self._hardware)
             classifier.novelty.cpu().fit(features[: len(training)][torch.from_numpy(training)])
-            scores["distances"] = classifier.novelty(features)
+            distances = classifier.novelty(features)
+        else:
+            items, distances = self._scored.spread()[0], torch.zeros(len(self._scored))
+            logits = item_outputs(teacher, self._scored.fetch, items, self._hardware)
+        scores = {"logits": torch.from_numpy(logits), "distances": distances}
         finished = TrainingState(scores, 0, trainer.prior, tuple(trainer.history))
         if job.is_main:
             self._store.save_model(job.fold, classifier)

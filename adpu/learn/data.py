@@ -99,7 +99,8 @@ def training_bags(
 
     def fetch(items: np.ndarray, keys: np.ndarray | None) -> Tensor:
         view = 0 if keys is None else (keys % np.uint64(views)).astype(np.int64)
-        return kept[torch.from_numpy(view * count + items).to(kept.device, non_blocking=True)]
+        rows = torch.from_numpy(view * count + items).to(kept.device, non_blocking=True)
+        return kept.index_select(0, rows)
 
     return Bags(fetch, fresh.starts, fresh.sizes)
 

@@ -115,31 +115,29 @@ def build_classifier(
     frozen = nn.Sequential(OrderedDict(scale=_Normalise(cast(Any, backbone).pretrained_cfg)))
     if isinstance(backbone, ResNet):
         stem = nn.Sequential(backbone.conv1, backbone.bn1, backbone.act1, backbone.maxpool)
-        blocks = [("stem", stem)]
+        blocks: list[tuple[str, nn.Module]] = [("stem", stem)]
         for stage in ("layer1", "layer2", "layer3", "layer4"):
             blocks += [(f"{stage}_{n}", block) for n, block in enumerate(getattr(backbone, stage))]
         blocks = blocks[: settings.used_blocks]
-        cut = max(0, len(blocks) - settings.trained_blocks)
+        with torch.no_grad():
+            last = nn.Sequential(*dict(blocks).values()).eval()(torch.zeros(1, 1, *size))
+        places = last[0, 0].numel() if keep_position else 1
+        cut = max(0, len(blocks) - settings.trained_blocks) + (settings.trained_blocks == 0)
+        blocks.append(("pool", nn.Flatten() if keep_position else backbone.global_pool))
         for name, block in blocks[:cut]:
             frozen.add_module(name, block)
-        body: nn.Module = nn.Sequential(
-            OrderedDict(
-                [*blocks[cut:], ("pool", nn.Flatten() if keep_position else backbone.global_pool)]
-            )
-        )
+        body: nn.Module = nn.Sequential(OrderedDict(blocks[cut:]))
     else:
         # Other backbones aren't cut in two, so their frozen blocks still run at every step.
         ordered = _blocks(backbone)
         for group in ordered[: max(0, len(ordered) - settings.trained_blocks)]:
             for weight in group:
                 weight.requires_grad_(False)
-        body = backbone
+        body, places = backbone, 1
     with torch.no_grad():
-        start = frozen.eval()(torch.zeros(1, 1, *size))
-        features = body.eval()(start).shape[1]
-        channels = body[:-1](start).shape[1] if isinstance(body, nn.Sequential) else features
+        features = body.eval()(frozen.eval()(torch.zeros(1, 1, *size))).shape[1]
     # A head with a weight for each place moves its output further at each step, and learns noise.
-    head = StandardisedHead(features, settings.head_gain / (features / channels) ** 0.5)
+    head = StandardisedHead(features, settings.head_gain / places**0.5)
     return ImageClassifier(frozen, body, head).eval()
 
 

@@ -28,13 +28,20 @@ class Novelty(nn.Module):
     def fit(self, features: Tensor) -> None:
         centre, spread = features.mean(dim=0), features.std(dim=0)
         scale = spread + 0.1 * spread.mean() + 1e-6
-        _, lengths, axes = torch.linalg.svd((features - centre) / scale, full_matrices=False)
-        variances, kept = lengths**2 / len(features), min(_AXES, min(features.shape) // 4)
-        rest = variances[kept:].sum() / (features.shape[1] - kept) + 1e-12
+        from sklearn.utils.extmath import randomized_svd  # slow to import
+
+        standard, kept = (features - centre) / scale, min(_AXES, min(features.shape) // 4)
+        _, lengths, axes = map(
+            torch.from_numpy,
+            randomized_svd(standard.numpy(), max(kept, 1), n_iter=3, random_state=0),
+        )
+        variances = lengths[:kept] ** 2 / len(features)
+        rest = standard.square().sum() / len(features) - variances.sum()
+        rest = rest.clamp(min=0) / (features.shape[1] - kept) + 1e-12
         self.centre.copy_(centre)
         self.scale.copy_(scale * rest.sqrt())
         self.axes[:kept] = axes[:kept]
-        self.shrink[:kept] = 1 - rest / variances[:kept].clamp(min=rest)
+        self.shrink[:kept] = 1 - rest / variances.clamp(min=rest)
 
     def forward(self, features: Tensor) -> Tensor:
         standard = (features - self.centre) / self.scale
