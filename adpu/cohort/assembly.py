@@ -123,9 +123,8 @@ def report_overlap(
     elif on_both:
         tested = sum("test" in own for own in sides.values())
         counted = f"of the {tested:,} people in test are also in train"
-        counted = (
-            counted if roster.people_known else "runs of matching slices have pictures in both"
-        )
+        if not roster.people_known:
+            counted = "runs of matching slices have pictures in both"
         findings.warnings.append(
             f"Test and train share their people: {len(on_both):,} {counted}. A score on the given "
             "split partly measures remembering them; --split participant doesn't."

@@ -96,7 +96,7 @@ def build_cohort(
     participants = duplicates.group_lookalikes(participants, alike)
     sides_matter = roster.sides != (None,) or purpose == "inspect"
     shared = assembly.report_overlap(participants, roster, names, findings, sides_matter)
-    mismatches = findings.list_mismatches(natural_key)
+    mismatches = findings.list_mismatches()
     checks.report_scans(participants, findings)
     left_out = count_left_out(roster.people, participants, findings)
     return Cohort(

@@ -1,8 +1,9 @@
 """What is said to the user while a cohort is put together."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from adpu.cohort.identity.ids import natural_key
 from adpu.errors import UserError
 from adpu.records.mapping import MappingFile
 
@@ -76,11 +77,11 @@ class Findings:
         for name in scan_names:
             self.excluded.setdefault(name, reason)
 
-    def list_mismatches(self, order: Callable[[str], tuple]) -> dict[str, tuple[str, ...]]:
+    def list_mismatches(self) -> dict[str, tuple[str, ...]]:
         """The names under each kind, whose count is added to the warnings."""
         kinds = [kind for kind in MISMATCHES if kind in self.mismatches]
         for kind in kinds:
             # Leaving the undiagnosed out of the labels is the ordinary case.
             where = self.notes if kind == "scans_without_row" else self.warnings
             where.append(f"{MISMATCHES[kind]}: {len(self.mismatches[kind]):,}.")
-        return {kind: tuple(sorted(self.mismatches[kind], key=order)) for kind in kinds}
+        return {kind: tuple(sorted(self.mismatches[kind], key=natural_key)) for kind in kinds}

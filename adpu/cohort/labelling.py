@@ -117,10 +117,8 @@ class Labeller:
 
     def label(self, person: Subject, visit: Visit) -> Labels:
         mismatches: set[str] = set()
-        values, rows = (
-            partial(self.said_of, person, visit, report=mismatches),
-            self.known_rows(person),
-        )
+        values = partial(self.said_of, person, visit, report=mismatches)
+        rows = self.known_rows(person)
         diagnoses = values(self.diagnosis)
         stages = set().union(*values(self._stage_key))
         staged = bool(stages)

@@ -16,9 +16,10 @@ from adpu.preprocess.pictures import fit_into
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.scans import pictures, volume_files
 from adpu.scans.discovery import find_scans
-from adpu.scans.reading import read_picture, read_volume
+from adpu.scans.pictures import read_picture
 from adpu.scans.scan import Scan, Volume
 from adpu.scans.settings import ScanSettings
+from adpu.scans.volume_files import read_volume
 
 IMAGE = "image"
 Clear = Callable[[np.ndarray], np.ndarray]  # sets a picture's background to 0

@@ -46,10 +46,8 @@ def who(summary: Summary) -> str:
 
 def ranking(summary: Summary) -> str:
     pair, auc = next(((_PAIRS[title], one) for title, one in aucs(summary).items()), ("", None))
-    later, matched_on = (
-        summary.later_diagnosis,
-        summary.comparable and summary.comparable.matched_on,
-    )
+    later = summary.later_diagnosis
+    matched_on = summary.comparable and summary.comparable.matched_on
     if later and later.auc and "healthy" not in pair:
         pair = "someone who was diagnosed later and someone who wasn't"
         auc, matched_on = later.auc, later.matched_on

@@ -1,6 +1,5 @@
 """The one self-contained page that `adpu inspect` writes."""
 
-import base64
 import io
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from adpu.cohort.identity.duplicates import groups_under_two_names
 from adpu.cohort.participants import Participant
 from adpu.cohort.quality import Deviation
 from adpu.preprocess.stack import Stack
-from adpu.present.pages import page_template
+from adpu.present.pages import data_url, page_template
 
 MOST_THUMBNAILS = 400  # in each section, which keeps the page to a few megabytes
 _MOST_LISTED = 200  # codes of one meaning, or IDs with one mismatch
@@ -100,4 +99,4 @@ def _strip(stack: Stack) -> str:
     image.thumbnail((image.width, _THUMBNAIL_HEIGHT))
     encoded = io.BytesIO()
     image.save(encoded, format="JPEG", quality=80)
-    return "data:image/jpeg;base64," + base64.b64encode(encoded.getvalue()).decode()
+    return data_url(encoded.getvalue(), "jpeg")

@@ -15,14 +15,8 @@ Parser = Callable[[str], Any]
 
 _ADNI_DIAGNOSES = {1: "CN", 2: "MCI", 3: "Dementia"}
 # DXCHANGE codes a move between diagnoses; the visit's diagnosis is where the move ends.
-_ADNI_CHANGES = _ADNI_DIAGNOSES | {
-    4: "MCI",
-    5: "Dementia",
-    6: "Dementia",
-    7: "CN",
-    8: "MCI",
-    9: "CN",
-}
+_MOVES_END_IN = ("MCI", "Dementia", "Dementia", "CN", "MCI", "CN")
+_ADNI_CHANGES = _ADNI_DIAGNOSES | dict(enumerate(_MOVES_END_IN, 4))
 _ADNI_CODES = {"diagnosis": _ADNI_DIAGNOSES, "dxcurren": _ADNI_DIAGNOSES, "dxchange": _ADNI_CHANGES}
 _SEX_CODES = {"ptgender": {"1": "M", "2": "F"}, "genderconceptid": {"8507": "M", "8532": "F"}}
 _ID_HEADINGS = frozenset(map(column_key, columns.USUAL_NAMES["participant"]))

@@ -81,16 +81,8 @@ def read_columns(
     if (others := sum(map(bool, table.sheet.columns)) - len(table.with_role(*used))) > 0:
         note += f". Other columns, which give nothing: {others}"
     headings = {role: own[0].heading for role, own in used.items()}
-    return LabelTable(
-        table.sheet.path,
-        rows,
-        headings,
-        [f"gives {note}"],
-        warnings,
-        legend,
-        coded.uses(),
-        last_date,
-    )
+    path, notes = table.sheet.path, [f"gives {note}"]
+    return LabelTable(path, rows, headings, notes, warnings, legend, coded.uses(), last_date)
 
 
 def _list_columns(table: MappedTable) -> None:

@@ -94,15 +94,10 @@ class MappingFile:
         return found
 
     def questions(self) -> list[Question]:
-        return [
-            Question(_question(one), number, list(one.choices))
-            for number, (_, one) in enumerate(self._layout(), 1)
-            if one and one.is_open
-        ]
+        return [Question(_question(one), line, list(one.choices)) for line, one in self._open()]
 
     def require_answers(self) -> None:
-        asked = [(n, one) for n, (_, one) in enumerate(self._layout(), 1) if one and one.is_open]
-        if not asked:
+        if not (asked := self._open()):
             return
         lines = [f"Open questions that could change a label, an age or a date: {len(asked):,}."]
         for number, one in asked[:_MOST_QUESTIONS_TOLD]:
@@ -120,6 +115,9 @@ class MappingFile:
 
     def as_toml(self) -> str:
         return "".join(f"{line}\n" for line, _ in self._layout())
+
+    def _open(self) -> list[tuple[int, Decision]]:
+        return [(n, one) for n, (_, one) in enumerate(self._layout(), 1) if one and one.is_open]
 
     def _layout(self) -> Iterator[tuple[str, Decision | None]]:
         """The file's lines, with the decision that each states."""

@@ -72,9 +72,7 @@ class Table:
 
     def find(self, name: str) -> int | None:
         """The position of a column, whatever its letter case, spacing or bracketed unit."""
-        found = [
-            i for i, column in enumerate(self.columns) if column_key(column) == column_key(name)
-        ]
+        found = [i for i, own in enumerate(self.columns) if column_key(own) == column_key(name)]
         if any(self.column(i) != self.column(found[0]) for i in found[1:]):
             found = [i for i in found if self.columns[i].casefold() == name.casefold()]
             if len(found) != 1:

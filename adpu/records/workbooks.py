@@ -47,8 +47,7 @@ def _open(path: Path, content: bytes) -> tuple[Any, Any]:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             if sum(member.file_size for member in archive.infolist()) > MAX_UNZIPPED_BYTES:
                 raise _too_large(path)
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # openpyxl's warnings quote cells
+        with warnings.catch_warnings(action="ignore"):  # openpyxl's warnings quote cells
             return (
                 openpyxl.load_workbook(io.BytesIO(content), data_only=True),
                 openpyxl.load_workbook(io.BytesIO(content)),

@@ -18,9 +18,8 @@ from adpu.preprocess.pipeline import build_pipeline, prepare_stacks
 from adpu.preprocess.stack import Stack
 from adpu.runs import folder
 from adpu.runs.folder import SOURCE_INDEX, RunFolder, damaged
-from adpu.scans.reading import read_volume
 from adpu.scans.scan import Scan, Volume
-from adpu.scans.volume_files import describe_volume
+from adpu.scans.volume_files import describe_volume, read_volume
 
 _REMEDY = "If the scans have moved, give their new folder with --mri-dir."
 _SHOWN_KEPT, _SEGMENTED_KEPT = 16, 2

@@ -47,8 +47,7 @@ def reading(what: str) -> Iterator[None]:
         if logger.level != _SILENT:
             logger.setLevel(_SILENT)
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
+        with warnings.catch_warnings(action="ignore"):
             yield
     except UnusableScan:
         raise

@@ -8,7 +8,7 @@ from PIL import ExifTags, Image, ImageMode, ImageOps
 
 from adpu.errors import UnusableScan
 from adpu.scans.faults import LONGEST_PICTURE_SIDE, check_voxel_count, reading
-from adpu.scans.scan import Acquisition
+from adpu.scans.scan import Acquisition, Scan
 from adpu.scans.settings import ScanSettings
 
 SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".bmp", ".tif", ".tiff")
@@ -32,9 +32,9 @@ def describe_picture(path: Path, settings: ScanSettings) -> Acquisition:
         )
 
 
-def load_picture(path: Path, settings: ScanSettings) -> np.ndarray:
-    """Grey values as stored, rows from top to bottom as a viewer shows them."""
-    with reading("picture"), _open(path, settings) as picture:
+def read_picture(scan: Scan, settings: ScanSettings) -> np.ndarray:
+    """Read 2D float32 grey, with rows as a viewer shows them. Raises UnusableScan."""
+    with reading("picture"), _open(scan.files[0], settings) as picture:
         upright = ImageOps.exif_transpose(picture)
         if upright.mode.startswith(("I", "F")):
             grey: np.ndarray = np.array(upright, dtype=np.float32)

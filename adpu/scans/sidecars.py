@@ -17,11 +17,7 @@ from typing import Any
 from adpu.records import parsing
 from adpu.scans.contrast import MAYBE_AGENT, may_have_agent
 from adpu.scans.scan import SEXES, Scan
-from adpu.scans.suitability import (
-    PulseSequence,
-    ScanDescription,
-    describe,
-)
+from adpu.scans.suitability import PulseSequence, ScanDescription, describe
 
 _UNREADABLE_SIDECAR = "a JSON sidecar can't be read, so a contrast agent would go unnoticed"
 _UNREADABLE_DATE = "no date: acq_time can't be read as YYYY-MM-DD from a tab-separated table"

@@ -151,11 +151,8 @@ def describe(field: Callable[[str], str], stated_tesla: float | None) -> ScanDes
     tesla = _nominal_tesla(stated_tesla) if stated_tesla and stated_tesla > 0 else None
     # One maker has several spellings: SIEMENS and Siemens Healthineers, say.
     maker = field("Manufacturer").upper().split()[:1]
-    scanner = (
-        *maker,
-        text("ManufacturerModelName", "ManufacturersModelName"),
-        tesla and f"{tesla:g} T",
-    )
+    model = text("ManufacturerModelName", "ManufacturersModelName")
+    scanner = *maker, model, tesla and f"{tesla:g} T"
     return ScanDescription(
         name=field("SeriesDescription"),
         protocol=field("ProtocolName"),

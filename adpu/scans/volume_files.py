@@ -1,4 +1,4 @@
-"""Reads NIfTI, MGZ and Analyze files."""
+"""Describes NIfTI, MGZ and Analyze files, and reads the voxels of those and of DICOM series."""
 
 import gzip
 import math
@@ -12,8 +12,9 @@ from nibabel.freesurfer.mghformat import header_dtype as mgh_header_dtype
 from nibabel.openers import ImageOpener
 
 from adpu.errors import UnusableScan
+from adpu.scans.dicom.volume import load_series
 from adpu.scans.faults import check_slice_count, check_voxel_count, reading
-from adpu.scans.scan import Acquisition, Volume, spacing_of
+from adpu.scans.scan import Acquisition, Scan, Volume, spacing_of
 from adpu.scans.settings import ScanSettings
 
 STATED_ORIENTATION = "orientation not stored; taken as"
@@ -45,7 +46,18 @@ def describe_volume(path: Path, settings: ScanSettings) -> tuple[Acquisition, tu
     return acquisition, notes
 
 
-def load_volume(path: Path, settings: ScanSettings) -> Volume:
+def read_volume(scan: Scan, settings: ScanSettings) -> Volume:
+    """Read a DICOM series or a volume file, with its true affine. Raises UnusableScan."""
+    if scan.kind == "dicom":
+        volume = load_series(scan.files, settings)
+    else:
+        volume = _load_file(scan.files[0], settings)
+    if volume.voxels.min() == volume.voxels.max():
+        raise UnusableScan("blank: every voxel has the same value")
+    return volume
+
+
+def _load_file(path: Path, settings: ScanSettings) -> Volume:
     with reading("file"):
         image, affine, _ = _open(path, settings)
         voxels = image.get_fdata(dtype=np.float32).reshape(image.shape[:3])

@@ -6,8 +6,8 @@ from pydicom import uid
 from pydicom.dataset import Dataset, FileMetaDataset
 
 from adpu.scans.discovery import find_scans
-from adpu.scans.reading import read_volume
 from adpu.scans.settings import ScanSettings
+from adpu.scans.volume_files import read_volume
 
 AFFINE = np.array([[-1.0, 0, 0, 4], [0, -1.5, 0, 6], [0, 0, 2, -8], [0, 0, 0, 1]])
 MPRAGE = {

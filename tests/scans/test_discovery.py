@@ -9,8 +9,8 @@ import pytest
 from adpu.errors import UserError
 from adpu.scans import discovery
 from adpu.scans.discovery import find_scans
-from adpu.scans.reading import read_volume
 from adpu.scans.settings import ScanSettings
+from adpu.scans.volume_files import read_volume
 from tests.scans.builders import only_scan, save, save_volume, scans_in, series
 
 
@@ -106,7 +106,7 @@ def test_workers_give_the_same_inventory_from_a_script_with_no_main_guard(root, 
     script = tmp_path / "script.py"
     script.write_text(
         "import pathlib, sys\n"
-        "from adpu.scans import discovery, reading, settings\n"
+        "from adpu.scans import discovery, settings\n"
         "discovery._FEWEST_FILES_FOR_WORKERS = discovery._FILES_PER_BATCH = 4\n"
         "discovery._MOST_WORKERS = 2\n"
         "print(discovery.find_scans(pathlib.Path('root'), settings.ScanSettings()))\n"

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from adpu.errors import UnusableScan
-from adpu.scans.reading import read_picture
+from adpu.scans.pictures import read_picture
 from adpu.scans.settings import ScanSettings
 from tests.scans.builders import noise, only_scan
 

@@ -13,8 +13,8 @@ import pytest
 
 from adpu.errors import UnusableScan
 from adpu.scans.discovery import find_scans
-from adpu.scans.reading import read_volume
 from adpu.scans.settings import ScanSettings
+from adpu.scans.volume_files import read_volume
 from tests.scans.builders import (
     assert_same_image,
     canonical,

@@ -279,17 +279,17 @@ def test_a_mistake_is_named_and_leaves_nothing_behind(words, message, idx, tmp_p
 
 _COUNT_DENORMALS = """
 import sys, torch
-from pathlib import Path
-from adpu.cli.benchmark import benchmark
+from adpu.cli import main
 from adpu.learn.trainer import Trainer
 
 def count(trainer):
     products = torch.full((2**20,), 1e-30) * 1e-10
-    sys.exit(f"{products.view(torch.int32).count_nonzero()} denormals")
+    print(f"{products.view(torch.int32).count_nonzero()} denormals", file=sys.stderr)
+    sys.exit()
 
 torch.set_num_threads(2)
 Trainer.train_epoch = count
-benchmark("mnist", Path(sys.argv[1]), Path(sys.argv[2]))
+main(["benchmark", "mnist", "--data-dir", sys.argv[1], "--out", sys.argv[2]])
 """
 
 

@@ -17,7 +17,7 @@ from adpu.cohort.identity.duplicates import LENGTH, describe, flipped, nearest
 from adpu.cohort.identity.matching import Entry, Roster, Subject
 from adpu.console import progress
 from adpu.errors import UnusableScan, UserError
-from adpu.scans.reading import read_picture
+from adpu.scans.pictures import read_picture
 from adpu.scans.settings import ScanSettings
 
 MAX_PICTURES = 100_000
