@@ -5,6 +5,7 @@ on where it was.
 """
 
 import argparse
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import patch
@@ -60,7 +61,14 @@ def trained(cohort: Cohort, truth: pd.DataFrame, name: str, scratch: Path) -> ad
     config = {"learner": SUPERVISED, "train_rival": False} if name == "every label" else {}
     options = {"config": config, "diagnosed_at_random": name.startswith("random"), "resume": True}
     cohort = replace(cohort, participants=people)
-    with patch("adpu.workflows.train.build_cohort", return_value=cohort):
+    # Given every label, each map has a case, so the folds can't be dealt by diagnosis.
+    folds = np.array([truth.anatomy[one.id] % 5 + 1 for one in people])
+    with (
+        patch("adpu.workflows.train.build_cohort", return_value=cohort),
+        patch("adpu.workflows.train.split_cohort", return_value=[folds])
+        if name == "every label"
+        else nullcontext(),
+    ):
         return adpu.train(scratch / "archive" / "scans", out=out, **options)
 
 

@@ -88,7 +88,8 @@ def pu_risk(
     if settings.below_zero == "clamp":
         return clamped
     # Kiryo et al. 2017: the clamped value, but a gradient that lifts the negative term back to 0.
-    return torch.where(negative < 0, clamped.detach() + negative.detach() - negative, clamped)
+    lifting = sums.known_negative - negative
+    return torch.where(negative < 0, clamped.detach() + lifting - lifting.detach(), clamped)
 
 
 def sharpening_ramp(progress: float) -> float:

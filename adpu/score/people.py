@@ -71,7 +71,7 @@ def as_people(table: pd.DataFrame) -> People:
 
 
 def tested(people: pd.DataFrame) -> pd.DataFrame:
-    """Undo diagnoses made with the score in view, which can vouch for no model."""
+    """Keep those in a test fold. The others were scored by a model that trained on them."""
     return without_unblinded(people[people.fold.notna()])
 
 

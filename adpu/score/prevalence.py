@@ -57,7 +57,9 @@ def diseased_share(standard: np.ndarray, diagnosed: np.ndarray) -> DiseasedShare
     chance = expit(intercepts[..., None] + curves[:, None])
     chance = (chance * (known * len(order) / (chance @ counts))[..., None]).clip(max=1 - 1e-9)
     fit = (xlogy(cases, chance) + (counts - cases) * np.log1p(-chance)).sum(axis=-1)
-    mass = np.exp((fit - fit.max()) * min(1, _MOST_PEOPLE / len(order))).sum(axis=0)
+    mass = np.exp((fit - fit.max()) * min(1, _MOST_PEOPLE / len(order))).sum(axis=0) * np.diff(
+        edges
+    )
     found = np.interp([0.5, 0.025, 0.975], np.r_[0, mass.cumsum()] / mass.sum(), edges)
     # The population's share differs from this cohort's by chance.
     margin = 1.96 * np.sqrt(found[0] * (1 - found[0]) / len(order))

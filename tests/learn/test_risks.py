@@ -55,6 +55,11 @@ def test_a_confirmed_negative_is_pushed_down_even_when_the_clamp_holds():
     assert gradient == pytest.approx([-0.054, 0, 0.16 / 3])
 
 
+def test_a_confirmed_negative_is_pushed_down_while_the_negative_term_is_lifted():
+    _, gradient = risk_and_gradient((0.9, 0.1, 0.2), prior=0.6, negative=[2])
+    assert gradient == pytest.approx([0.09 * (0.6 - 1 / 3), -0.09 / 3, 0.16 / 3])
+
+
 def test_consistency_counts_confident_rows_and_leaves_the_teacher_alone():
     student, teacher = logits(0.9, 0.6, 0.1), logits(0.5, 0.1, 0.25)
     term = risk_sums(student, teacher, first_is_labelled(3), LearnerSettings()).consistency
