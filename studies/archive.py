@@ -97,6 +97,11 @@ def figures(run: adpu.Run, supervised: adpu.Run, truth: pd.DataFrame) -> dict[st
     cases, healthy = hidden[hidden.diseased], hidden[~hidden.diseased]
     sparing = hidden[~hidden.diseased | hidden.spares_hippocampus]
     found = {"Diagnosed": people.diagnosed.sum(), "Hippocampus": measures["hippocampus_ml"]}
+    volumes = run.measures.set_index("participant").loc[people.index]
+    smallness = -volumes.hippocampus_ml / volumes.intracranial_ml
+    found["Hippocampus of everyone, for head size alone"] = roc_auc_score(
+        people.diseased, smallness.fillna(smallness.median())
+    )
     for name in ("score", "network_score", "medial_temporal_score", "naive_score", "every_label"):
         found[f"AUC of {name}"] = roc_auc_score(hidden.diseased, hidden[name])
     found["Best single measure"] = max(*measures.values(), found["AUC of medial_temporal_score"])

@@ -13,14 +13,14 @@ class Rule(NamedTuple):
 
 
 _SCHEDULES: dict[Trained, dict[str, Any]] = {
-    "head": {"epochs": 14, "anchor_until": 0.3, "weight_decay": 20.0}
+    "head": {"epochs": 14, "anchor_until": 0.3}
     | {"unlabelled_per_batch": 48, "labelled_per_batch": 16},
     "blocks": {},
     "scratch": {"epochs": 6, "warmup_epochs": 1, "learning_rate": 2e-3, "weight_decay": 1e-4}
     | {"unlabelled_per_batch": 192, "labelled_per_batch": 64, "freeze_batch_norm": False},
 }
 _SCHEDULE_REASONS: dict[Trained, str] = {
-    "head": "A head alone is quick to train, so it gets many epochs, and strong weight decay.",
+    "head": "A head alone gets many epochs, and less weight decay the more are diagnosed.",
     "blocks": "Pretrained layers are trained briefly and slowly, so that they keep what they know.",
     "scratch": "A network from random weights is trained fast, in large batches.",
 }
@@ -40,4 +40,7 @@ def learner_rules(labelled: int, trained: Trained) -> list[Rule]:
             f"With {MANY_LABELLED} or more diagnosed, half of them anchor a mixture on ranks that "
             "estimates the prior, and sharpening is strong.",
         )
-    return [prior, Rule({"learner": _SCHEDULES[trained]}, _SCHEDULE_REASONS[trained])]
+    schedule = _SCHEDULES[trained]
+    if trained == "head":
+        schedule = schedule | {"weight_decay": min(20.0, round(1500 / max(labelled, 1), 1))}
+    return [prior, Rule({"learner": schedule}, _SCHEDULE_REASONS[trained])]

@@ -85,7 +85,7 @@ class FoldCard:
             if unseen is not None:
                 tested = replace(norms, network=people.norm_of(unseen))
                 if settings.use_anatomy:
-                    tested = tested.weighed(unseen, atrophy, people)
+                    tested = tested.weighed(unseen, atrophy, people, settings.preprocess.sees)
                 norms = replace(tested, network=network)
                 fair = tested.join(unseen, atrophy, people.demographics)
             values = norms.join(values, atrophy, people.demographics)

@@ -16,6 +16,9 @@ from adpu.score.norms import AgeCurve
 # Beforehand, the diagnosed are expected one SD out on the anatomy, as surely as four cases show.
 _EXPECTED_EFFECT, _EXPECTED_CASES = 1.0, 4
 _WEIGHT_SD = 0.25  # how far a weight may be from what known anatomy says
+# Beforehand: the network's weight beside the measure's 1, and its SD. Of the lobes, the measure
+# says most of what there is to say.
+_NETWORK_WEIGHTS = {"lobes": (0.0, _WEIGHT_SD), "brain": (0.25, 0.4)}
 # Beforehand: each region's weight beside the image score's 1. Fluid grows, and the rest shrinks.
 _REGION_WEIGHTS = {
     "medial temporal": -1.0,
@@ -78,12 +81,13 @@ class FoldNorms:
     age_range: tuple[float, float] | None  # None if age is not allowed for
 
     def weighed(
-        self, logits: np.ndarray, atrophy: np.ndarray, people: TrainingPeople
+        self, logits: np.ndarray, atrophy: np.ndarray, people: TrainingPeople, sees: str = "lobes"
     ) -> "FoldNorms":
         """Set the weight. Each logit must be from a network that didn't train on that person."""
         network = self.network.standardise(logits, people.demographics)
         parts = np.column_stack([network, self.anatomy.standardise(atrophy, people.demographics)])
-        weights = people.discriminant(parts, np.array([0.0, 1.0]), np.full(2, _WEIGHT_SD))
+        expected, sd = _NETWORK_WEIGHTS[sees]
+        weights = people.discriminant(parts, np.array([expected, 1.0]), np.full(2, sd))
         return replace(self, anatomy_weight=float(weights[1] / weights.sum()))
 
     def join(self, logits: np.ndarray, atrophy: np.ndarray, people: Demographics) -> np.ndarray:
