@@ -35,7 +35,7 @@ class Study:
         for weight in shuffled.classifier.learned.parameters():
             weight.data = weight.data.flatten()[torch.randperm(weight.numel())].view_as(weight)
         its_typical = typical if own.is_frozen else shuffled.typical(self.explainer.reference)
-        last, rows = CamExtractor(own.classifier, 4), []
+        last, rows = CamExtractor(own.classifier, settings_of(self.run).network.stages), []
 
         def logit(images: np.ndarray) -> float:
             return float(own.classifier(torch.from_numpy(images)[:, None]).mean())
@@ -49,7 +49,7 @@ class Study:
                 "Not moved to the pixels that differ": own._to_pixels(
                     own.cell_maps(images, typical.activations, method), size
                 ),
-                "Plain Grad-CAM at layer 4": last._to_pixels(
+                "Plain Grad-CAM at the last layer": last._to_pixels(
                     last.cell_maps(images, nothing, "gradcam"), size
                 ),
                 "The trained weights shuffled": shuffled.signed_maps(images, its_typical, method),

@@ -31,16 +31,16 @@ def readers_files(tmp_path_factory, quick_config):
     here.participant[here.diagnosed].to_csv(folder / "diagnosed.txt", index=False, header=False)
     here[["participant"]].assign(volume=range(12)).to_csv(folder / "volumes.csv", index=False)
     elsewhere.to_csv(folder / "other-labels.csv", index=False)
-    # The cohort is smaller than the audit's default size, so everyone undiagnosed is sampled.
-    waiting = here[~here.diagnosed]
-    answers = waiting.assign(verdict=waiting.stage != "NonDemented")
-    answers[["participant", "verdict"]].to_csv(folder / "answers.csv", index=False)
     make_cohort(folder / "archive", people=16, prevalence=0.6, effect=2.5, records=True)
     for table in (folder / "archive/records").iterdir():
         table.rename(folder / "archive" / table.name)
-    adpu.train(
+    run = adpu.train(
         folder / "scans", labels=folder / "labels.csv", out=folder / "run", config=quick_config
     )
+    # The cohort is smaller than the audit's default size, so everyone undiagnosed is sampled.
+    waiting = here[~here.diagnosed & here.participant.isin(run.participants.participant)]
+    answers = waiting.assign(verdict=waiting.stage != "NonDemented")
+    answers[["participant", "verdict"]].to_csv(folder / "answers.csv", index=False)
     return folder
 
 
