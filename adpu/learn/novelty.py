@@ -28,13 +28,11 @@ class Novelty(nn.Module):
     def fit(self, features: Tensor) -> None:
         centre, spread = features.mean(dim=0), features.std(dim=0)
         scale = spread + 0.1 * spread.mean() + 1e-6
-        from sklearn.utils.extmath import randomized_svd  # slow to import
+        from sklearn.decomposition import PCA  # slow to import
 
         standard, kept = (features - centre) / scale, min(_AXES, min(features.shape) // 4)
-        _, lengths, axes = map(
-            torch.from_numpy,
-            randomized_svd(standard.numpy(), max(kept, 1), n_iter=3, random_state=0),
-        )
+        found = PCA(max(kept, 1), random_state=0).fit(standard.numpy())
+        axes, lengths = map(torch.from_numpy, (found.components_.copy(), found.singular_values_))
         variances = lengths[:kept] ** 2 / len(features)
         rest = standard.square().sum() / len(features) - variances.sum()
         rest = rest.clamp(min=0) / (features.shape[1] - kept) + 1e-12

@@ -18,14 +18,6 @@ from adpu.runs.files import is_scratch, is_unused, make_private_folder, write_js
 from adpu.runs.folder import DEMO_COHORT, RunFolder, settings_of
 from adpu.settings import Config, Settings, read_settings
 
-_FILLED_IN = {
-    "preprocess.view",
-    "augmentation.mirror",
-    "learner.warmup_epochs",
-    "labels.positive",
-    "labels.healthy",
-}
-
 
 @dataclass(frozen=True)
 class Start:
@@ -96,7 +88,8 @@ def _require_same(differences: set[str]) -> None:
 def require_settings_of(run: RunFolder, config: Config, changes: Mapping[str, Any]) -> None:
     stored, asked = settings_of(run), read_settings(config).changed(changes)
     # Only what is asked for can differ: a finished run's other settings were filled in.
-    _require_same(asked.differences(stored, given_only=True) - _FILLED_IN)
+    asked = asked.for_cohort(stored.preprocess)
+    _require_same(asked.differences(stored, given_only=True) - {"learner.warmup_epochs"})
 
 
 def data_fingerprints(

@@ -134,9 +134,10 @@ class Visits:
         table = self.measures[["participant", "session"]].assign(
             days=days, age=self.demographics.age.round(1), score=to_score(standard)
         )
+        table = with_owners_flags(table, people)
         for name in ("scanner", "protocol"):
             table[name] = [getattr(sample.covariates, name) or "" for sample in self.samples]
-        return with_owners_flags(table, people).iloc[self._in_time]
+        return table.iloc[self._in_time]
 
     def change_per_year(self, standard: np.ndarray) -> dict[str, np.ndarray]:
         """Fit a line through each participant's scores, and give its slope's 95% interval."""

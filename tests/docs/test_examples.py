@@ -30,6 +30,8 @@ def readers_files(tmp_path_factory, quick_config):
     here[["participant", "diagnosed", "age", "sex"]].to_csv(folder / "labels.csv", index=False)
     here.participant[here.diagnosed].to_csv(folder / "diagnosed.txt", index=False, header=False)
     here[["participant"]].assign(volume=range(12)).to_csv(folder / "volumes.csv", index=False)
+    aseg = {"Measure:volume": here.participant, "Left-Hippocampus": 4500.5 - 9 * here.age}
+    pd.DataFrame(aseg).to_csv(folder / "aseg.tsv", sep="\t", index=False)
     elsewhere.to_csv(folder / "other-labels.csv", index=False)
     make_cohort(folder / "archive", people=16, prevalence=0.6, effect=2.5, records=True)
     for table in (folder / "archive/records").iterdir():

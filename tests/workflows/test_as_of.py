@@ -36,7 +36,10 @@ def write_archive(folder, future=0, repeats=True):
         for session, size in visits.items():
             pictures = draw_head(np.random.default_rng([number, 1]), size)
             for level, picture in enumerate(pictures):
-                picture[0, 0] = len(session) + ord(session[0]) % 2  # no file is another's copy
+                noise = np.random.default_rng([number, level, *session.encode()])
+                picture += (
+                    noise.integers(0, 8, picture.shape, np.uint8) * (picture > 0) * (picture < 248)
+                )  # no copy
                 path = f"{name}-{session}-{level}.png"
                 Image.fromarray(picture).save(folder / "scans" / path)
                 scans.append((path, name, session, level, DATES[session]))
@@ -104,7 +107,7 @@ def test_the_figures_follow_from_the_planted_diagnoses(run):
 
 def test_every_visit_is_listed_in_order_of_time(run):
     visits = pd.read_csv(run.path / "visits.csv")
-    assert list(visits) == ["participant", "session", "days", "age", "score", "flagged"]
+    assert list(visits)[:6] == ["participant", "session", "days", "age", "score", "flagged"]
     assert len(visits) == PEOPLE + 16
     own = visits[visits.participant == WORSENING]
     assert own.session.tolist() == ["visit-1", "visit-2", "visit-3"]

@@ -62,7 +62,7 @@ def stopped(small_cohort, quick_config, tmp_path, monkeypatch):
 def test_resuming_needs_only_the_folder_and_repeats_no_epoch(stopped, small_run, monkeypatch):
     with pytest.raises(adpu.UserError, match="has not finished"):
         adpu.load_run(stopped)
-    fail_at(monkeypatch, Trainer, "train_epoch", 20 - 13 + 1, AssertionError("an epoch too many"))
+    fail_at(monkeypatch, Trainer, "train_epoch", 50 - 13 + 1, AssertionError("an epoch too many"))
     adpu.train(out=stopped, resume=True)
     assert_same_results(stopped, small_run)
 
@@ -90,7 +90,7 @@ def test_models_side_by_side_stop_resume_and_end_as_they_do_in_turn(
     with pytest.raises(KeyboardInterrupt):
         adpu.train(small_cohort, out=tmp_path / "run", config=quick_config)
     adpu.train(out=tmp_path / "run", resume=True)
-    assert next(calls) == 20 + 2  # no epoch was lost
+    assert next(calls) == 50 + 2  # no epoch was lost
     assert torch.get_num_threads() == 2
     assert_same_results(tmp_path / "run", small_run)
 

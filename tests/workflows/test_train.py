@@ -156,9 +156,16 @@ def test_shuffled_labels_score_at_chance_by_participant_but_high_by_slice(quick_
     memorising = quick(
         quick_config,
         shuffle_labels=True,
+        use_anatomy=False,
+        inner_folds=1,
         augmentation={"views": 1},
         network={"backbone": "resnet18.a1_in1k", "weights": "", "trained_blocks": 0},
-        learner={"epochs": 25, "learning_rate": 5e-4, "prior_estimator": "fixed"},
+        learner={
+            "epochs": 25,
+            "learning_rate": 5e-4,
+            "prior_estimator": "fixed",
+            "weight_decay": 0,
+        },
     )
     honest, leaky = (
         adpu.train(tmp_path / "scans", out=tmp_path / split, config=memorising, split=split)
