@@ -17,14 +17,21 @@ from segmenter.anatomies import load_subjects
 from sklearn.metrics import roc_auc_score
 
 import adpu
+from adpu.anatomy.geometry import resample, to_itk
 from adpu.anatomy.measures import MEASURES
 from adpu.cohort.build import build_cohort
 from adpu.cohort.participants import Cohort, Diagnosed
 from adpu.cohort.settings import Sources
+from adpu.explain.maps import Explainer
 from adpu.learn.age_matching import Demographics
+from adpu.preprocess.coronal import BRAIN_SHAPE, OVERVIEW_TO_MNI
+from adpu.present.maps import MapChoice
+from adpu.runs.folder import RunFolder
+from adpu.runs.run_scans import RunScans
 from adpu.score.joining import TrainingPeople
 from adpu.score.prevalence import diseased_share
 from adpu.settings import Settings
+from adpu.synthetic.brain import atrophy_mask
 from adpu.synthetic.cohort import make_cohort
 from adpu.synthetic.people import SITES
 
@@ -132,6 +139,24 @@ def redrawn_prevalence(run: adpu.Run, truth: pd.DataFrame, draws: int = 300) -> 
     return pd.DataFrame(rows, columns=names).groupby("prevalence").mean()
 
 
+def colour_where_planted(run: adpu.Run, truth: pd.DataFrame) -> str:
+    """Give the share of 40 undiagnosed cases' maps in the planted regions, and chance's."""
+    folder = RunFolder(run.path)
+    explainer, choice = Explainer(folder, RunScans(folder)), MapChoice.for_run(folder)
+    people = run.participants.join(truth.diseased, on="participant").query("diseased & ~diagnosed")
+    mask, shares = atrophy_mask(), []
+    for name in people.participant.sample(min(40, len(people)), random_state=0):
+        found = explainer.map_of(name, choice)
+        if found.heat.shape[1:] != BRAIN_SHAPE[1:]:
+            return "The network saw only the lobes."
+        planted = resample(to_itk(mask), OVERVIEW_TO_MNI, found.heat.shape) > 0.5
+        brain = found.slices > 0.05
+        shares.append(
+            [found.heat[planted & brain].sum() / found.heat[brain].sum(), planted[brain].mean()]
+        )
+    return "Maps: {:.0%} where planted, and {:.0%} by chance.".format(*np.nanmean(shares, axis=0))
+
+
 def main(data: Path, scratch: Path, people: int) -> None:
     archive = scratch / "archive"
     if not (archive / "truth.csv").exists():
@@ -145,6 +170,7 @@ def main(data: Path, scratch: Path, people: int) -> None:
     supervised = runs.pop("every label")
     table = pd.DataFrame({name: figures(run, supervised, truth) for name, run in runs.items()})
     print(table.round(3).to_string(), redrawn_prevalence(runs["random"], truth).round(3), sep="\n")
+    print(colour_where_planted(runs["random"], truth))
 
 
 if __name__ == "__main__":
