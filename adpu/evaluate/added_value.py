@@ -13,7 +13,7 @@ from adpu.cohort.measurements import HEAD_SIZE
 from adpu.evaluate.auc import MatchedPairs, comparable_pairs, what_to_match
 from adpu.evaluate.demographics import standardised_for_age
 from adpu.evaluate.estimates import AucComparison, ColumnComparison
-from adpu.score.people import SMALLEST_GROUP, in_age_range, judged, sites_of, tested
+from adpu.score.people import SMALLEST_GROUP, People, in_age_range, judged, sites_of, tested
 from adpu.score.scale import to_standard
 
 TOGETHER = "all of these together"
@@ -21,9 +21,7 @@ _FOLDS = 5
 _PEOPLE_PER_TERM = 5  # in the smaller group; with fewer, the test finds a gain too often
 
 
-def compare_with_columns(
-    people: pd.DataFrame, columns: pd.DataFrame
-) -> dict[str, ColumnComparison]:
+def compare_with_columns(people: People, columns: pd.DataFrame) -> dict[str, ColumnComparison]:
     """Compare with each of `columns`, which are indexed by ID, that has enough cases and others."""
     people = people.set_index("participant")
     values, corrected_for = _corrected(people, columns.reindex(people.index))
@@ -63,9 +61,7 @@ def compare_with_columns(
     return found
 
 
-def _corrected(
-    people: pd.DataFrame, columns: pd.DataFrame
-) -> tuple[pd.DataFrame, dict[str, list[str]]]:
+def _corrected(people: People, columns: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, list[str]]]:
     """Correct each brain measure for head size, by regression, and then for age as adpu does.
 
     Both are fitted to the undiagnosed. adpu's score allows for both, so a raw volume would lose
@@ -86,7 +82,7 @@ def _corrected(
 
 
 def _added(
-    people: pd.DataFrame, cases: np.ndarray, terms: np.ndarray
+    people: People, cases: np.ndarray, terms: np.ndarray
 ) -> tuple[AucComparison | None, float | None]:
     """Regress on the columns, age, sex and site, with the score and without.
 

@@ -10,7 +10,7 @@ from scipy.optimize import brentq
 
 from adpu.evaluate.estimates import AucComparison, Estimate, Match, Roc
 from adpu.evaluate.intervals import difference, margin, on_logit_scale, wilson_limits
-from adpu.score.people import Basis, sites_of
+from adpu.score.people import Basis, People, sites_of
 
 AGE_WINDOW = 5  # years
 _SITE_STRIDE = 1000  # in years, so that no window reaches another site
@@ -117,7 +117,7 @@ def compare_aucs(ours: DeLongAuc | None, theirs: DeLongAuc | None) -> AucCompari
 
 
 def comparable_pairs(
-    people: pd.DataFrame,
+    people: People,
     positive: np.ndarray,
     on: Sequence[Match],
     weights: np.ndarray | None = None,
@@ -131,7 +131,7 @@ def comparable_pairs(
     return MatchedPairs(positive, place, AGE_WINDOW * ("age" in on), weights)
 
 
-def what_to_match(people: pd.DataFrame, positive: np.ndarray) -> list[Match]:
+def what_to_match(people: People, positive: np.ndarray) -> list[Match]:
     """Choose age and site, where they vary, as far as that leaves enough pairs to say anything."""
     varies = {"age": people.age.nunique() > 1, "site": len(set(sites_of(people))) > 1}
     needed = min(_ENOUGH_TO_MATCH, MatchedPairs(positive).effective_size / 4)

@@ -11,7 +11,7 @@ from statsmodels.stats.proportion import proportion_confint
 from adpu.evaluate.audit_design import SMALLEST_SAMPLE, AuditDesign, allocate
 from adpu.evaluate.estimates import Audit, CasesFound, Estimate
 from adpu.evaluate.intervals import ALPHA
-from adpu.score.people import SMALLEST_GROUP, in_review_order, waiting
+from adpu.score.people import SMALLEST_GROUP, People, in_review_order, waiting
 
 CASE, OTHER_IMPAIRMENTS = "diseased", ("mci", "other_dementia")
 DECIDED = (CASE, *OTHER_IMPAIRMENTS, "healthy")
@@ -48,7 +48,7 @@ def stratified_total(
     return Total(float(sizes @ shares), below, above, int(charts.sum()))
 
 
-def audit_estimates(design: AuditDesign, answers: Mapping[str, str], people: pd.DataFrame) -> Audit:
+def audit_estimates(design: AuditDesign, answers: Mapping[str, str], people: People) -> Audit:
     """Estimate from verdicts by ID, under the flags that `people` has today.
 
     Only "diseased" is a case. Unsure counts as not reviewed, and there is no estimate until every
@@ -100,9 +100,7 @@ def audit_estimates(design: AuditDesign, answers: Mapping[str, str], people: pd.
     return Audit(**facts, estimates=estimates, cases_found=found)
 
 
-def audited_people(
-    design: AuditDesign, answers: Mapping[str, str], people: pd.DataFrame
-) -> pd.DataFrame:
+def audited_people(design: AuditDesign, answers: Mapping[str, str], people: People) -> pd.DataFrame:
     """List those whom the sample stands for, in the worklist's order.
 
     Each has a `stratum`, a `verdict`, whether it is `decided`, and their stratum's `weight`.

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pandas as pd
 
 from adpu.errors import UserError
-from adpu.score.people import in_age_range, waiting
+from adpu.score.people import People, in_age_range, waiting
 
 SMALLEST_SAMPLE = 8
 _LEAST_FOR_THE_FLAGGED = 0.4  # of the charts, for the positive predictive value
@@ -35,7 +34,7 @@ class AuditDesign:
         return sum(stratum.size for stratum in self.strata)
 
 
-def audit_pool(people: pd.DataFrame, any_age: bool = False) -> tuple[np.ndarray, np.ndarray]:
+def audit_pool(people: People, any_age: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """List the IDs that can be drawn, from the lowest score up, and whether each is flagged."""
     listed = waiting(people).to_numpy() & (in_age_range(people) | any_age)
     names, scores, flagged = (
@@ -45,7 +44,7 @@ def audit_pool(people: pd.DataFrame, any_age: bool = False) -> tuple[np.ndarray,
     return names[order], flagged[order]
 
 
-def stratify(people: pd.DataFrame) -> AuditDesign:
+def stratify(people: People) -> AuditDesign:
     """Make four bands: the unflagged, cut at their top third, and the flagged, halved."""
     people = people[in_age_range(people)]
     (pool, flags), strata = audit_pool(people), []

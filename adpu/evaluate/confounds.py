@@ -9,7 +9,7 @@ from sklearn.preprocessing import scale
 from adpu.evaluate.auc import auc, comparable_pairs
 from adpu.evaluate.estimates import Confounds, MetadataOnly, Subgroup
 from adpu.evaluate.rates import Flags
-from adpu.score.people import judged, sites_of, tested
+from adpu.score.people import People, judged, sites_of, tested
 from adpu.score.scale import to_standard
 
 NOT_RECORDED = "not recorded"
@@ -18,7 +18,7 @@ _MOST_LEVELS = 20
 _FOLDS = 5
 
 
-def check_confounds(people: pd.DataFrame, flags: Flags) -> Confounds | None:
+def check_confounds(people: People, flags: Flags) -> Confounds | None:
     """Judge subgroups and a model of the metadata, which learns from all of `people`."""
     levels = _levels(people)
     compared, positive, basis = judged(tested(people))
@@ -69,7 +69,7 @@ def check_confounds(people: pd.DataFrame, flags: Flags) -> Confounds | None:
     )
 
 
-def _levels(people: pd.DataFrame) -> pd.DataFrame:
+def _levels(people: People) -> pd.DataFrame:
     levels = people[list(_CATEGORIES)].replace("", NOT_RECORDED)
     for name, values in levels.items():
         common = values.isin(values.value_counts().index[:_MOST_LEVELS])
@@ -81,7 +81,7 @@ def _levels(people: pd.DataFrame) -> pd.DataFrame:
     return levels.loc[:, levels.nunique() > 1]
 
 
-def _metadata_scores(people: pd.DataFrame, design: pd.DataFrame) -> pd.Series | None:
+def _metadata_scores(people: People, design: pd.DataFrame) -> pd.Series | None:
     """Cross-validate a logistic regression of diagnosed on the covariates.
 
     Every site is in every fold, or it could never learn that a site goes with the diagnosis.

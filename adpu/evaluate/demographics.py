@@ -8,7 +8,7 @@ from adpu.evaluate.estimates import AgeBand, AgeTrend, Characteristics, Estimate
 from adpu.evaluate.rates import Flags, stage_members
 from adpu.learn.age_matching import Demographics
 from adpu.score.norms import AgeCurve
-from adpu.score.people import SMALLEST_GROUP, in_age_range, judged
+from adpu.score.people import SMALLEST_GROUP, People, in_age_range, judged
 from adpu.score.scale import to_standard
 
 _FEWEST_TO_CORRELATE = 10
@@ -16,12 +16,12 @@ _ENOUGH_FOR_NARROW_BANDS = 300
 _NEAREST_PEERS, _MOST_YEARS_APART, _YEARS_FOR_OTHER_SEX = 7, 10, 5
 
 
-def characteristics(people: pd.DataFrame) -> dict[str, Characteristics]:
+def characteristics(people: People) -> dict[str, Characteristics]:
     groups = {"diagnosed": people[people.diagnosed], "undiagnosed": people[~people.diagnosed]}
     return {name: _describe(members) for name, members in groups.items() if len(members)}
 
 
-def _describe(people: pd.DataFrame) -> Characteristics:
+def _describe(people: People) -> Characteristics:
     ages = people.age.dropna()
     enough = len(ages) >= SMALLEST_GROUP  # or the mean would be somebody's own age
     return Characteristics(
@@ -35,7 +35,7 @@ def _describe(people: pd.DataFrame) -> Characteristics:
     )
 
 
-def age_trend(people: pd.DataFrame) -> AgeTrend | None:
+def age_trend(people: People) -> AgeTrend | None:
     """Summarise the score by age, in aggregates that say nothing of one person."""
     basis, people = judged(people)[2], people[people.age.notna()]
     if people.empty:
@@ -80,7 +80,7 @@ def _correlation(first: np.ndarray, second: np.ndarray) -> Estimate | None:
     return Estimate(value=found.statistic, low=low, high=high, n=len(first))
 
 
-def false_alarms_by_decade(people: pd.DataFrame, flags: Flags) -> dict[int, Estimate]:
+def false_alarms_by_decade(people: People, flags: Flags) -> dict[int, Estimate]:
     """Give the share flagged of the healthy or, without stages, of the undiagnosed."""
     compared, positive, _ = judged(people)
     decades = compared.age[~positive & in_age_range(compared)].dropna() // 10 * 10
@@ -88,7 +88,7 @@ def false_alarms_by_decade(people: pd.DataFrame, flags: Flags) -> dict[int, Esti
     return {decade: one for decade, one in rates.items() if one and one.n >= SMALLEST_GROUP}
 
 
-def standardised_for_age(people: pd.DataFrame, values: pd.Series) -> pd.Series:
+def standardised_for_age(people: People, values: pd.Series) -> pd.Series:
     """Allow for age and sex, by the same curve as adpu's own score."""
     male = people.sex.map({"M": 1.0, "F": 0.0}).to_numpy(dtype=float)
     everyone = Demographics(people.age.to_numpy(), male)
@@ -100,7 +100,7 @@ def standardised_for_age(people: pd.DataFrame, values: pd.Series) -> pd.Series:
     return pd.Series(curve.standardise(values.to_numpy(), everyone), people.index)
 
 
-def typical_peer(person: pd.Series, people: pd.DataFrame) -> pd.Series | None:
+def typical_peer(person: pd.Series, people: People) -> pd.Series | None:
     """Pick who scores midway, of the few nearest in age who are neither diagnosed nor flagged.
 
     The choice rests on the person's age and sex alone, so it says nothing of their score.

@@ -6,10 +6,10 @@ from adpu.evaluate.estimates import OperatingPoint
 from adpu.evaluate.prevalence import Prior, Span
 from adpu.evaluate.results import performance, unvalidated
 from adpu.evaluate.summary import Performance, Summary
-from adpu.score.people import waiting
+from adpu.score.people import People, waiting
 
 
-def site_performance(people: pd.DataFrame, predicted: bool, for_age: bool) -> Performance:
+def site_performance(people: People, predicted: bool, for_age: bool) -> Performance:
     if predicted:
         return unvalidated(people, for_age)
     return performance(people.assign(fold=1), for_age=for_age)
@@ -27,7 +27,7 @@ def carried_point(trained: Summary) -> OperatingPoint:
     )
 
 
-def unknown_prevalence(trained: Prior | None, people: pd.DataFrame) -> Prior:
+def unknown_prevalence(trained: Prior | None, people: People) -> Prior:
     """Only the bounds that counting gives."""
     share, possible = people.diagnosed.mean(), int(waiting(people).sum())
     return Prior(
@@ -50,7 +50,7 @@ def unknown_prevalence(trained: Prior | None, people: pd.DataFrame) -> Prior:
     )
 
 
-def without_flags_on_unusual(rows: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
+def without_flags_on_unusual(rows: pd.DataFrame, people: People) -> pd.DataFrame:
     """People, their scans or their visits. "Not flagged" would be read as reassurance."""
     unusual = rows.participant.isin(people.participant[people.unusual])
     return rows.assign(flagged=rows.flagged.astype("boolean").mask(unusual))

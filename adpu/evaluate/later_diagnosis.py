@@ -18,7 +18,7 @@ from adpu.evaluate.estimates import DiagnosedAfterScan, Estimate, LaterDiagnosis
 from adpu.evaluate.intervals import ALPHA, wilson_limits
 from adpu.evaluate.rates import Flags
 from adpu.records.parsing import DAYS_IN_A_YEAR
-from adpu.score.people import SMALLEST_GROUP, in_age_range, sites_of, tested, waiting
+from adpu.score.people import SMALLEST_GROUP, People, in_age_range, sites_of, tested, waiting
 
 _FEWEST_FOR_HAZARD = 10  # later diagnoses
 _LARGEST_LOG_RATIO = 7
@@ -39,7 +39,7 @@ def follow_up_columns(course: FollowUp | None) -> dict[str, object]:
     }
 
 
-def later_diagnosis(people: pd.DataFrame, flags: Flags) -> LaterDiagnosis | None:
+def later_diagnosis(people: People, flags: Flags) -> LaterDiagnosis | None:
     """Follow the tested `people` who were undiagnosed on the --as-of date."""
     if "follow_up" not in people:
         return None
@@ -96,11 +96,11 @@ def censoring_weights(
     return horizon, ((status > 0) | (days >= horizon)) / np.r_[1, followed.surv_prob][before]
 
 
-def _course(people: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+def _course(people: People) -> tuple[np.ndarray, np.ndarray]:
     return people.follow_up_days.to_numpy(float), people.follow_up.map(_STATUS).to_numpy(int)
 
 
-def _thirds(people: pd.DataFrame, horizon: float) -> dict[str, ScoreGroup]:
+def _thirds(people: People, horizon: float) -> dict[str, ScoreGroup]:
     third = np.ceil(people.score.rank(pct=True).to_numpy() * len(THIRDS) - 1e-9)
     groups = {name: people[third == number] for number, name in enumerate(THIRDS, start=1)}
     if min(map(len, groups.values())) < SMALLEST_GROUP:
@@ -108,7 +108,7 @@ def _thirds(people: pd.DataFrame, horizon: float) -> dict[str, ScoreGroup]:
     return {name: _score_group(members, horizon) for name, members in groups.items()}
 
 
-def _score_group(people: pd.DataFrame, horizon: float) -> ScoreGroup:
+def _score_group(people: People, horizon: float) -> ScoreGroup:
     """Estimate Aalen and Johansen's incidence; Kaplan–Meier's would let the dead be diagnosed."""
     days, status = _course(people)
     steps = np.linspace(0, horizon, _STEPS + 1)
@@ -136,7 +136,7 @@ def _score_group(people: pd.DataFrame, horizon: float) -> ScoreGroup:
     )
 
 
-def _hazard_ratio(people: pd.DataFrame, by_site: bool) -> tuple[Estimate | None, list[str]]:
+def _hazard_ratio(people: People, by_site: bool) -> tuple[Estimate | None, list[str]]:
     """Fit Cox's model of diagnosis among the living, and name what it is adjusted for.
 
     Scores are made normal by rank, or a few extreme ones would decide the ratio and its error.
@@ -167,7 +167,7 @@ def _hazard_ratio(people: pd.DataFrame, by_site: bool) -> tuple[Estimate | None,
     return Estimate(value=value, low=low, high=high, n=len(people)), adjusted_for
 
 
-def against_unlabelled(later: pd.DataFrame, people: pd.DataFrame) -> DiagnosedAfterScan:
+def against_unlabelled(later: pd.DataFrame, people: People) -> DiagnosedAfterScan:
     """Compare those diagnosed long after their scan, each scored by one model that never saw
     them, with the tested people who are still unlabelled."""
     if len(later) < SMALLEST_GROUP:

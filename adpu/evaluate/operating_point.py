@@ -4,12 +4,11 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
 from adpu.errors import UserError
 from adpu.evaluate.auc import comparable_pairs, what_to_match
 from adpu.evaluate.estimates import Match, OperatingPoint
-from adpu.score.people import in_age_range, sites_of, tested
+from adpu.score.people import People, in_age_range, sites_of, tested
 from adpu.score.prevalence import DIAGNOSED_NEEDED, diseased_share
 from adpu.score.scale import to_score, to_standard
 from adpu.score.threshold import conformal_cut, cut_for_count, default_threshold, may_miss
@@ -37,7 +36,7 @@ def require_possible(flag_top: int | None, recall: float | None, tested_diagnose
 
 
 def run_operating_point(
-    people: pd.DataFrame, fold_cuts: Sequence[float], settings: Settings
+    people: People, fold_cuts: Sequence[float], settings: Settings
 ) -> OperatingPoint:
     """Choose a trained run's point. With one test set, its training people set the default."""
     at_random = settings.diagnosed_at_random and not settings.shuffle_labels
@@ -48,7 +47,7 @@ def run_operating_point(
 
 
 def choose_operating_point(
-    people: pd.DataFrame,
+    people: People,
     flag_top: int | None = None,
     recall: float | None = None,
     given_prior: float | None = None,
@@ -92,7 +91,7 @@ def choose_operating_point(
     )
 
 
-def threshold_of(people: pd.DataFrame, point: OperatingPoint) -> float:
+def threshold_of(people: People, point: OperatingPoint) -> float:
     """Apply the point's rule to these people, who may be a resample."""
     scores, inside = people.score.to_numpy(), in_age_range(people)
     diagnosed, healthy = people.diagnosed.to_numpy(), people.confirmed_healthy.to_numpy()
@@ -118,7 +117,7 @@ def threshold_of(people: pd.DataFrame, point: OperatingPoint) -> float:
     return float(to_score(np.array(cut)))
 
 
-def _why_nobody(held_out: pd.DataFrame) -> str | None:
+def _why_nobody(held_out: People) -> str | None:
     """Telling old from young, or one site from another, doesn't count."""
     diagnosed = held_out.diagnosed.to_numpy()
     matched_on = what_to_match(held_out, diagnosed)
@@ -134,7 +133,7 @@ def _why_nobody(held_out: pd.DataFrame) -> str | None:
     )
 
 
-def _evidence(people: pd.DataFrame, beyond: Sequence[Match]) -> float:
+def _evidence(people: People, beyond: Sequence[Match]) -> float:
     """In standard errors, how far diagnosis and score go together once both are regressed on age
     and site. It uses everyone, so a small cohort shows more than its comparable pairs can."""
     columns = [np.ones(len(people))]

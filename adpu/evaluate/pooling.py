@@ -13,7 +13,7 @@ from adpu.evaluate.later_diagnosis import follow_up_columns
 from adpu.evaluate.operating_point import run_operating_point
 from adpu.learn.cross_fit import Job, Outcome
 from adpu.score.card import FoldCard
-from adpu.score.people import as_people, in_review_order, with_flags, with_owners_flags
+from adpu.score.people import People, as_people, in_review_order, with_flags, with_owners_flags
 from adpu.score.scale import to_score
 from adpu.score.visits import Visits
 from adpu.settings import Settings
@@ -23,7 +23,7 @@ LEADING_COLUMNS = ["participant", "score", "flagged", "diagnosed", "stage", "fol
 
 @dataclass(frozen=True)
 class Pooled:
-    people: pd.DataFrame
+    people: People
     scans: pd.DataFrame
     visits: pd.DataFrame
     cards: tuple[FoldCard, ...]
@@ -108,7 +108,7 @@ def people_table(
     return table[LEADING_COLUMNS + [name for name in table if name not in LEADING_COLUMNS]]
 
 
-def scans_table(visits: Visits, people: pd.DataFrame, item_standard: np.ndarray) -> pd.DataFrame:
+def scans_table(visits: Visits, people: People, item_standard: np.ndarray) -> pd.DataFrame:
     """Of the index visits. A picture that the network saw has a score of its own."""
     owners, names, standard = [], [], []
     by_visit = np.split(item_standard, np.flatnonzero(np.diff(visits.of_item)) + 1)

@@ -1,11 +1,10 @@
 """How many are diseased, from held-out scores; or, where the data can't say, a range."""
 
 import numpy as np
-import pandas as pd
 
 from adpu.evaluate.estimates import Estimate, Record
 from adpu.learn.priors.scores import Mixture, best_bin_share
-from adpu.score.people import in_age_range, tested, waiting, without_unblinded
+from adpu.score.people import People, in_age_range, tested, waiting, without_unblinded
 from adpu.score.prevalence import DIAGNOSED_NEEDED, diseased_share
 from adpu.score.scale import to_standard
 from adpu.score.threshold import cut_for_count
@@ -51,7 +50,7 @@ class Prior(Span):
 
 
 def prior_summary(
-    people: pd.DataFrame,
+    people: People,
     used: list[float],
     given: float | None,
     at_random: bool,
@@ -112,7 +111,7 @@ def prior_summary(
 
 
 def _flagged_across(
-    held_out: pd.DataFrame, known: float, low: float, high: float
+    held_out: People, known: float, low: float, high: float
 ) -> list[AssumedPrevalence]:
     listed, rows = held_out.score[waiting(held_out) & in_age_range(held_out)].to_numpy(), []
     for prevalence in np.linspace(low, high, 5).tolist() if len(listed) else []:

@@ -16,7 +16,7 @@ from adpu.evaluate.audit import CASE, audited_people
 from adpu.evaluate.audit_design import AuditDesign
 from adpu.evaluate.estimates import Calibration, Estimate, ReliabilityBin
 from adpu.evaluate.intervals import ALPHA, margin, on_logit_scale, wilson
-from adpu.score.people import in_age_range, tested, waiting
+from adpu.score.people import People, in_age_range, tested, waiting
 from adpu.score.scale import to_standard
 
 FEWEST_OF_EACH = 10  # cases and others; with fewer the slope is a guess
@@ -25,7 +25,7 @@ _PARTS = 5  # for cross-validation, and the most bins in the reliability plot
 
 
 def calibrate_on_audit(
-    people: pd.DataFrame, design: AuditDesign, answers: Mapping[str, str]
+    people: People, design: AuditDesign, answers: Mapping[str, str]
 ) -> Calibration | None:
     """Fit the curve to an audit. It was drawn by score alone, so the fit needs no weights."""
     pool = audited_people(design, answers, people)
@@ -47,7 +47,7 @@ def calibrate_on_audit(
     )
 
 
-def calibrate_on_prior(people: pd.DataFrame, prevalence: float) -> Calibration | None:
+def calibrate_on_prior(people: People, prevalence: float) -> Calibration | None:
     """Fit the curve to who is diagnosed, given the prevalence.
 
     If a share c of cases is diagnosed at random, P(diagnosed | score) = c·P(case | score) (Elkan
@@ -86,14 +86,14 @@ def calibrate_on_prior(people: pd.DataFrame, prevalence: float) -> Calibration |
     )
 
 
-def with_probability(people: pd.DataFrame, curve: Calibration | None) -> pd.DataFrame:
+def with_probability(people: People, curve: Calibration | None) -> pd.DataFrame:
     if curve is None:
         return people.assign(probability=np.nan)
     chance = expit(curve.intercept + curve.slope * to_standard(people.score.to_numpy()))
     return people.assign(probability=np.where(_has_probability(people), chance, np.nan))
 
 
-def _has_probability(people: pd.DataFrame) -> pd.Series:
+def _has_probability(people: People) -> pd.Series:
     return waiting(people) & people.fold.notna() & in_age_range(people)
 
 

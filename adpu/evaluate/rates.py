@@ -8,7 +8,7 @@ import pandas as pd
 from adpu.evaluate.estimates import Detection, Estimate, OperatingPoint, StageRate
 from adpu.evaluate.intervals import difference, wilson_limits
 from adpu.evaluate.operating_point import threshold_of
-from adpu.score.people import in_age_range, rated
+from adpu.score.people import People, in_age_range, rated
 
 RESAMPLES = 200  # enough for a variance (Efron and Tibshirani 1993)
 
@@ -20,13 +20,13 @@ class Flags:
     A group of people is given as a boolean Series over any part of `people`.
     """
 
-    people: pd.DataFrame
+    people: People
     drawn: np.ndarray  # people × samples: how often each is in it
     flagged: np.ndarray  # the same, where they are flagged
     redrawn: bool  # whether the threshold moves between samples
 
     @classmethod
-    def bootstrap(cls, people: pd.DataFrame, point: OperatingPoint | None = None) -> "Flags":
+    def bootstrap(cls, people: People, point: OperatingPoint | None = None) -> "Flags":
         """Resample the people, and apply the `point`'s rule to each resample, if they set it."""
         point = point if point and point.threshold_range else None
         generator, size = np.random.default_rng(0), len(people)
@@ -108,14 +108,14 @@ def classification_rates(flags: Flags, diseased: pd.Series) -> dict[str, Estimat
     return {name: estimate for name, estimate in rates.items() if estimate}
 
 
-def stage_members(people: pd.DataFrame) -> dict[str, pd.Series]:
+def stage_members(people: People) -> dict[str, pd.Series]:
     """Say who is in each stage, from the healthy to the most severe."""
     firsts = rated(people[~people.stage.duplicated()])
     order = np.lexsort((firsts.stage, firsts.stage_rank, firsts.reference != "healthy"))
     return {name: people.stage == name for name in firsts.stage.to_numpy()[order]}
 
 
-def stage_rates(flags: Flags, people: pd.DataFrame) -> dict[str, StageRate]:
+def stage_rates(flags: Flags, people: People) -> dict[str, StageRate]:
     return {
         name: StageRate(
             n=found.n,

@@ -31,7 +31,7 @@ from adpu.evaluate.later_diagnosis import later_diagnosis
 from adpu.evaluate.rates import Flags, classification_rates, stage_rates
 from adpu.evaluate.rivals import compare_with_rivals
 from adpu.evaluate.summary import Performance
-from adpu.score.people import in_age_range, in_review_order, judged, rated, tested, waiting
+from adpu.score.people import People, in_age_range, in_review_order, judged, rated, tested, waiting
 from adpu.score.scale import to_standard
 
 SCORE_MEANING = (
@@ -44,7 +44,7 @@ _FEWEST_HEALTHY = 10  # for one of them to be a tenth
 
 
 def performance(
-    everyone: pd.DataFrame,
+    everyone: People,
     point: OperatingPoint | None = None,
     known_prevalence: float | None = None,
     for_age: bool = False,
@@ -92,7 +92,7 @@ def performance(
     )
 
 
-def unvalidated(people: pd.DataFrame, for_age: bool) -> Performance:
+def unvalidated(people: People, for_age: bool) -> Performance:
     """Count the flags of people who were only scored, among those who could have had one."""
     possible = people[~people.unusual & in_age_range(people) & (people.get("threshold", 0) < 1)]
     groups = {
@@ -113,7 +113,7 @@ def unvalidated(people: pd.DataFrame, for_age: bool) -> Performance:
     )
 
 
-def _at_90(staged: pd.DataFrame, flags: Flags) -> dict[str, Estimate]:
+def _at_90(staged: People, flags: Flags) -> dict[str, Estimate]:
     """Give the sensitivity at 90% specificity, which the healthy young must not make cheap."""
     diseased = staged.reference == "diseased"
     healthy = ~diseased & in_age_range(staged)
@@ -124,7 +124,7 @@ def _at_90(staged: pd.DataFrame, flags: Flags) -> dict[str, Estimate]:
     return {name: found for name, among in cases.items() if (found := at_90.rate(among))}
 
 
-def _comparable_aucs(people: pd.DataFrame, matched_on: Sequence[Match]) -> Comparable | None:
+def _comparable_aucs(people: People, matched_on: Sequence[Match]) -> Comparable | None:
     if not matched_on:
         return None
     compared, positive, basis = judged(people)
@@ -142,7 +142,7 @@ def _comparable_aucs(people: pd.DataFrame, matched_on: Sequence[Match]) -> Compa
     )
 
 
-def _reference_metrics(people: pd.DataFrame, flags: Flags) -> dict[str, Estimate]:
+def _reference_metrics(people: People, flags: Flags) -> dict[str, Estimate]:
     known = rated(people)
     if (diseased := known.reference == "diseased").all():
         return {}
@@ -157,7 +157,7 @@ def _by_other_diagnosis(undiagnosed: pd.DataFrame, flags: Flags) -> dict[str, Es
     return {str(name): found for name in members if (found := flags.rate(members[name] > 0))}
 
 
-def _cases_found(everyone: pd.DataFrame) -> CasesFound | None:
+def _cases_found(everyone: People) -> CasesFound | None:
     listed = rated(tested(in_review_order(everyone[waiting(everyone)])))
     listed = listed[in_age_range(listed)]
     if not (diseased := (listed.reference == "diseased").to_numpy()).any():
@@ -178,7 +178,7 @@ def _corrected(raw: Estimate | None, prevalence: float | None, diagnosed: float)
     return Estimate(value=value, low=low, high=high, n=raw.n)
 
 
-def _histogram(people: pd.DataFrame) -> Histogram:
+def _histogram(people: People) -> Histogram:
     standard, diagnosed = to_standard(people.score.to_numpy()), people.diagnosed.to_numpy()
     span = (np.floor(standard.min()), np.floor(standard.max()) + 1)
     edges = np.linspace(*span, _HISTOGRAM_BINS + 1)

@@ -9,7 +9,7 @@ from adpu.evaluate.auc import comparable_pairs, roc_points, what_to_match
 from adpu.evaluate.demographics import standardised_for_age
 from adpu.evaluate.estimates import AucComparison, Detection, Match, Record, Rival
 from adpu.evaluate.rates import Flags, detection, stage_members, stage_rates
-from adpu.score.people import Basis, judged, tested
+from adpu.score.people import Basis, People, judged, tested
 
 
 class RivalScore(NamedTuple):
@@ -35,7 +35,7 @@ class RunComparison(Record):
 
 
 def compare_with_rivals(
-    people: pd.DataFrame, flags: Flags, matched_on: Sequence[Match], for_age: bool = False
+    people: People, flags: Flags, matched_on: Sequence[Match], for_age: bool = False
 ) -> dict[str, Rival]:
     """Compare each on the people who have its score. `for_age` says that ours allows for age."""
     results, basis = {}, judged(people)[2]
@@ -50,7 +50,7 @@ def compare_with_rivals(
 
 
 def _compare(
-    people: pd.DataFrame, rival: RivalScore, flags: Flags, on: Sequence[Match], for_age: bool
+    people: People, rival: RivalScore, flags: Flags, on: Sequence[Match], for_age: bool
 ) -> Rival | None:
     compared, positive, basis = judged(people)
     raw = people[rival.column].astype(float)

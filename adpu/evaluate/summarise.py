@@ -39,7 +39,7 @@ from adpu.learn.hardware import Hardware
 from adpu.score.card import FoldCard
 from adpu.score.joining import FEWEST_WITH_VOLUMES
 from adpu.score.norms import FEWEST_ON_A_SCANNER, age_cautions
-from adpu.score.people import in_age_range, judged, tested
+from adpu.score.people import People, in_age_range, judged, tested
 from adpu.score.visits import Visits
 from adpu.settings import Settings
 
@@ -55,7 +55,7 @@ def fingerprint(facts: Iterable[Any]) -> str:
 
 
 def describe_cohort(
-    cohort: Cohort, people: pd.DataFrame, threshold: float, warnings: Sequence[str]
+    cohort: Cohort, people: People, threshold: float, warnings: Sequence[str]
 ) -> Description:
     excluded = cohort.table.reason[cohort.table.status == "excluded"]
     unusable = len(set(cohort.table.participant) - {""} - set(people.participant))
@@ -136,7 +136,7 @@ def training_summary(
 def reflagged_summary(
     summary: Summary,
     point: OperatingPoint,
-    people: pd.DataFrame,
+    people: People,
     scans: pd.DataFrame,
     settings: Settings,
 ) -> Summary:
@@ -173,7 +173,7 @@ def reflagged_summary(
     return changed.model_copy(update={"warnings": warnings})
 
 
-def run_cautions(summary: Summary, settings: Settings, people: pd.DataFrame | None) -> list[str]:
+def run_cautions(summary: Summary, settings: Settings, people: People | None) -> list[str]:
     """The warnings that follow from the figures, and quote nothing but the names of stages."""
     return [
         *_design_cautions(summary, settings),
@@ -184,7 +184,7 @@ def run_cautions(summary: Summary, settings: Settings, people: pd.DataFrame | No
     ]
 
 
-def earned_prevalence(people: pd.DataFrame, settings: Settings) -> float | None:
+def earned_prevalence(people: People, settings: Settings) -> float | None:
     """For correcting and calibrating, which need hidden cases to score like diagnosed ones, and a
     prevalence that does not come from these same scores."""
     earned = settings.diagnosed_at_random and not _doubts(people, settings)
@@ -213,7 +213,7 @@ def weight_sentences(cards: Sequence[FoldCard], visits: Visits) -> list[str]:
     return sentences
 
 
-def _scanner_cautions(visits: Visits, people: pd.DataFrame) -> list[str]:
+def _scanner_cautions(visits: Visits, people: People) -> list[str]:
     """Say so if many of the diagnosed are on scanners that hardly anyone else was on."""
     scanners = pd.Series(visits.scanners).iloc[visits.index]
     inside = scanners.index.isin(people.index[in_age_range(people)])
@@ -230,7 +230,7 @@ def _scanner_cautions(visits: Visits, people: pd.DataFrame) -> list[str]:
     ]
 
 
-def _doubts(people: pd.DataFrame, settings: Settings) -> tuple[str, ...]:
+def _doubts(people: People, settings: Settings) -> tuple[str, ...]:
     doubts = {
         _SEEN_IN_TRAINING: not tested(people).held_out.all(),
         "the labels were shuffled": settings.shuffle_labels,

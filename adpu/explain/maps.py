@@ -20,7 +20,7 @@ from adpu.runs import folder
 from adpu.runs.folder import RunFolder, settings_of, summary_of
 from adpu.runs.models import load_classifier
 from adpu.runs.run_scans import RunScans
-from adpu.score.people import in_age_range, tested
+from adpu.score.people import People, in_age_range, tested
 
 REFERENCE_PEOPLE = 24
 MOST_IN_A_MEAN = 20
@@ -149,7 +149,7 @@ class Explainer:
         )
         return f"The network sees only {what} inside the dashed lines, so nothing else can light."
 
-    def _describe(self, people: pd.DataFrame, mean: ScanMap) -> Iterator[str]:
+    def _describe(self, people: People, mean: ScanMap) -> Iterator[str]:
         age = f", age {people.age.median():.0f}" if people.age.notna().any() else ""
         yield f"{len(people):,} people{age}, score {people.score.median():.2f}"
         visits = folder.visits_with_measures(self._run)
@@ -181,7 +181,7 @@ class Explainer:
             "Diagnosed": people[people.diagnosed],
         }
 
-    def _sample(self, people: pd.DataFrame, most: int) -> list[str]:
+    def _sample(self, people: People, most: int) -> list[str]:
         """Draw people at random from those whose scans are still there."""
         order = np.random.default_rng(self._settings.seed).permutation(sorted(people.participant))
         return list(islice(filter(self._scans.has, order[: 2 * most].tolist()), most))

@@ -50,7 +50,7 @@ from adpu.runs.folder import (
 from adpu.runs.models import lend_weights, load_card, load_classifier, save_card
 from adpu.runs.records import named_as_in, pseudonyms_of, write_cohort
 from adpu.score.card import FoldCard
-from adpu.score.people import in_review_order, with_flags
+from adpu.score.people import People, in_review_order, with_flags
 from adpu.score.scale import to_score
 from adpu.score.visits import Visits
 
@@ -59,7 +59,7 @@ _UNUSUAL_AT_A_SITE = 1.8
 
 
 class Scored(NamedTuple):
-    people: pd.DataFrame
+    people: People
     scans: pd.DataFrame
     visits: pd.DataFrame
 
@@ -249,7 +249,7 @@ class NewScans:
         tried = {kind for card in self._cards for kind in card.scan_kinds or ()}
         return [set(own) - tried for own in kinds]
 
-    def _cautions(self, people: pd.DataFrame) -> list[str]:
+    def _cautions(self, people: People) -> list[str]:
         trained, cautions = summary_of(self._run), []
         untried = ", ".join(sorted(set[str]().union(*self._untried_kinds())))
         if people.unusual.any():

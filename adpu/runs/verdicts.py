@@ -22,6 +22,7 @@ from adpu.evaluate.audit_design import AuditDesign, audit_pool
 from adpu.evaluate.estimates import Audit
 from adpu.runs.files import make_private_folder, write_csv, write_json
 from adpu.runs.folder import RunFolder, settings_of
+from adpu.score.people import People
 
 VERDICT_TITLES = {
     "diseased": "diseased",
@@ -206,7 +207,7 @@ def unsure_in_audit(run: Path) -> list[str]:
     return sorted(name for name, answer in answers.items() if answer == "unsure")
 
 
-def audit_results(run: Path, people: pd.DataFrame | None = None) -> Audit | None:
+def audit_results(run: Path, people: People | None = None) -> Audit | None:
     """None until a sample is drawn. `people` has the flags, if they are not the stored ones."""
     if (design := load_design(run)) is None:
         return None

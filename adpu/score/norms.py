@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import expit, logit
 
 from adpu.learn.age_matching import Demographics
+from adpu.score.people import People
 
 _BANDWIDTH_YEARS = 10.0
 _FEWEST_NEIGHBOURS = 20
@@ -129,7 +130,7 @@ def _healthy_offset(undiagnosed: np.ndarray, diagnosed: np.ndarray, effect: floa
     return float(offset)
 
 
-def age_cautions(people: pd.DataFrame) -> list[str]:
+def age_cautions(people: People) -> list[str]:
     """For scores that allow for age."""
     cautions = []
     if outside := int((people.outside_age_range & people.age.notna()).sum()):

@@ -70,39 +70,39 @@ def as_people(table: pd.DataFrame) -> People:
     return table.astype({name: COLUMN_TYPES[name] for name in table})
 
 
-def tested(people: pd.DataFrame) -> pd.DataFrame:
+def tested(people: People) -> pd.DataFrame:
     """Keep those in a test fold. The others were scored by a model that trained on them."""
     return without_unblinded(people[people.fold.notna()])
 
 
-def without_unblinded(people: pd.DataFrame) -> pd.DataFrame:
+def without_unblinded(people: People) -> pd.DataFrame:
     """Undo diagnoses from verdicts given with the score in view: they vouch for no model."""
     if "unblinded" not in people:
         return people
     return people.assign(diagnosed=people.diagnosed & ~people.unblinded)
 
 
-def waiting(people: pd.DataFrame) -> pd.Series:
+def waiting(people: People) -> pd.Series:
     """Mark who may be a case that nobody knows of."""
     return ~people.diagnosed & ~people.confirmed_healthy
 
 
-def in_age_range(people: pd.DataFrame) -> np.ndarray:
+def in_age_range(people: People) -> np.ndarray:
     """Mark who is of the diagnosed's ages. The others are never flagged, and set no cut."""
     return ~np.broadcast_to(people.get("outside_age_range", False), len(people))
 
 
-def sites_of(people: pd.DataFrame) -> np.ndarray:
+def sites_of(people: People) -> np.ndarray:
     """Give each one's site or, failing that, their scanner, as --split site does."""
     sites = people.site.to_numpy()
     return np.where(sites != "", sites, people.scanner.to_numpy())
 
 
-def rated(people: pd.DataFrame) -> pd.DataFrame:
+def rated(people: People) -> pd.DataFrame:
     return people[people.reference != ""]
 
 
-def judged(people: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, Basis]:
+def judged(people: People) -> tuple[pd.DataFrame, np.ndarray, Basis]:
     """Whom an AUC compares: diseased and healthy by stage or, failing that, diagnosed and not."""
     known = rated(people)
     if known.reference.nunique() == 2:
@@ -110,7 +110,7 @@ def judged(people: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray, Basis]:
     return people, people.diagnosed.to_numpy(), "diagnosed"
 
 
-def in_review_order(people: pd.DataFrame) -> pd.DataFrame:
+def in_review_order(people: People) -> pd.DataFrame:
     """The undiagnosed first, from the highest score down, numbered in `review_rank`.
     Those outside the age range come last of them, since their scores say little."""
     rank = (people.score + in_age_range(people))[waiting(people)].rank(
@@ -121,7 +121,7 @@ def in_review_order(people: pd.DataFrame) -> pd.DataFrame:
 
 
 def with_flags(
-    people: pd.DataFrame, fold_thresholds: Sequence[float], skip_unusual: bool = False
+    people: People, fold_thresholds: Sequence[float], skip_unusual: bool = False
 ) -> pd.DataFrame:
     """Flag those in the age range. Runs of release 0.1 have another threshold in each fold."""
     scored_by = people.fold.fillna(1).to_numpy(dtype=int)  # the untested get the only model's
@@ -131,7 +131,7 @@ def with_flags(
     return people.assign(flagged=people.score >= own, threshold=own)
 
 
-def with_owners_flags(rows: pd.DataFrame, people: pd.DataFrame) -> pd.DataFrame:
+def with_owners_flags(rows: pd.DataFrame, people: People) -> pd.DataFrame:
     """Flag scans or visits, each by its own score and its participant's threshold."""
     thresholds = people.drop_duplicates("participant").set_index("participant").threshold
     return rows.assign(flagged=rows.score >= rows.participant.map(thresholds))

@@ -20,14 +20,14 @@ from adpu.preprocess.settings import PreprocessSettings
 from adpu.scans.scan import opaque_digest
 from adpu.score.joining import MEASURED_HEAD_SIZE
 from adpu.score.norms import AgeCurve
-from adpu.score.people import with_owners_flags
+from adpu.score.people import People, with_owners_flags
 from adpu.score.scale import to_score
 
 _DOUBTS = set(GRAVE) - {WIDE_VENTRICLES}  # which is a finding, and no fault of the scan
 _SHORTEST_FOLLOW_UP_DAYS = 150  # over less, a yearly change is only noise made larger
 # The SD of a standard score between scans of one person, by the number of slices. From the rescans
 # of OASIS-1, in docs/validation/results.md.
-_RESCAN_SD = {1: 0.25, 10: 0.08}
+_RESCAN_SD = {1: 0.17, 10: 0.08}
 
 
 def _scanner_of(visit: Sample) -> str:
@@ -129,7 +129,7 @@ class Visits:
         table.loc[doubted, table.columns.str.endswith("_percentile")] = np.nan
         return table.iloc[self._in_time]
 
-    def scores_table(self, standard: np.ndarray, people: pd.DataFrame) -> pd.DataFrame:
+    def scores_table(self, standard: np.ndarray, people: People) -> pd.DataFrame:
         days = np.array([sample.days for sample in self.samples], float)
         table = self.measures[["participant", "session"]].assign(
             days=days, age=self.demographics.age.round(1), score=to_score(standard)

@@ -17,7 +17,7 @@ from adpu.records.tables import read_table
 from adpu.runs import verdicts
 from adpu.runs.files import make_private_folder, write_csv
 from adpu.runs.folder import RunFolder, require_private_part, settings_of, summary_of
-from adpu.score.people import in_age_range
+from adpu.score.people import People, in_age_range
 
 DEFAULT_SIZE = 60
 SAMPLE = Path("review", "audit-sample.csv")
@@ -123,7 +123,7 @@ def plan(run: RunFolder, margin: float | None = None) -> None:
     say(f"These are the charts needed in all, {whom}, for that 95% margin. {option} N.\n")
 
 
-def _read_answers(path: Path, design: AuditDesign, people: pd.DataFrame) -> list[verdicts.Verdict]:
+def _read_answers(path: Path, design: AuditDesign, people: People) -> list[verdicts.Verdict]:
     table = read_table(path, expected=("participant", "verdict"))
     columns = {
         name: table.find(name) for name in ("participant", "verdict", "reviewer", "note", "blinded")

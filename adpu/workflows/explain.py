@@ -20,6 +20,7 @@ from adpu.runs.folder import RunFolder, require_intact, summary_of
 from adpu.runs.locks import claimed
 from adpu.runs.run_scans import MissingScan, RunScans
 from adpu.scans.scan import Volume, opaque_digest
+from adpu.score.people import People
 
 _LONGEST_NAME_DRAWN = 120
 
@@ -117,7 +118,7 @@ def _nifti(heat: Volume, scan: Volume) -> bytes:
     return gzip.compress(image.to_bytes(), compresslevel=1, mtime=0)
 
 
-def _write_index(out: Path, people: pd.DataFrame, stems: dict[str, str]) -> None:
+def _write_index(out: Path, people: People, stems: dict[str, str]) -> None:
     present = {path.name for path in out.iterdir()}
     table = people[["participant", "score", "held_out"]].copy()
     for column, suffix in (("png", ".png"), ("nifti", ".nii.gz")):

@@ -17,7 +17,7 @@ from adpu_review.stages import choose_map
 from adpu.present.maps import MAP_MEANING
 from adpu.present.person import flag_in_words
 from adpu.runs import verdicts
-from adpu.score.people import in_age_range
+from adpu.score.people import People, in_age_range
 
 ROWS_PER_PAGE = 10
 _GROUPS = {
@@ -98,7 +98,7 @@ def _filtered(session: ReviewSession, sought: str) -> tuple[pd.DataFrame, bool]:
     return people, with_stages
 
 
-def _worklist(session: ReviewSession, people: pd.DataFrame) -> pd.Series | None:
+def _worklist(session: ReviewSession, people: People) -> pd.Series | None:
     """Show the page of the list that holds the open case, and give that person."""
     if not (order := people.participant.tolist()):
         display.text("No ID that you may see fits the search and the options.", "info")

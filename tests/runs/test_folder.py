@@ -164,6 +164,14 @@ def test_damage_is_named(old, tmp_path, name, damage, message):
         run.export(tmp_path / "export")
 
 
+def test_a_run_that_sees_the_whole_brain_scores_new_heads_as_its_release_did(tmp_path):
+    scans, then = RELEASED / "reviewed-new", pd.read_csv(RELEASED / "config-4-scores.csv")
+    run = adpu.load_run(RELEASED / "config-4")
+    now = run.predict(scans, tmp_path / "out", labels=scans / "labels.csv")
+    for column in ("score", "network_score", "medial_temporal_score"):
+        assert logit(now[column]).tolist() == pytest.approx(logit(then[column]).tolist(), abs=0.1)
+
+
 def test_a_segmented_run_scores_and_measures_new_heads_as_its_release_did(tmp_path):
     scans, then = RELEASED / "reviewed-new", pd.read_csv(RELEASED / "config-3-scores.csv")
     run = adpu.load_run(RELEASED / "config-3")

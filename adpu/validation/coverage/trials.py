@@ -17,7 +17,7 @@ from adpu.evaluate.operating_point import threshold_of
 from adpu.evaluate.prevalence import prior_summary
 from adpu.evaluate.probability import check_probabilities
 from adpu.evaluate.results import performance
-from adpu.score.people import in_age_range
+from adpu.score.people import People, in_age_range
 from adpu.score.scale import to_standard
 from adpu.validation.coverage.cohorts import Regime, draw_cohort
 
@@ -63,7 +63,7 @@ class Population:
         return _flagged(people, threshold), threshold
 
     def _figures(
-        self, people: pd.DataFrame, point: OperatingPoint | None, reviewed: int
+        self, people: People, point: OperatingPoint | None, reviewed: int
     ) -> tuple[Figures, dict[str, object]]:
         """Give the figures, and whom they compare, by a pattern of the paths that it affects."""
         diseased, at_random = people.stage_rank.to_numpy() > 0, self._regime.diagnosis == "random"
@@ -88,7 +88,7 @@ class Population:
             "later_diagnosis": later and (later.matched_on, later.horizon_years),
         }
 
-    def _counts(self, people: pd.DataFrame) -> Iterator[dict[str, Any]]:
+    def _counts(self, people: People) -> Iterator[dict[str, Any]]:
         """Yield the counts of the diseased, whose truth is this cohort's own."""
         design = draw_round(stratify(people), _CHARTS, int(self._generator.integers(2**32)))
         answers = dict(zip(people.participant, people.reference, strict=True))
@@ -110,11 +110,11 @@ class Population:
             yield dict(prior) | {"path": "prior", "truth": diseased.mean(), "of": "usual"}
 
 
-def _flagged(people: pd.DataFrame, threshold: float) -> pd.DataFrame:
+def _flagged(people: People, threshold: float) -> pd.DataFrame:
     return people.assign(flagged=(people.score >= threshold) & in_age_range(people))
 
 
-def _rates(people: pd.DataFrame, threshold: float) -> dict[str, float]:
+def _rates(people: People, threshold: float) -> dict[str, float]:
     flagged = _flagged(people, threshold).flagged.to_numpy()
     diseased, diagnosed = people.stage_rank.to_numpy() > 0, people.diagnosed.to_numpy()
     return {
