@@ -94,9 +94,9 @@ class Visits:
             measured = self.measures.intracranial_ml.to_numpy()[self.index]
             self.volumes = _own_volumes(cohort, sources).assign(**{MEASURED_HEAD_SIZE: measured})
         self.is_coronal = settings.view == "coronal"
-        self.sees_tissue = settings.shows_tissue
+        self._error_is_known = settings.shows_tissue and settings.sees == "lobes"
         # What the anatomy says before any learning; axial slices show only the general loss.
-        if self.sees_tissue:
+        if settings.shows_tissue:
             self.atrophy = atrophy(self.measures)
         elif self.is_coronal:
             self.atrophy = -self.measures.medial_temporal.to_numpy()
@@ -151,6 +151,6 @@ class Visits:
         reach = 1.96 * np.interp(counts, list(_RESCAN_SD), list(_RESCAN_SD.values()))
         errors = (to_score(standard + reach) - to_score(standard - reach)) / 2
         margins = np.sqrt(((weights * errors) ** 2).groupby(self.owner).sum().to_numpy())
-        margins = margins if self.sees_tissue else np.nan  # the error of pixels was not measured
+        margins = margins if self._error_is_known else np.nan
         ends = {"": slopes, "_low": slopes - margins, "_high": slopes + margins}
         return {f"change_per_year{end}": values for end, values in ends.items()}
