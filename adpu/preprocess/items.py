@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from scipy import ndimage
+from scipy.signal.windows import tukey
 from torch.nn.functional import interpolate
 
 from adpu.anatomy.segmentation import BODY_Y
@@ -107,6 +108,8 @@ class Hemispheres(TemporalLobes):
         for band, columns in zip(bands, _BANDS, strict=True):
             inside = np.isin(np.abs(x) // 2, np.arange(40)[columns])
             whole[inside] = band[side, 2 + row // 2, 4 + 3 * level][inside]
+        # The other tiles' colour spills over a lobe's edges, so those are faded.
+        lobes = lobes * np.outer(tukey(40, 0.4), tukey(48, 0.6))
         # A lobe's tile is the mean of slices that follow the hippocampus downwards.
         rows = TO_MNI[2, 3] - z - ROWS_PER_LEVEL * (y - BODY_Y) - LOBE[1].start
         places = [side, rows, -TO_MNI[0, 3] - np.abs(x) - LOBE[2].start]
