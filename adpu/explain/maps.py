@@ -168,7 +168,10 @@ class Explainer:
             with self._lock:
                 extractor, typical, unit = self.prepare(int(fold), choice)
                 maps.append(extractor.signed_maps(items, typical, choice.method) / unit)
-        return stack.slices.astype(np.float32), self._items.onto_slices(np.mean(maps, axis=0))
+        slices, signed = stack.slices.astype("f4"), self._items.onto_slices(np.mean(maps, axis=0))
+        if self._settings.preprocess.sees == "brain":  # a band of depth reaches beyond the skull
+            signed = signed * (slices > HEAD_ABOVE)
+        return slices, signed
 
     def _groups(self) -> dict[str, pd.DataFrame]:
         people = tested(self._run.participants)
