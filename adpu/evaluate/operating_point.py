@@ -14,7 +14,7 @@ from adpu.score.scale import to_score, to_standard
 from adpu.score.threshold import conformal_cut, cut_for_count, default_threshold, may_miss
 from adpu.settings import Settings
 
-_RESAMPLES = 200
+RESAMPLES = 200  # enough for a variance (Efron and Tibshirani 1993)
 _DECIDING = (
     *("score", "diagnosed", "confirmed_healthy", "unblinded"),
     *("fold", "outside_age_range", "age_weight"),
@@ -72,13 +72,17 @@ def choose_operating_point(
         threshold_range=None,
         withheld=None if proven else _why_nobody(held_out),
     )
-    threshold, span = NOBODY if point.withheld else fixed, None
-    if threshold is None or not (point.withheld or flag_top is recall is None):
+    span = None
+    if point.withheld:
+        threshold = NOBODY
+    elif fixed is not None and flag_top is None and recall is None:
+        threshold = fixed
+    else:
         threshold, random = threshold_of(people, point), np.random.default_rng(0)
         drawn = people.sort_values("score")[[name for name in _DECIDING if name in people]]
         again = [
             threshold_of(drawn.take(random.integers(len(drawn), size=len(drawn))), point)
-            for _ in range(_RESAMPLES)
+            for _ in range(RESAMPLES)
         ]
         span = tuple(np.quantile(again, [0.025, 0.975]).tolist())
     folds = len(people.fold.dropna().unique())

@@ -7,10 +7,8 @@ import pandas as pd
 
 from adpu.evaluate.estimates import Detection, Estimate, OperatingPoint, StageRate
 from adpu.evaluate.intervals import difference, wilson_limits
-from adpu.evaluate.operating_point import threshold_of
+from adpu.evaluate.operating_point import RESAMPLES, threshold_of
 from adpu.score.people import People, in_age_range, rated
-
-RESAMPLES = 200  # enough for a variance (Efron and Tibshirani 1993)
 
 
 @dataclass(frozen=True)

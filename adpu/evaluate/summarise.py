@@ -145,9 +145,7 @@ def reflagged_summary(
         found = unvalidated(people, summary.for_age)
     else:
         known = (
-            None
-            if not isinstance(summary, TrainingSummary)
-            else earned_prevalence(people, settings)
+            earned_prevalence(people, settings) if isinstance(summary, TrainingSummary) else None
         )
         found = performance(people, point, known, summary.for_age)
     earlier = [*summary.earlier_operating_points, summary.operating_point]

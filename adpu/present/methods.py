@@ -3,7 +3,7 @@
 from importlib.resources import files
 
 from adpu.evaluate.estimates import Audit, LaterDiagnosis
-from adpu.evaluate.rates import RESAMPLES
+from adpu.evaluate.operating_point import RESAMPLES
 from adpu.evaluate.summary import Summary, TrainingSummary
 from adpu.learn.settings import OWN_BACKBONE
 from adpu.present.follow_up import adjustment
