@@ -36,6 +36,8 @@ def address(run):
 @pytest.fixture
 def page(chromium, address):
     with visiting(chromium, address) as page:
+        # A key can overtake the start of interception in an open page, so it is on throughout.
+        page.route("**/verdict", lambda route: route.continue_())
         yield page
 
 
@@ -52,14 +54,16 @@ def said_by(run, reviewer):
 def test_the_audit_needs_no_mouse_and_no_verdict_is_lost_or_misplaced(page, address, run):
     order = verdicts.load_design(run).order
     held = []
-    page.route("**/scan?*", lambda route: held.append(route))
+    page.route("**/scan?*", lambda route: held.append(route), times=1)
     log_in(page, f"{address}/audit")
     give_name(page, "A")
     expect(page.locator("#who")).to_have_text(order[0])
     type_keys(page, "d Enter")
     expect(page.locator("#said")).to_have_text("Not saved: wait until the scan is on screen.")
     expect(page.locator("#own canvas").first).to_be_hidden()
-    page.unroute("**/scan?*")
+    while not held:
+        page.wait_for_timeout(10)
+    held[0].continue_()
 
     wait_for_case(page, order[0])
     type_keys(page, "d 3 2 o n")
