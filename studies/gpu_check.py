@@ -10,11 +10,11 @@ from pathlib import Path
 import pandas as pd
 
 import adpu
-from adpu.anatomy.measures import VOLUMES
 from adpu.cli import main
 from adpu.synthetic.cohort import make_cohort
-from adpu.validation.devices import LARGEST_MEASURE_ERROR
 
+VOLUMES = ["hippocampus_left_ml", "hippocampus_right_ml", "brain_ml", "intracranial_ml"]
+LARGEST_MEASURE_ERROR = 0.01  # the CPU may segment in bf16; the doctor compares in fp32
 LEAST_CORRELATION = 0.95  # training in bf16 takes another path to much the same scores
 
 
@@ -32,7 +32,7 @@ def check(scratch: Path, people: int, device: str, options: list[str]) -> None:
         command("speed", *job, "--holdouts", 0, *options)
         runs.append(adpu.load_run(scratch / name / "run"))
         seconds[name] = pd.read_csv(scratch / name / "speed.csv", index_col="stage").seconds
-    cpu, gpu = (run.measures.set_index("participant")[list(VOLUMES)] for run in runs)
+    cpu, gpu = (run.measures.set_index("participant")[VOLUMES] for run in runs)
     # The tables are rounded to four decimals, and a scan that only one could measure counts fully.
     worst = (((gpu - cpu).abs() - 1e-4).clip(0) / cpu).mask(gpu.isna() ^ cpu.isna(), 1).max().max()
     scores = [run.participants.set_index("participant").score for run in runs]

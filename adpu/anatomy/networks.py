@@ -68,26 +68,35 @@ def standardise(slices: Tensor) -> Tensor:
     return ((slices - mean) / (spread + 0.03)).contiguous(memory_format=torch.channels_last)
 
 
-def predict(name: str, slices: np.ndarray, device: str) -> Prediction:
-    """Run the "head" or "lobe" network on (slice, 3, row, column), neighbours at the ends.
+@dataclass(frozen=True)
+class Networks:
+    """Both networks, on one device. bf16 halves a CPU's time, and moves a hippocampus by 0.2%."""
 
-    It computes in fp32 everywhere: bf16 would shift volumes by up to 0.6% on some machines only.
-    """
-    with _LOADING:
-        network = _load(name, device)
-    size = _CPU_BATCH if device == "cpu" else _GPU_BATCH
-    outputs = np.empty((sum(OUTPUTS), len(slices), *slices.shape[2:]), np.float32)
-    with torch.inference_mode():
-        results = torch.from_numpy(outputs).split(size, dim=1)
-        for batch, result in zip(torch.from_numpy(slices).split(size), results, strict=True):
-            structures, positions, planes = network(standardise(batch.to(device))).split(OUTPUTS, 1)
-            found = structures.softmax(1), positions * POSITION_UNIT_MM, planes.softmax(1)
-            result.copy_(torch.cat(found, 1).transpose(0, 1))
-    return Prediction(*np.split(outputs, np.cumsum(OUTPUTS[:-1])))
+    device: str = "cpu"
+    bf16: bool = False
+
+    def predict(self, name: str, slices: np.ndarray) -> Prediction:
+        """Run the "head" or "lobe" network on (slice, 3, row, column), neighbours at the ends."""
+        with _LOADING:
+            body, last = _load(name, self)
+        size = _CPU_BATCH if self.device == "cpu" else _GPU_BATCH
+        outputs = np.empty((sum(OUTPUTS), len(slices), *slices.shape[2:]), np.float32)
+        with torch.inference_mode():
+            results = torch.from_numpy(outputs).split(size, dim=1)
+            for batch, result in zip(torch.from_numpy(slices).split(size), results, strict=True):
+                inputs = standardise(batch.to(self.device)).to(next(body.parameters()).dtype)
+                structures, positions, planes = last(body(inputs).float()).split(OUTPUTS, 1)
+                found = structures.softmax(1), positions * POSITION_UNIT_MM, planes.softmax(1)
+                result.copy_(torch.cat(found, 1).transpose(0, 1))
+        return Prediction(*np.split(outputs, np.cumsum(OUTPUTS[:-1])))
+
+
+ON_CPU = Networks()
 
 
 @functools.cache
-def _load(name: str, device: str) -> DynUNet:
+def _load(name: str, place: Networks) -> tuple[nn.Module, nn.Module]:
+    """Give a network's last layer apart: in bf16, its positions would be a quarter pixel coarse."""
     with torch.random.fork_rng(devices=()):  # building draws random weights
         network = build_network(name).eval()
     stored = resources.files("adpu.anatomy") / "weights" / f"{name}.safetensors"
@@ -95,10 +104,12 @@ def _load(name: str, device: str) -> DynUNet:
     wanted = {key for key in network.state_dict() if not key.startswith("skip_layers")}
     weights = safetensors.torch.load(stored.read_bytes())
     network.load_state_dict({key: weights[key] for key in wanted}, strict=False)
-    # Folding the batch norms changes the rounding, and version 1 starts from the head network.
-    for block in list(network.modules()) if name == "lobe" else ():
+    # Folding the batch norms changes the rounding, and version 1 starts from the fp32 head network.
+    for block in list(network.modules()) if name == "lobe" or place.bf16 else ():
         if isinstance(block, UnetBasicBlock):
             block.conv1.conv = fuse_conv_bn_eval(block.conv1.conv, block.norm1)
             block.conv2.conv = fuse_conv_bn_eval(block.conv2.conv, block.norm2)
             block.norm1 = block.norm2 = nn.Identity()
-    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    network.to(place.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    body = network.skip_layers
+    return body.bfloat16() if place.bf16 else body, network.output_block

@@ -14,7 +14,7 @@ from nibabel import affines
 from scipy import linalg, ndimage
 
 from adpu.anatomy.geometry import regrid, resample, to_itk
-from adpu.anatomy.networks import Plane, Prediction, predict
+from adpu.anatomy.networks import Networks, Plane, Prediction
 from adpu.anatomy.structures import Structure
 from adpu.errors import UnusableScan
 from adpu.scans.scan import Volume
@@ -83,7 +83,7 @@ def fit_positions(found: Prediction) -> Fit:
     return Fit(affine, centre, float(np.median(misfits)), float(coronal.mean()))
 
 
-def place_head(overview: Volume, device: str) -> np.ndarray:
+def place_head(overview: Volume, networks: Networks) -> np.ndarray:
     """Find a head's pose from voxels of about 2 mm, trying its header's orientation first."""
     image, corners = to_itk(overview), itertools.product(*((0, n) for n in overview.voxels.shape))
     corners_mm = affines.apply_affine(overview.affine, list(corners))
@@ -97,7 +97,7 @@ def place_head(overview: Volume, device: str) -> np.ndarray:
         # The first look takes in the whole field of view, and each later one a better placed head.
         for look in range(_MOST_LOOKS):
             slices = resample(image, pose @ grid, (count, *size))
-            fit = fit_positions(predict("head", with_neighbours(slices, 0), device))
+            fit = fit_positions(networks.predict("head", with_neighbours(slices, 0)))
             if fit.coronal < _LEAST_CORONAL / 2:
                 break
             pose = head_pose(pose @ grid, fit)
@@ -138,19 +138,22 @@ def _head_turns() -> list[np.ndarray]:
     return turns
 
 
-def place_pictures(pictures: np.ndarray, device: str) -> np.ndarray:
+def place_pictures(pictures: np.ndarray, networks: Networks) -> np.ndarray:
     """Find the pose of one visit's coronal pictures, of any size and quarter turn."""
     middle = pictures[[len(pictures) // 2]]
     starts = _picture_starts(middle[0])
-    found = _look_at(middle, starts, device)
+    found = _look_at(middle, starts, networks)
     votes = (found.planes[Plane.CORONAL] * (1 - found.structures[Structure.OUTSIDE])).sum((1, 2))
-    pose = starts[int(votes.argmax())]
-    for _ in range(2):
-        fit = fit_positions(_look_at(middle, [pose], device))
+    best = int(votes.argmax())
+
+    def refined(pose: np.ndarray, seen: Prediction) -> np.ndarray:
+        fit = fit_positions(seen)
         if not np.isfinite(fit.misfit_mm) or fit.coronal < _LEAST_CORONAL / 2:
             raise UnusableScan(NOT_CORONAL)
-        pose = in_plane(pose @ coronal_grid(0, 1), fit)
-    return pose
+        return in_plane(pose @ coronal_grid(0, 1), fit)
+
+    pose = refined(starts[best], Prediction(*(one[:, [best]] for one in vars(found).values())))
+    return refined(pose, _look_at(middle, [pose], networks))
 
 
 def in_plane(to_source: np.ndarray, fit: Fit) -> np.ndarray:
@@ -169,13 +172,13 @@ def cut_pictures(pictures: np.ndarray, to_source: np.ndarray, shape: tuple[int, 
     return regrid(Volume(smooth, np.eye(4)), to_source, shape)
 
 
-def view_of_picture(picture: np.ndarray, device: str) -> Literal["coronal", "axial"] | None:
+def view_of_picture(picture: np.ndarray, networks: Networks) -> Literal["coronal", "axial"] | None:
     """Tell the view of a picture whose background is at 0; None if it is neither, or no brain.
 
     Both are slices of brain that mirror about a midline, and the network knows a coronal one.
     """
     cuts = _cuts(picture[None], _picture_starts(picture))
-    found = predict("head", with_neighbours(cuts, 0), device)
+    found = networks.predict("head", with_neighbours(cuts, 0))
     inside = found.structures[Structure.OUTSIDE] < 0.5
     coronal = (found.planes[Plane.CORONAL] * inside).sum((1, 2)) / (inside.sum((1, 2)) + 1)
     is_coronal = coronal.max() >= _LEAST_CORONAL
@@ -204,8 +207,8 @@ def _cuts(picture: np.ndarray, poses: Sequence[np.ndarray]) -> np.ndarray:
     return np.concatenate([cut_pictures(picture, grid, (1, *HEAD_SIZE)) for grid in grids])
 
 
-def _look_at(picture: np.ndarray, poses: Sequence[np.ndarray], device: str) -> Prediction:
-    return predict("head", with_neighbours(_cuts(picture, poses), 0), device)
+def _look_at(picture: np.ndarray, poses: Sequence[np.ndarray], networks: Networks) -> Prediction:
+    return networks.predict("head", with_neighbours(_cuts(picture, poses), 0))
 
 
 def _picture_starts(picture: np.ndarray) -> list[np.ndarray]:

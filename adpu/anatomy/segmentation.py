@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from adpu.anatomy import placement
 from adpu.anatomy.geometry import regrid, shrink, spacing_mm
-from adpu.anatomy.networks import predict
+from adpu.anatomy.networks import ON_CPU, Networks
 from adpu.anatomy.placement import HEAD_SIZE, HEAD_STEP_MM, Fit, coronal_grid, with_neighbours
 from adpu.anatomy.structures import MEDIAL_TEMPORAL
 from adpu.errors import UnusableScan
@@ -52,7 +52,7 @@ class Segmentation:
     is_volume: bool
 
 
-def segment_head(volume: Volume, device: str = "cpu") -> Segmentation:
+def segment_head(volume: Volume, networks: Networks = ON_CPU) -> Segmentation:
     """Segment a head whose background is at 0. Raises UnusableScan if no brain is found."""
     require_field_of_view(volume)
     _require_resolution(volume)
@@ -63,9 +63,9 @@ def segment_head(volume: Volume, device: str = "cpu") -> Segmentation:
         1 / np.percentile(overview.voxels[overview.voxels >= overview.voxels.mean()], 85)
     )
     overview = Volume((overview.voxels * scale).clip(max=3), overview.affine)
-    to_source = placement.place_head(overview, device) @ coronal_grid(HEAD_FIRST_Y, HEAD_STEP_MM)
+    to_source = placement.place_head(overview, networks) @ coronal_grid(HEAD_FIRST_Y, HEAD_STEP_MM)
     slices = regrid(overview, to_source, (_HEAD_SLICES, *HEAD_SIZE))
-    found = predict("head", with_neighbours(slices, 1), device)
+    found = networks.predict("head", with_neighbours(slices, 1))
     fit = placement.fit_positions(found)
     pose = placement.head_pose(to_source, fit)
     if not (fit.is_sound and placement.is_plausible(pose)):
@@ -76,18 +76,18 @@ def segment_head(volume: Volume, device: str = "cpu") -> Segmentation:
         return (regrid(fine, grid, (_LOBE_SLICES, *_LOBE_SIZE)) * scale).clip(max=3)
 
     head = Part(slices, found.structures, to_source, _levels(fit, len(slices)))
-    left, right = _segment_lobes(cut, pose, _LOBE_FIRST_Y, round(_NEIGHBOUR_MM), device)
+    left, right = _segment_lobes(cut, pose, _LOBE_FIRST_Y, round(_NEIGHBOUR_MM), networks)
     return Segmentation(pose, head, (_even_levels(left), _even_levels(right)), is_volume=True)
 
 
-def segment_pictures(pictures: np.ndarray, device: str = "cpu") -> Segmentation:
+def segment_pictures(pictures: np.ndarray, networks: Networks = ON_CPU) -> Segmentation:
     """Segment up to ten of a visit's pictures, nearest the body of the hippocampus.
 
     `pictures` is (slice, row, column), evenly spaced, with the background at 0 and tissue near 1.
     """
-    to_source = placement.place_pictures(pictures, device) @ coronal_grid(0, 1)
+    to_source = placement.place_pictures(pictures, networks) @ coronal_grid(0, 1)
     slices = placement.cut_pictures(pictures, to_source, (len(pictures), *HEAD_SIZE))
-    found = predict("head", with_neighbours(slices, 0), device)
+    found = networks.predict("head", with_neighbours(slices, 0))
     fit = placement.fit_positions(found)
     if not fit.is_sound:
         raise UnusableScan(placement.NOT_CORONAL)
@@ -105,7 +105,7 @@ def segment_pictures(pictures: np.ndarray, device: str = "cpu") -> Segmentation:
     to_source = to_source @ affines.from_matvec(np.eye(3), [used[0], 0, 0])
     head = Part(slices[used], found.structures[:, used], to_source, levels[used])
     apart = min(round(_NEIGHBOUR_MM / max(step, 1)), len(used) // 3)
-    return Segmentation(pose, head, _segment_lobes(cut, pose, used[0], apart, device), False)
+    return Segmentation(pose, head, _segment_lobes(cut, pose, used[0], apart, networks), False)
 
 
 def require_field_of_view(volume: Volume) -> None:
@@ -137,13 +137,13 @@ def _segment_lobes(
     pose: np.ndarray,
     first_y: float,
     apart: int,
-    device: str,
+    networks: Networks,
 ) -> tuple[Part, Part]:
     def lobe(side: int) -> Part:
         steps = np.array([[0, 0, side], [1, 0, 0], [0, -1, 0]], float)
         corner = [side * _LOBE_CORNER[0], first_y, _LOBE_CORNER[1]]
         slices = cut(to_source := pose @ affines.from_matvec(steps, corner))
-        found = predict("lobe", with_neighbours(slices, apart), device)
+        found = networks.predict("lobe", with_neighbours(slices, apart))
         shares = found.structures.copy()
         sure = ((shares[MEDIAL_TEMPORAL] - _FAINTEST) / (1 - 2 * _FAINTEST)).clip(0, 1)
         shares[MEDIAL_TEMPORAL] = sure * _largest_piece(sure.sum(axis=0) > 0)

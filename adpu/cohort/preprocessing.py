@@ -18,6 +18,7 @@ from adpu.preprocess.stack import Stack
 from adpu.scans.choice import BY_SERIES
 
 if TYPE_CHECKING:
+    from adpu.anatomy.networks import Networks
     from adpu.preprocess.pipeline import Keep
 
 _VISITS_LOOKED_AT = 5
@@ -43,7 +44,7 @@ def preprocess_visits(
         visits = [visit.scans for _, visit in due]
         with progress("Preprocessing") as advance:
             results = prepare_stacks(
-                visits, settings.scans, settings.preprocess, advance, _device(settings), keep
+                visits, settings.scans, settings.preprocess, advance, _networks(settings), keep
             )
         for (person, visit), result in zip(due, results, strict=True):
             if not isinstance(result, Stack):
@@ -59,10 +60,13 @@ def preprocess_visits(
     return ready, stacks
 
 
-def _device(settings: CohortSettings) -> str:
+def _networks(settings: CohortSettings) -> "Networks":
+    from adpu.anatomy.networks import Networks
     from adpu.learn.hardware import choose_hardware, own_device
 
-    return str(choose_hardware(own_device(settings.device)).device)
+    hardware = choose_hardware(own_device(settings.device), settings.precision)
+    # A GPU waits for the scans to be read, even in fp32.
+    return Networks(str(hardware.device), hardware.bf16 and hardware.device.type == "cpu")
 
 
 def _is_admitted(stack: Stack, visit: Visit, settings: CohortSettings) -> bool:
@@ -91,7 +95,8 @@ def with_view(
     view = settings.preprocess.view_of(are_volumes)
     if not are_volumes:
         some = candidates[:: max(1, len(candidates) // _VISITS_LOOKED_AT)][:_VISITS_LOOKED_AT]
-        views = Counter(shown_view(c.chosen.scans, settings.scans, _device(settings)) for c in some)
+        networks = _networks(settings)
+        views = Counter(shown_view(c.chosen.scans, settings.scans, networks) for c in some)
         [(shown, votes)] = views.most_common(1)
         shown = shown if votes >= _VOTES_NEEDED * len(some) else None
         if view == "auto" and shown:

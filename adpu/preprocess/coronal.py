@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from nibabel import affines
 
-from adpu.anatomy.geometry import regrid, shrink
+from adpu.anatomy.geometry import mirror, regrid, shrink
 from adpu.anatomy.measures import Slab
 from adpu.anatomy.placement import cut_pictures
 from adpu.anatomy.segmentation import BODY_Y, FINEST_SAMPLING_MM, MOST_PICTURES, Segmentation
@@ -73,17 +73,20 @@ def coronal_slices(scan: Volume, found: Segmentation, slab: Slab | None, masked:
     )
     slices = intensity.scale_to_white_matter(slices, np.percentile(slices[tissue > 0.5], 80))
     shades = np.array(list(_SHADES.values()), np.float32)
-    left, right = (
-        lobe.on_grid(np.tensordot(shades - shades[0], lobe.shares, 1), to_source, shape) + shades[0]
-        for lobe in found.lobes
-    )
+    corner = affines.from_matvec(np.eye(3), [0, LOBE[1].start, LOBE[2].start])
+    lobes = [
+        lobe.on_grid(np.tensordot(shades - shades[0], lobe.shares, 1), box, slices[LOBE].shape)
+        for lobe, box in zip(
+            found.lobes, (to_source @ corner, to_source @ mirror(SHAPE[2]) @ corner), strict=True
+        )
+    ]
     return Stack(
         slices=slices * (3 * inside).clip(0, 1) if masked else slices,
         dark_share=float(1 - tissue.sum() / inside.sum()),
         to_source=to_source,
         quality={"contrast": intensity.contrast(slices[inside > 0.5])},
         pictures=() if found.is_volume else tuple(places.round().astype(int).tolist()),
-        tissue=np.stack([left[LOBE], right[..., ::-1][LOBE]], axis=1),
+        tissue=np.stack(lobes, axis=1) + shades[0],
         slab=(float(wanted[0]), float(wanted[-1])),
         **(_whole_brain(found) if found.is_volume else {}),
     )

@@ -9,6 +9,7 @@ from monai.data import ImageReader, MetaTensor
 from monai.transforms import LoadImaged, MapTransform
 from monai.utils import ensure_tuple
 
+from adpu.anatomy.networks import Networks
 from adpu.anatomy.placement import view_of_picture
 from adpu.errors import UnusableScan, UserError
 from adpu.preprocess.intensity import above_background, clear_background, without_salt_and_pepper
@@ -94,16 +95,18 @@ class LoadScand(LoadImaged):
     It adds the "view": the settings' or, where they leave it open, what the pictures show.
     """
 
-    def __init__(self, scans: ScanSettings, settings: PreprocessSettings, device: str) -> None:
+    def __init__(
+        self, scans: ScanSettings, settings: PreprocessSettings, networks: Networks
+    ) -> None:
         super().__init__(IMAGE)
-        self.scans, self.settings, self.device = scans, settings, device
+        self.scans, self.settings, self.networks = scans, settings, networks
 
     def __call__(self, data: Any, reader: ImageReader | None = None) -> Any:
         data = dict(data)
         finder = ScanReader(self.scans, np.asarray, data.pop("scans", ()))
         scans = finder.read(ensure_tuple(data[IMAGE]))
         view = self.settings.view_of(scans[0].kind != "picture")
-        if view == "auto" and not (view := shown_view(scans, self.scans, self.device) or ""):
+        if view == "auto" and not (view := shown_view(scans, self.scans, self.networks) or ""):
             raise UnusableScan("it looks neither coronal nor axial, so give the view")
         clear = clear_background if view == "coronal" else above_background
         loaded = super().__call__(data, reader or ScanReader(self.scans, clear, scans))
@@ -124,10 +127,10 @@ def as_volume(image: MetaTensor) -> Volume:
     return Volume(image.as_tensor().numpy()[0], image.affine.numpy())
 
 
-def shown_view(pictures: Sequence[Scan], settings: ScanSettings, device: str) -> str | None:
+def shown_view(pictures: Sequence[Scan], settings: ScanSettings, networks: Networks) -> str | None:
     """Tell the view of a visit's middle picture by its pixels; None if they don't say."""
     try:
         picture = clear_background(read_picture(pictures[len(pictures) // 2], settings))
     except UnusableScan:
         return None
-    return view_of_picture(picture, device)
+    return view_of_picture(picture, networks)

@@ -15,6 +15,7 @@ from monai.transforms import Compose, Orientationd
 from threadpoolctl import threadpool_limits
 
 from adpu.anatomy.measures import VOLUMES
+from adpu.anatomy.networks import ON_CPU, Networks
 from adpu.anatomy.segmentation import Segmentation
 from adpu.errors import UnusableScan, UserError
 from adpu.preprocess.cache import load_facts, load_stack, store_facts, store_stack
@@ -60,15 +61,15 @@ class Preprocessing(Compose):
 
 
 def build_pipeline(
-    scan_settings: ScanSettings, settings: PreprocessSettings, device: str = "cpu"
+    scan_settings: ScanSettings, settings: PreprocessSettings, networks: Networks = ON_CPU
 ) -> Compose:
     first_version = settings.version == 1
     return Preprocessing(
         [
-            LoadScand(scan_settings, settings, device),
+            LoadScand(scan_settings, settings, networks),
             Orientationd(IMAGE, "RAS", labels=(("L", "R"), ("P", "A"), ("I", "S"))),
             RemoveBackgroundd(IMAGE),
-            FitTemplated(settings) if first_version else Segmentd(device),
+            FitTemplated(settings) if first_version else Segmentd(networks),
             FittedSlicesd(settings) if first_version else Slicesd(settings),
         ]
     )
@@ -79,7 +80,7 @@ def prepare_stacks(
     scan_settings: ScanSettings,
     settings: PreprocessSettings,
     progress: Callable[[int, int], None] = lambda done, total: None,
-    device: str = "cpu",
+    networks: Networks = ON_CPU,
     keep: Keep | None = None,
 ) -> list[Stack | dict[str, str]]:
     """Make a stack of each visit, which is one volume or its pictures in order.
@@ -87,7 +88,7 @@ def prepare_stacks(
     A visit with unusable scans gives {scan name: reason} instead; drop those and call again.
     Each core takes a visit at a time, so some are read while a GPU segments others.
     """
-    pipeline = build_pipeline(scan_settings, settings, device)
+    pipeline = build_pipeline(scan_settings, settings, networks)
 
     def prepare(scans: Sequence[Scan]) -> Stack | dict[str, str]:
         try:
@@ -100,7 +101,9 @@ def prepare_stacks(
     # Threads, because torch, ITK, NumPy, zlib and hashlib release the interpreter's lock, and a new
     # process would spend seconds importing torch. The libraries' own threads would fight these.
     results, threads = [], torch.get_num_threads()
-    workers = max(1, min(joblib.cpu_count() + (device != "cpu"), _MOST_WORKERS, len(visits)))
+    workers = max(
+        1, min(joblib.cpu_count() + (networks.device != "cpu"), _MOST_WORKERS, len(visits))
+    )
     pool = ThreadPoolExecutor(workers, "scan", torch.set_num_threads, (max(1, threads // workers),))
     with threadpool_limits(1, "blas"), pool:
         try:

@@ -15,6 +15,7 @@ from scipy.spatial.transform import Rotation
 from adpu.anatomy import quality
 from adpu.anatomy.geometry import regrid, rigid_part, spacing_mm
 from adpu.anatomy.measures import measure
+from adpu.anatomy.networks import Networks
 from adpu.anatomy.segmentation import Segmentation, segment_head, segment_pictures
 from adpu.anatomy.structures import Structure
 from adpu.anatomy.template import CENTRE_MM, load_template
@@ -49,16 +50,16 @@ _ALIGNED_WITHIN = 3.5  # degrees, and millimetres
 class Segmentd(MapTransform):
     """Segments a volume, or coronal pictures. Raises UnusableScan if it finds no brain."""
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, networks: Networks) -> None:
         super().__init__(IMAGE)
-        self.device = device
+        self.networks = networks
 
     def __call__(self, data: Any) -> dict[str, Any]:
         scan = as_volume(data[IMAGE])
         if data[IMAGE].meta["is_volume"]:
-            return {**data, "segmentation": segment_head(scan, self.device)}
+            return {**data, "segmentation": segment_head(scan, self.networks)}
         if data["view"] == "coronal":
-            return {**data, "segmentation": segment_pictures(scan.voxels, self.device)}
+            return {**data, "segmentation": segment_pictures(scan.voxels, self.networks)}
         return data
 
 

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from adpu.anatomy.measures import measure
+from adpu.anatomy.networks import Networks
 from adpu.anatomy.segmentation import segment_head
 from adpu.anatomy.template import load_template
 from adpu.errors import UserError
@@ -76,7 +77,7 @@ def segmenter_against_cpu(device: str) -> str:
     """Measure the MNI152 template. Raises UserError unless it comes out right, as on the CPU."""
     template, place = load_template(), str(choose_hardware(device).device)
     scan = Volume(template.t1, template.affine)
-    found = {one: measure(segment_head(scan, one)) for one in {"cpu", place}}
+    found = {one: measure(segment_head(scan, Networks(one))) for one in {"cpu", place}}
     if not 0.7 < found["cpu"]["medial_temporal"] < 1.3:
         raise UserError("It measures the template wrongly. Install adpu again.")
     worst = np.max([abs(found[place][name] / value - 1) for name, value in found["cpu"].items()])

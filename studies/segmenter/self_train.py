@@ -24,7 +24,7 @@ from torch.nn.functional import cross_entropy
 from train import BATCH, examples_of, loss_of, save_weights
 
 from adpu.anatomy import networks
-from adpu.anatomy.networks import OUTPUTS
+from adpu.anatomy.networks import ON_CPU, OUTPUTS
 from adpu.anatomy.placement import cut_pictures, place_pictures
 from adpu.anatomy.structures import MEDIAL_TEMPORAL, Structure
 from adpu.preprocess.intensity import clear_background
@@ -48,7 +48,7 @@ def lobes_of(folder: Path) -> Tensor:
     """(side, slice, row, column), with a margin to shift within."""
     greys = (np.asarray(Image.open(path).convert("L"), "f4") for path in sorted(folder.iterdir()))
     pictures = np.stack([clear_background(grey) for grey in greys]).astype("f4")
-    pose, size, lobes = place_pictures(pictures, "cpu"), 64 + 2 * MARGIN, []
+    pose, size, lobes = place_pictures(pictures, ON_CPU), 64 + 2 * MARGIN, []
     for side in (-1, 1):
         steps = np.array([[0, 0, side], [1, 0, 0], [0, -1, 0]], float)
         grid = affines.from_matvec(steps, [-side * (1.5 + MARGIN), 0, 16.5 + MARGIN])

@@ -12,6 +12,7 @@ from nibabel import affines
 from adpu.anatomy import quality
 from adpu.anatomy.label_map import label_map
 from adpu.anatomy.measures import measure
+from adpu.anatomy.networks import Networks
 from adpu.anatomy.segmentation import segment_head
 from adpu.errors import UnusableScan
 from adpu.preprocess import notes
@@ -51,6 +52,12 @@ def test_each_hippocampus_matches_its_hand_label(real_data):
         assert 2 * (first & second).sum() / (first.sum() + second.sum()) > 0.78
         counted = first.sum() * abs(np.linalg.det(scan.affine)) / 1000
         assert measures[f"hippocampus_{side}_ml"] == pytest.approx(counted, rel=0.06)
+
+
+def test_bf16_moves_no_volume_by_as_much_as_a_rescan_does(head, found):
+    exact, halved = measure(found), measure(segment_head(head, Networks(bf16=True)))
+    for name in ("hippocampus_left_ml", "hippocampus_right_ml", "brain_ml", "intracranial_ml"):
+        assert 0 < abs(halved[name] / exact[name] - 1) < 0.007
 
 
 def test_volumes_agree_with_another_tool_on_a_head_kept_out_of_training(real_data):

@@ -19,6 +19,6 @@ def test_batches_give_what_the_stored_network_gives_slice_by_slice(name, batch, 
     with torch.no_grad():
         raw = torch.cat([plain(networks.standardise(one)) for one in torch.tensor(slices).split(1)])
     structures, positions, _ = raw.transpose(0, 1).split(networks.OUTPUTS)
-    found = networks.predict(name, slices, "cpu")
+    found = networks.ON_CPU.predict(name, slices)
     np.testing.assert_allclose(found.structures, structures.softmax(0), atol=1e-4)
     np.testing.assert_allclose(found.positions, positions * networks.POSITION_UNIT_MM, atol=1e-2)

@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 
 import adpu
+from adpu.anatomy.networks import Networks
 from adpu.errors import UnusableScan, UserError
 from adpu.preprocess import cache, loading, pipeline, views
 from adpu.preprocess.items import network_items
@@ -203,10 +204,10 @@ def test_a_scan_is_read_while_another_is_segmented(tmp_path, monkeypatch):
             read.set()
         return read_volume(scan, settings)
 
-    def segment(volume, device):
+    def segment(volume, networks):
         segmenting.set()
         overlapped.append(read.wait(10))
-        raise UnusableScan(device)
+        raise UnusableScan(networks.device)
 
     monkeypatch.setattr(loading, "read_volume", reading)
     monkeypatch.setattr(views, "segment_head", segment)
@@ -214,7 +215,8 @@ def test_a_scan_is_read_while_another_is_segmented(tmp_path, monkeypatch):
     visits = [
         [volume_scan(tmp_path / f"{n}.nii", moved(brain(), motion((n, 0, 0))))] for n in (0, 1)
     ]
-    results = pipeline.prepare_stacks(visits, ScanSettings(), PreprocessSettings(), device="cuda:1")
+    gpu = Networks("cuda:1")
+    results = pipeline.prepare_stacks(visits, ScanSettings(), PreprocessSettings(), networks=gpu)
     assert results == [{"0.nii": "cuda:1"}, {"1.nii": "cuda:1"}] and overlapped == [True] * 3
 
 

@@ -14,6 +14,7 @@ from scipy import linalg, ndimage
 from scipy.spatial.transform import Rotation
 
 from adpu.anatomy.geometry import about, resample, shrink, spacing_mm, to_itk
+from adpu.anatomy.networks import ON_CPU
 from adpu.anatomy.placement import place_head
 from adpu.anatomy.template import CENTRE_MM, load_template
 from adpu.errors import UnusableScan
@@ -68,7 +69,7 @@ class TemplateAligner:
 
     def find_brain(self) -> np.ndarray:
         """Fit the template from the segmenter's pose. Raises UnusableScan if it fits poorly."""
-        pose = _register(_detail(self._scan, _COARSE), place_head(self._scan, "cpu"), _COARSE)
+        pose = _register(_detail(self._scan, _COARSE), place_head(self._scan, ON_CPU), _COARSE)
         pose = _register(self._detail, pose, _FINE)
         sizes = linalg.svdvals(pose[:3, :3])
         plausible = _PLAUSIBLE_SIZE[0] <= sizes.min() and sizes.max() <= _PLAUSIBLE_SIZE[1]
