@@ -8,6 +8,7 @@ import numpy as np
 from adpu.errors import UserError
 from adpu.evaluate.auc import comparable_pairs, what_to_match
 from adpu.evaluate.estimates import Match, OperatingPoint
+from adpu.evaluate.prevalence import prevalence_doubts
 from adpu.score.people import People, in_age_range, sites_of, tested
 from adpu.score.prevalence import DIAGNOSED_NEEDED, diseased_share
 from adpu.score.scale import to_score, to_standard
@@ -39,7 +40,7 @@ def run_operating_point(
     people: People, fold_cuts: Sequence[float], settings: Settings
 ) -> OperatingPoint:
     """Choose a trained run's point. With one test set, its training people set the default."""
-    at_random = settings.diagnosed_at_random and not settings.shuffle_labels
+    at_random = settings.diagnosed_at_random and not prevalence_doubts(people, settings)
     fixed = fold_cuts[0] if len(fold_cuts) == 1 else None
     return choose_operating_point(
         people, settings.flag_top, settings.recall, settings.prior, at_random, fixed

@@ -8,7 +8,9 @@ from adpu.score.people import People, in_age_range, tested, waiting, without_unb
 from adpu.score.prevalence import DIAGNOSED_NEEDED, diseased_share
 from adpu.score.scale import to_standard
 from adpu.score.threshold import cut_for_count
+from adpu.settings import Settings
 
+SEEN_IN_TRAINING = "the tested people were, or may have been, seen in training"
 _WIDEST_IDENTIFIED = 0.3
 _AT_RANDOM = "The diagnosed are a random draw from the diseased, as declared."
 _OTHER_AGES = " People of other ages count as healthy at the low end, and as diseased at the high."
@@ -47,6 +49,16 @@ class Prior(Span):
     used_in_training: float | None  # the first release's predictions didn't record it
     used_by_fold: list[float]
     given: float | None
+
+
+def prevalence_doubts(people: People, settings: Settings) -> tuple[str, ...]:
+    """List what keeps this run's scores from saying how many are diseased."""
+    doubts = {
+        SEEN_IN_TRAINING: not tested(people).held_out.all(),
+        "the labels were shuffled": settings.shuffle_labels,
+        "reviewers' verdicts were counted as diagnoses": settings.labels.verdicts_as_diagnosed,
+    }
+    return tuple(doubt for doubt, applies in doubts.items() if applies)
 
 
 def prior_summary(

@@ -22,7 +22,7 @@ from adpu.evaluate.cautions import (
 from adpu.evaluate.demographics import characteristics
 from adpu.evaluate.estimates import OperatingPoint, Repeat
 from adpu.evaluate.pooling import Pooled
-from adpu.evaluate.prevalence import prior_summary
+from adpu.evaluate.prevalence import SEEN_IN_TRAINING, prevalence_doubts, prior_summary
 from adpu.evaluate.probability import calibrate_on_prior
 from adpu.evaluate.results import SCORE_MEANING, image_level, performance, unvalidated
 from adpu.evaluate.summary import (
@@ -47,7 +47,6 @@ _LIBRARIES = ("adpu", "torch", "timm", "monai", "numpy", "scikit-learn", "Simple
 # A new scan is unusual if it lies this much further out than 99% of the held-out people did.
 _UNUSUAL_MARGIN = 1.25
 _NO_SCAN = "no usable scan"
-_SEEN_IN_TRAINING = "the tested people were, or may have been, seen in training"
 
 
 def fingerprint(facts: Iterable[Any]) -> str:
@@ -102,7 +101,7 @@ def training_summary(
 ) -> Summary:
     main = repeats[0]
     people, held_out = main.people, tested(main.people)
-    priors, doubts = [card.prior for card in main.cards], _doubts(people, settings)
+    priors, doubts = [card.prior for card in main.cards], prevalence_doubts(people, settings)
     known_prevalence = earned_prevalence(people, settings)
     for_age = any(card.norms and card.norms.age_range for card in main.cards)
     warnings = [
@@ -185,7 +184,7 @@ def run_cautions(summary: Summary, settings: Settings, people: People | None) ->
 def earned_prevalence(people: People, settings: Settings) -> float | None:
     """For correcting and calibrating, which need hidden cases to score like diagnosed ones, and a
     prevalence that does not come from these same scores."""
-    earned = settings.diagnosed_at_random and not _doubts(people, settings)
+    earned = settings.diagnosed_at_random and not prevalence_doubts(people, settings)
     return settings.prior if earned else None
 
 
@@ -228,15 +227,6 @@ def _scanner_cautions(visits: Visits, people: People) -> list[str]:
     ]
 
 
-def _doubts(people: People, settings: Settings) -> tuple[str, ...]:
-    doubts = {
-        _SEEN_IN_TRAINING: not tested(people).held_out.all(),
-        "the labels were shuffled": settings.shuffle_labels,
-        "reviewers' verdicts were counted as diagnoses": settings.labels.verdicts_as_diagnosed,
-    }
-    return tuple(doubt for doubt, applies in doubts.items() if applies)
-
-
 def _repeat(pooled: Pooled) -> Repeat:
     found = performance(pooled.people, pooled.operating_point)
     compared, positive, basis = judged(tested(pooled.people))
@@ -254,7 +244,7 @@ def _repeat(pooled: Pooled) -> Repeat:
 
 def _design_cautions(summary: Summary, settings: Settings) -> list[str]:
     cautions = []
-    if _SEEN_IN_TRAINING in summary.prior.why_not:
+    if SEEN_IN_TRAINING in summary.prior.why_not:
         cautions.append(
             "These figures partly measure remembering people, and overstate how the model does "
             "on new ones. Use them only to compare with work that used the same split."

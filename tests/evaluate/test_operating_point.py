@@ -4,8 +4,9 @@ import pytest
 from scipy.special import expit, logit
 from scipy.stats import norm
 
-from adpu.evaluate.operating_point import choose_operating_point
+from adpu.evaluate.operating_point import choose_operating_point, run_operating_point
 from adpu.score.people import with_flags
+from adpu.settings import read_settings
 
 
 def cohort(shift=2.0, seed=0, size=200, diagnosed=30):
@@ -81,3 +82,18 @@ def test_an_estimated_prevalence_moves_the_cut_only_as_far_as_it_is_known():
         return (moved - default) / (known - default)
 
     assert pull(200, 1.5) < 0.4 and pull(4000, 3) == pytest.approx(1, abs=0.35)
+
+
+@pytest.mark.parametrize(
+    ("held_out", "config"), [(False, {}), (True, {"labels": {"verdicts_as_diagnosed": True}})]
+)
+def test_a_prevalence_that_the_report_withholds_does_not_move_the_cut(held_out, config):
+    people = cohort(0, size=1000, diagnosed=50)
+    people["score"] = expit(logit(people.score) + 3 * (people.index < 100))
+
+    def cut(held_out, **config):
+        rows = people.assign(held_out=held_out)
+        return run_operating_point(rows, [0.5, 0.5], read_settings(config)).threshold
+
+    assert cut(held_out, diagnosed_at_random=True, **config) == cut(True)
+    assert cut(True, diagnosed_at_random=True) > cut(True) + 0.01
