@@ -22,9 +22,11 @@ def planned(diagnosed, kind="volumes", **config):
 
 @pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
 def test_a_suite_has_the_learner_that_adpu_train_would_plan_for_as_many_diagnosed(suite):
-    ours = planned(suite.labelled)[0].learner
     theirs = experiment_settings(Experiment(suite, "framework", 0, Variant()))
-    assert theirs.model_dump(exclude=SCHEDULE) == ours.model_dump(exclude=SCHEDULE)
+    for_a_head = SCHEDULE | {"anchor_share", "sharpening_weight"}
+    for network, differs in (({"trained_blocks": 1}, SCHEDULE), ({}, for_a_head)):
+        ours = planned(suite.labelled, network=network)[0].learner
+        assert theirs.model_dump(exclude=differs) == ours.model_dump(exclude=differs)
 
 
 def test_the_whole_brain_needs_heads_and_enough_diagnosed():
