@@ -15,27 +15,28 @@ from scipy import ndimage
 from adpu.synthetic.cohort import make_cohort
 
 
-def make_pictures(folder: Path, people: int) -> None:
-    """Write one tiny picture for each person: a disc with a texture of its own."""
+def make_pictures(folder: Path, people: int, visits: int) -> None:
+    """Write one tiny picture for each visit: a disc with a texture of its own."""
     generator, rows = np.random.default_rng(0), []
     radius = np.hypot(*np.mgrid[-16:16, -16:16])
     folder.mkdir(parents=True)
-    for number in range(people):
+    for number, visit in np.ndindex(people, visits):
         texture = ndimage.gaussian_filter(generator.normal(170, 80, radius.shape), 0.7)
         picture = texture.clip(60, 255) * (radius < 14) * (radius > 2 + 2 * (number % 2))
-        Image.fromarray(picture.astype(np.uint8)).save(folder / f"{number}.png")
-        rows.append((f"{number}.png", f"P{number}", "yes" if number % 4 == 1 else "no"))
-    table = pd.DataFrame(rows, columns=["path", "participant", "diagnosed"])
+        Image.fromarray(picture.astype(np.uint8)).save(folder / (name := f"{len(rows)}.png"))
+        rows.append((name, f"P{number}", f"V{visit}", "yes" if number % 4 == 1 else "no"))
+    table = pd.DataFrame(rows, columns=["path", "participant", "session", "diagnosed"])
     table.to_csv(folder / "labels.csv", index=False)
 
 
-def measure(scratch: Path, people: int, tiny: bool, options: list[str]) -> dict[str, float]:
+def measure(scratch: Path, people: int, tiny: int, options: list[str]) -> dict[str, float]:
     cohort, cache, run = (scratch / f"{name}-{people}" for name in ("cohort", "cache", "run"))
     if not cohort.exists() and tiny:
-        make_pictures(cohort / "scans", people)
+        make_pictures(cohort / "scans", people, tiny)
     elif not cohort.exists():
         make_cohort(cohort, people=people)
-    words = ["--mri-dir", cohort / "scans", "--out", run, *["--view", "axial"] * tiny, *options]
+    words = ["--mri-dir", cohort / "scans", "--out", run, *options]
+    words += ["--view", "axial"] if tiny else []
     environment = os.environ | {"ADPU_CACHE_DIR": str(cache)}
     before, peak = os.times(), np.zeros(2)
     command = subprocess.Popen([sys.executable, "-m", "adpu", "train", *words], env=environment)
@@ -60,7 +61,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, epilog="Other options go to adpu train.")
     parser.add_argument("scratch", type=Path, help="a new folder")
     parser.add_argument("--people", type=int, nargs=2, default=(300, 3000))
-    parser.add_argument("--tiny", action="store_true", help="tiny pictures in place of heads")
+    parser.add_argument("--tiny", type=int, metavar="VISITS", help="of tiny pictures, for heads")
     given, others = parser.parse_known_args()
     few, many = given.people
     table = pd.DataFrame({n: measure(given.scratch, n, given.tiny, others) for n in (few, many)})

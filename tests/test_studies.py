@@ -33,6 +33,6 @@ def test_the_gpu_check_can_be_rehearsed_on_a_cpu(quick_config, monkeypatch, caps
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 def test_growth_is_measured(quick_config, monkeypatch, capsys, tmp_path):
-    words = ["--tiny", "--people", 20, 40, "--config", quick_config]
+    words = ["--tiny", 2, "--people", 20, 40, "--config", quick_config]
     start(STUDIES / "growth.py", monkeypatch, tmp_path, *words)
     assert "MB a person" in capsys.readouterr().out

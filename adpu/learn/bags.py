@@ -83,8 +83,9 @@ class TrainingSet:
 def bag_means(values: np.ndarray, owner: np.ndarray) -> np.ndarray:
     """The mean of each bag's rows of `values`. `owner` is as `Bags.spread` gives it."""
     counts = np.bincount(owner)
-    sums = np.add.reduceat(values, np.cumsum(counts) - counts, dtype=np.float64)
-    return (sums.T / counts).T.astype(values.dtype if values.ndim > 1 else float)
+    if values.ndim == 1:
+        return np.bincount(owner, values) / counts
+    return np.stack([rows.mean(axis=0) for rows in np.split(values, np.cumsum(counts)[:-1])])
 
 
 def batch_outputs(network: nn.Module, inputs: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """Training one model per fold. It is handed who is diagnosed, and never a stage."""
 
 import copy
+import math
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -28,7 +29,8 @@ SECONDS_BETWEEN_CHECKPOINTS = 20.0
 _HIGHEST_PRIOR = 0.9
 _FEWEST_INNER = 2  # labelled, and unlabelled
 _BAGS_AT_ONCE = 128
-_MOST_FEATURES_AT_ONCE = 100_000_000  # people's, over models; with their copies, about 4 GiB
+_PEOPLE_FOR_SPREAD = 512
+_MOST_MODELS_AT_ONCE = 16
 _LARGE_NETWORK = 10_000_000  # trained weights: ResNet-18 has 11 million, and its last block 5
 
 
@@ -95,22 +97,30 @@ def _is_small(classifier: ImageClassifier) -> bool:
     return trained < _LARGE_NETWORK
 
 
+@torch.no_grad()
 def score_bags(
     classifier: ImageClassifier, bags: Bags, hardware: Hardware
-) -> tuple[np.ndarray, torch.Tensor]:
-    """A logit per slice, and features per person. `bags` holds the frozen layers' outputs."""
-    logits, means = [], []
+) -> tuple[np.ndarray, np.ndarray]:
+    """Give a logit per slice, and each bag's distance from the training people."""
+    logits, distances, novelty = [], [], classifier.novelty.cpu()
     for features, owner in _slice_features(classifier, bags, hardware):
-        with torch.no_grad():
-            logits.append(classifier.head(hardware.send(torch.from_numpy(features))).cpu().numpy())
+        logits.append(classifier.head(hardware.send(torch.from_numpy(features))).cpu().numpy())
         if not np.isfinite(logits[-1]).all():
             raise TrainingError("The model's scores are not finite, so there is no result.")
-        means.append(bag_means(features, owner))
-    return np.concatenate(logits), torch.from_numpy(np.concatenate(means))
+        distances.append(novelty(torch.from_numpy(bag_means(features, owner))).numpy())
+    return np.concatenate(logits), np.concatenate(distances)
 
 
 def person_features(classifier: ImageClassifier, bags: Bags, hardware: Hardware) -> np.ndarray:
-    return np.concatenate([bag_means(*one) for one in _slice_features(classifier, bags, hardware)])
+    means = np.empty((len(bags), len(classifier.head.weight)), np.float32)
+    for number, one in enumerate(_slice_features(classifier, bags, hardware)):
+        means[number * _BAGS_AT_ONCE :][:_BAGS_AT_ONCE] = bag_means(*one)
+    return means
+
+
+def _thinned(rows: np.ndarray) -> np.ndarray:
+    """Keep enough people, evenly spaced, to show how features vary. All would fill the memory."""
+    return rows[:: math.ceil(len(rows) / _PEOPLE_FOR_SPREAD)]
 
 
 def _slice_features(
@@ -195,7 +205,7 @@ class CrossFitter:
         # Only a ResNet is cut in two, and it draws no random numbers, as dropout would.
         if len(self._classifier.frozen) < 2 or not _is_small(self._classifier):
             return 1
-        return _MOST_FEATURES_AT_ONCE // (len(self._scored) * len(self._classifier.head.weight))
+        return _MOST_MODELS_AT_ONCE
 
     def _fit(
         self, job: Job, training: np.ndarray, outcomes: dict[Job, Outcome]
@@ -241,14 +251,12 @@ class CrossFitter:
         people = replace(self._everyone, weights=matching.weights if matching else None).subset(
             training
         )
-        features = None
-        if settings.network.standardise_head or settings.prior_from != "teacher":
-            features = self._starting_features[training][unweighted_rows(people)]
+        rows = np.flatnonzero(training)[unweighted_rows(people)]
         trainer = fold_trainer(
             classifier,
             people,
-            features if settings.network.standardise_head else None,
-            settings.model_copy(update={"learner": self._learner_settings(job, people, features)}),
+            self._starting_features[_thinned(rows)] if settings.network.standardise_head else None,
+            settings.model_copy(update={"learner": self._learner_settings(job, people, rows)}),
             Randomness(settings.seed + job.repeat - 1, job.fold),
             self._hardware,
         )
@@ -256,9 +264,7 @@ class CrossFitter:
             trainer.restore(state)
         return trainer, classifier
 
-    def _learner_settings(
-        self, job: Job, people: TrainingSet, features: np.ndarray | None
-    ) -> LearnerSettings:
+    def _learner_settings(self, job: Job, people: TrainingSet, rows: np.ndarray) -> LearnerSettings:
         settings, prior = self._settings, self._settings.prior
         if job.rival:
             plain = {"consistency_weight": 0.0, "sharpening_weight": 0.0}
@@ -269,13 +275,8 @@ class CrossFitter:
             # The given prevalence is the whole cohort's, and its cases have the labelled's ages.
             enrichment = people.weights[people.labelled].mean() / people.weights.mean()
             prior = min(float(prior * enrichment), max(prior, _HIGHEST_PRIOR))
-        if (
-            prior is None
-            and features is not None
-            and settings.prior_from != "teacher"
-            and not job.inner
-        ):
-            labelled = people.labelled[unweighted_rows(people)]
+        if prior is None and settings.prior_from != "teacher" and not job.inner:
+            features, labelled = self._starting_features[rows], self._everyone.labelled[rows]
             prior = prior_from_features(settings.prior_from, features, labelled, settings.seed)
             if prior > 0.99:
                 raise TrainingError(
@@ -294,13 +295,15 @@ class CrossFitter:
         teacher: nn.Module = trainer.teacher.network
         classifier.learned.load_state_dict(teacher.state_dict())
         if job.is_main:
-            logits, features = score_bags(classifier.eval(), self._scored, self._hardware)
-            classifier.novelty.cpu().fit(features[: len(training)][torch.from_numpy(training)])
-            distances = classifier.novelty(features)
+            some = self._everyone.bags.subset(_thinned(np.flatnonzero(training)))
+            features = person_features(classifier.eval(), some, self._hardware)
+            if np.isfinite(features).all():  # or scoring says why not
+                classifier.novelty.cpu().fit(torch.from_numpy(features))
+            logits, distances = score_bags(classifier, self._scored, self._hardware)
         else:
-            items, distances = self._scored.spread()[0], torch.zeros(len(self._scored))
+            items, distances = self._scored.spread()[0], np.zeros(len(self._scored))
             logits = item_outputs(teacher, self._scored.fetch, items, self._hardware)
-        scores = {"logits": torch.from_numpy(logits), "distances": distances}
+        scores = {"logits": torch.from_numpy(logits), "distances": torch.from_numpy(distances)}
         finished = TrainingState(scores, 0, trainer.prior, tuple(trainer.history))
         if job.is_main:
             self._store.save_model(job.fold, classifier)

@@ -198,9 +198,9 @@ class NewScans:
                 hardware.place(classifier)
                 plain = AugmentationSettings(views=1)
                 bags = bags or training_bags(visits.stacks, classifier.frozen, plain, hardware, 0)
-                own, features = score_bags(classifier, bags, hardware)
+                own, far = score_bags(classifier, bags, hardware)
                 logits.append(own.astype(float))
-                distances.append(classifier.novelty.cpu()(features).numpy()[visits.index])
+                distances.append(far[visits.index])
                 advance(card.fold, len(self._cards))
         return logits, np.mean(distances, axis=0)
 
