@@ -125,6 +125,7 @@ def training_summary(
             "cohort.csv": len(cohort.table),
         },
         hardware=hardware.describe(),
+        own_measures=len(_own_measures(main.cards)),
         operating_point=main.operating_point,
         calibration=calibrate_on_prior(people, known_prevalence) if known_prevalence else None,
     )
@@ -196,7 +197,7 @@ def weight_sentences(cards: Sequence[FoldCard], visits: Visits) -> list[str]:
             f"The network has {np.mean(weights):.0%} of the weight in the image score, and the "
             "measure of atrophy the rest, by how each did on people held out within training."
         )
-    if columns := {name for card in cards if card.volumes for name in card.volumes.columns}:
+    if columns := _own_measures(cards):
         sized = all(card.volumes.head_column for card in cards if card.volumes)
         sentences.append(
             f"{len(columns)} of your own measures join the score"
@@ -208,6 +209,10 @@ def weight_sentences(cards: Sequence[FoldCard], visits: Visits) -> list[str]:
             "training people of the diagnosed's ages who have them."
         )
     return sentences
+
+
+def _own_measures(cards: Sequence[FoldCard]) -> set[str]:
+    return {name for card in cards if card.volumes for name in card.volumes.columns}
 
 
 def _scanner_cautions(visits: Visits, people: People) -> list[str]:

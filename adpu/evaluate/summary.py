@@ -113,6 +113,7 @@ class Summary(Performance, Description):
     flagged: int | None = None  # by `predict`
     diagnosed_after_scan: DiagnosedAfterScan | None = None
     plan: list[str] = Field(default_factory=list)  # the learner's, in sentences
+    own_measures: int = 0  # how many columns of `--measures` joined the score
     recentred: bool = False
     frozen: Performance | None = None  # before this site re-centred, or chose its own flags
 

@@ -60,7 +60,7 @@ def methods_sentences(settings: Settings, summary: Summary) -> dict[str, str]:
         "training": _training(settings) + (_MATCHING if summary.for_age else ""),
         "prior": _prior(settings, summary),
         "partitions": _partitions(settings, summary),
-        "selection": f"{_score(settings, summary)} {_flags(summary)}",
+        "selection": f"{_score(settings, summary)}{_own_measures(summary)} {_flags(summary)}",
         "statistics": _statistics(summary),
     } | more
 
@@ -268,6 +268,14 @@ def _score(settings: Settings, summary: Summary) -> str:
         measure = "hippocampal size for head size times hippocampal occupancy"
     return f"{text} This was averaged with {measure}, standardised likewise, " + (
         _JOINING if summary.plan else "whose weight fell with the number diagnosed."
+    )
+
+
+def _own_measures(summary: Summary) -> str:
+    return bool(summary.own_measures) * (
+        f" For participants who had them, the authors' own measures of brain structures "
+        f"({summary.own_measures}) were standardised likewise, and joined to this image score by a "
+        "linear discriminant shrunk towards known anatomy."
     )
 
 

@@ -140,6 +140,8 @@ class NewScans:
             split="none" if predicted else "external",
             image_level=None if predicted else image_level(scans, len(people)),
             folds=trained.folds,
+            plan=trained.plan,
+            own_measures=trained.own_measures,
             prior=unknown_prevalence(trained.prior, people),
             repeats=[],
             unusual_distance=limit,

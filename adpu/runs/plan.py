@@ -21,8 +21,9 @@ def plan_run(asked: Settings, cohort: Cohort) -> tuple[Settings, list[str]]:
     head_alone = settings.network.trained_blocks == 0
     for rule in learner_rules(diagnosed, "head" if head_alone else "blocks"):
         settings = _followed(rule, settings, reasons)
-    learner = settings.learner
-    if learner.warmup_epochs >= learner.epochs:  # a short run still reaches the method proper
+    learner, chosen = settings.learner, "warmup_epochs" in asked.learner.model_fields_set
+    # A short run still reaches the method proper.
+    if learner.warmup_epochs > (learner.epochs - 1 if chosen else learner.epochs // 2):
         settings = settings.changed({"learner": {"warmup_epochs": learner.epochs // 2}})
     return settings, reasons
 

@@ -44,6 +44,10 @@ def test_new_scans_need_them_too(run, tmp_path):
     table = write_volumes(labels, tmp_path / "aseg.tsv")
     scored = run.predict(tmp_path / "new", tmp_path / "out", measures=table, **given)
     assert (scored.score != scored.image_score).sum() == 6
+    for result in (run, scored):  # the methods are the model's, wherever it is used
+        report = (result.path / "report.html").read_text()
+        assert "own measures of brain structures (1)" in report
+        assert "weights of a linear discriminant" in report
 
 
 def test_a_scanner_that_only_the_diagnosed_were_on_is_named(small_cohort, quick_config, tmp_path):

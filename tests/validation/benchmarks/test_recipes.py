@@ -36,7 +36,8 @@ def test_the_whole_brain_needs_heads_and_enough_diagnosed():
 
 def test_the_plan_yields_to_the_user_and_says_so():
     settings, reasons = planned(300, learner={"epochs": 8}, preprocess={"sees": "lobes"})
-    assert (settings.learner.epochs, settings.learner.weight_decay) == (8, 5)
+    learner = settings.learner
+    assert (learner.epochs, learner.warmup_epochs, learner.weight_decay) == (8, 4, 5)
     assert (settings.preprocess.sees, settings.network.used_blocks) == ("lobes", 7)
     assert reasons[-1].endswith("Set instead: epochs = 8.")
     own, _ = planned(300, network={"trained_blocks": 2})
