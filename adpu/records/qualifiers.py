@@ -31,17 +31,27 @@ _DESCRIPTION = re.compile(
     r"\b(diag\w*|dx|icd|code|concept|condition|problem)\b.*name"
 )
 _NOTE = re.compile(r"\b(notes?|comments?|remarks?|bemerkung\w*|kommentar|stop reason)\b")
-_HARMLESS = re.compile(
-    r"\b(index|row|seq\w*|rank|position|priority|primary|principal|poa|on admission|claim|episode|"
-    r"case|record|admission|stay|practice|count|accession|mrn|encounter|\w*name|first|last|"
-    r"initials|address|street|city|zip|post ?code|phone|e ?mail|doctor|physician|provider|"
-    r"consultant|clinician|\w*arzt|recorder|asserter|reviewer|rater|ward|department|clinic|"
-    r"specialty|hospital|site|country|region|race|ethnic\w*|language|marital|insur\w*|payer|"
-    r"smok\w*|alcohol|hand\w*|educ\w*|ses|occupation|age|sex|gender|weight|height|bmi|apoe\w*|"
-    r"mmse|moca|adas\w*|faq|gds|npi|cdr\w*|severity|volume|e ?tiv|icv|n ?wbv|asf|birth|death|dead|"
-    r"deceased|died|scanner|manufacturer|model|field strength|protocol|modality|series|"
-    r"hypertension|diabetes|proc\w*|cost|charge|amount|split|fold|slice|session|visit)\b"
+_ANOTHER_TOPIC = (
+    r"\b(seq\w*|rank|position|poa|on admission|count|accession|mrn|\w*name|initials|address|street|"
+    r"city|zip|post ?code|phone|e ?mail|country|region|race|ethnic\w*|language|marital|insur\w*|"
+    r"payer|smok\w*|alcohol|hand(ed\w*)?|educ\w*|ses|occupation|age|sex|gender|weight|height|bmi|"
+    r"apoe\w*|mmse|moca|adas\w*|faq|gds|npi|cdr\w*|severity|volume|e ?tiv|icv|n ?wbv|asf|birth|"
+    r"death|dead|deceased|died|scanner|manufacturer|model|field strength|protocol|modality|series|"
+    r"hypertension|diabetes|proc(edur\w*)?|cost|charge|amount|split|fold|slice)\b"
 )
+# These are harmless only when merely named: `record_id`, but not `record_valid`.
+_OF_THE_RECORD = (
+    r"\b(index|row|priority|primary|principal|claim|episode|case|record|admission|stay|practice|"
+    r"encounter|first|last|doctor|physician|provider|consultant|clinician|\w*arzt|recorder|"
+    r"asserter|reviewer|rater|ward|department|clinic|specialty|hospital|site|session|visit)\b"
+)
+_MERELY_NAMING = re.compile(
+    rf"{_OF_THE_RECORD}|\b(\d+|ids?|no|nr|num|number|code|coding|cd|key|reference|display|text|"
+    r"label|of|is|flag|ind|indicator|patient|subject|study|mri?|scan|diagnosis|diag|dx|condition|"
+    r"line|occurrence|detail|concept|source|value|care|attending|referring|ordering|length|body|"
+    r"location)\b|\s"
+)
+_HARMLESS = re.compile(f"{_ANOTHER_TOPIC}|{_OF_THE_RECORD}")
 _IDENTIFIER = re.compile(r"\b(ids?|uu?id|reference|key|number|nr)\b")
 _HARMLESS_DATE = re.compile(
     r"\b(end|stop|export\w*|extract\w*|birth|death|meta|period start|start datetime)\b"
@@ -132,7 +142,8 @@ def _propose(column: Column, cases: Sequence[int], strict: bool) -> str | _Quest
         return "status"
     if cases and (_NOTE.search(heading) or _could_be_second_label(column)):
         return "note"
-    if not texts or _HARMLESS.search(heading):
+    merely_named = re.search(_OF_THE_RECORD, heading) and not _MERELY_NAMING.sub("", heading)
+    if not texts or merely_named or re.search(_ANOTHER_TOPIC, heading):
         return harmless
     if is_identifier and len(set(column.cells)) >= min(_FEW_VALUES, len(table.rows)):
         return "ignore"
@@ -238,6 +249,8 @@ def rows_in_doubt(column: Column, cases: Sequence[int]) -> set[int]:
     for text, rows in column.rows_by_value(cases).items():
         if not is_note:
             counts = _counts(text, column, values)
+        elif wording.may_correct(text):
+            counts = None
         elif is_recognised(text) or parsing.is_yes_or_no(text) or not wording.is_doubted(text):
             continue
         elif _NOTE.search(column.words):

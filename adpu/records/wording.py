@@ -18,6 +18,12 @@ _DOUBT = (
     r"descartad\w|verdenking|mist[aæ]nk\w*|misstänk\w*"
 )
 _DOUBTED = re.compile(_DOUBT, re.IGNORECASE)
+_CORRECTION = re.compile(
+    r"\b(wrong\w*|mistak\w+|incorrect\w*|misdiagnos\w+|miscod\w+|revised|reclassified|changed to|"
+    r"turned out|overturned|rejected|invalid|falsch\w*|revidiert|ftd|bvftd|ftld|dlb|lbd|lewy|"
+    r"frontotemporal|vascular dementia)\b",
+    re.IGNORECASE,
+)
 _DENIALS = ("no", "not", "mother", "father", "sister", "brother", "parent", "sibling", "relative")
 _FILLERS = "diagnosis|diagnose|dx|of|auf|entered|problem|list|item"
 _DOES_NOT_COUNT = re.compile(
@@ -60,6 +66,11 @@ _PERSONAL = re.compile(
 def is_doubted(text: str) -> bool:
     """Whether any of a text takes a diagnosis back, as `rule out` or `family history` does."""
     return bool(_DOUBTED.search(text)) or text.strip().casefold() in _DENIALS
+
+
+def may_correct(note: str) -> bool:
+    """Whether a note speaks of a mistake or of another dementia, which only the user can weigh."""
+    return bool(_CORRECTION.search(note))
 
 
 def status_counts(text: str) -> bool | None:

@@ -62,6 +62,7 @@ UNDERSTOOD = [
     rows("diagnosed;date", "yes;2018-01-01", "no;2020-01-01") + "\nP1;no;2020-01-01",
     rows("diagnosis;date", "AD;2018-11-27", "CN;2018-11-27"),
     rows("Name;diagnosed;MMSE;hippocampus;notes", "Ann Roe;yes;21;2.9;lives alone", "B;no;29;3.4;"),
+    rows("code;claim_line_no;attending physician;is_primary", "G30;1;7;1", "I10;2;8;0"),
     OMOP,
     FHIR,
 ]
@@ -89,6 +90,12 @@ def test_only_the_first_is_diagnosed_and_nothing_is_asked(join, tmp_path, table)
         (rows("code;status", "G30;final", "G30;pending"), ["does not count"]),
         (rows("code;dx_type", "G30;F", "G30;A"), ["counts", "does not count"]),
         (rows("code;comment", "G30;", "G30;her GP suspects it"), ["does not count"]),
+        *(
+            (rows(f"code;{name}", "G30;1", "G30;0"), ["status", "counts", "does not count"])
+            for name in ("record_valid", "claim_paid", "clinician_agrees", "row_is_current")
+        ),
+        (rows("diagnosed;comment", "yes;lives alone", "yes;wrong patient"), ["does not count"]),
+        (rows("diagnosed;last_diagnosis", "yes;AD", "yes;DLB"), ["does not count"]),
         (rows("code;description", "G30;Alzheimer's", "G30;Heart attack"), ["unrelated"]),
         (rows("code;description", "G30;Alzheimer's", "G30;Podejrzenie Alzheimera"), ["in doubt"]),
         (rows("code;description", "12345678;Alzheimer's", "38341003;Gout"), ["diagnosed"]),
