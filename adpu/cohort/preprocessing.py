@@ -44,7 +44,7 @@ def preprocess_visits(
         visits = [visit.scans for _, visit in due]
         with progress("Preprocessing") as advance:
             results = prepare_stacks(
-                visits, settings.scans, settings.preprocess, advance, _networks(settings), keep
+                visits, settings.scans, settings.preprocess, advance, segmenter_for(settings), keep
             )
         for (person, visit), result in zip(due, results, strict=True):
             if not isinstance(result, Stack):
@@ -60,11 +60,12 @@ def preprocess_visits(
     return ready, stacks
 
 
-def _networks(settings: CohortSettings) -> "Networks":
+def segmenter_for(settings: CohortSettings, device: str | None = None) -> "Networks":
+    """Choose where and how precisely to segment. `device` replaces that of the settings."""
     from adpu.anatomy.networks import Networks
     from adpu.learn.hardware import choose_hardware, own_device
 
-    hardware = choose_hardware(own_device(settings.device), settings.precision)
+    hardware = choose_hardware(device or own_device(settings.device), settings.precision)
     # A GPU waits for the scans to be read, even in fp32.
     return Networks(str(hardware.device), hardware.bf16 and hardware.device.type == "cpu")
 
@@ -95,7 +96,7 @@ def with_view(
     view = settings.preprocess.view_of(are_volumes)
     if not are_volumes:
         some = candidates[:: max(1, len(candidates) // _VISITS_LOOKED_AT)][:_VISITS_LOOKED_AT]
-        networks = _networks(settings)
+        networks = segmenter_for(settings)
         views = Counter(shown_view(c.chosen.scans, settings.scans, networks) for c in some)
         [(shown, votes)] = views.most_common(1)
         shown = shown if votes >= _VOTES_NEEDED * len(some) else None
