@@ -13,7 +13,6 @@ import pandas as pd
 from monai.transforms import Compose
 from torch import nn
 
-from adpu.cohort.preprocessing import segmenter_for
 from adpu.errors import UserError
 from adpu.preprocess.pipeline import build_pipeline
 from adpu.present.maps import MapChoice
@@ -250,4 +249,4 @@ def preprocessing(
         settings = settings_of(run if isinstance(run, Run) else load_run(run))
     else:
         raise UserError("Give preprocessing() a run or a config, not both.")
-    return build_pipeline(settings.scans, settings.preprocess, segmenter_for(settings, "cpu"))
+    return build_pipeline(settings.scans, settings.preprocess)

@@ -22,7 +22,7 @@ _LARGEST_CONFIG_BYTES = 1_000_000
 # What a config means by leaving a setting out, up to each version.
 _EARLIER_DEFAULTS: dict[int, dict[str, Any]] = {
     3: {
-        "preprocess": {"sees": "lobes"},
+        "preprocess": {"sees": "lobes", "bf16": False},
         "network": {"trained_blocks": 1},
         "learner": {"below_zero": "clamp", "sharpening_target": "soft", "consistency_weight": 0.3}
         | {"prior_estimator": "anchored_mixture", "anchor_share": 0.2, "least_rank_slope": 4.0}
@@ -125,7 +125,8 @@ def _from_content(content: Mapping[str, Any], source: str, stored: bool) -> Sett
             learner |= _HARD_LABELS
         content = {**content, "learner": learner}
     version = Settings().changed(content, source).format_version
-    settings = Settings()
+    # A run that doesn't say otherwise was segmented in fp32, and its new scans must be too.
+    settings = Settings().changed({"preprocess": {"bf16": False}} if stored else {})
     for last, defaults in _EARLIER_DEFAULTS.items():
         settings = settings.changed(defaults if version <= last else {})
     return settings.changed(content, source)

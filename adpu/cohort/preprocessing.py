@@ -18,7 +18,6 @@ from adpu.preprocess.stack import Stack
 from adpu.scans.choice import BY_SERIES
 
 if TYPE_CHECKING:
-    from adpu.anatomy.networks import Networks
     from adpu.preprocess.pipeline import Keep
 
 _VISITS_LOOKED_AT = 5
@@ -44,7 +43,7 @@ def preprocess_visits(
         visits = [visit.scans for _, visit in due]
         with progress("Preprocessing") as advance:
             results = prepare_stacks(
-                visits, settings.scans, settings.preprocess, advance, segmenter_for(settings), keep
+                visits, settings.scans, settings.preprocess, advance, _device(settings), keep
             )
         for (person, visit), result in zip(due, results, strict=True):
             if not isinstance(result, Stack):
@@ -60,14 +59,10 @@ def preprocess_visits(
     return ready, stacks
 
 
-def segmenter_for(settings: CohortSettings, device: str | None = None) -> "Networks":
-    """Choose where and how precisely to segment. `device` replaces that of the settings."""
-    from adpu.anatomy.networks import Networks
+def _device(settings: CohortSettings) -> str:
     from adpu.learn.hardware import choose_hardware, own_device
 
-    hardware = choose_hardware(device or own_device(settings.device), settings.precision)
-    # A GPU waits for the scans to be read, even in fp32.
-    return Networks(str(hardware.device), hardware.bf16 and hardware.device.type == "cpu")
+    return str(choose_hardware(own_device(settings.device)).device)
 
 
 def _is_admitted(stack: Stack, visit: Visit, settings: CohortSettings) -> bool:
@@ -90,13 +85,14 @@ def with_view(
     candidates: Sequence[Candidate], settings: CohortSettings, findings: Findings
 ) -> CohortSettings:
     """The settings with the view decided. It stops if the pixels don't say, or say otherwise."""
+    from adpu.anatomy.networks import Networks
     from adpu.preprocess.loading import shown_view
 
     are_volumes = candidates[0].chosen.scans[0].kind != "picture"
     view = settings.preprocess.view_of(are_volumes)
     if not are_volumes:
         some = candidates[:: max(1, len(candidates) // _VISITS_LOOKED_AT)][:_VISITS_LOOKED_AT]
-        networks = segmenter_for(settings)
+        networks = Networks(_device(settings))
         views = Counter(shown_view(c.chosen.scans, settings.scans, networks) for c in some)
         [(shown, votes)] = views.most_common(1)
         shown = shown if votes >= _VOTES_NEEDED * len(some) else None

@@ -35,7 +35,6 @@ class CohortSettings(BaseModel):
     hide_diagnosed: float = Field(0.0, ge=0, lt=1)
     shuffle_labels: bool = False
     device: str = "auto"
-    precision: Literal["auto", "fp32", "bf16"] = "auto"
 
     codes: tuple[str, ...] = ()  # the starts of the codes that diagnose; Alzheimer's if empty
     exclude_codes: tuple[str, ...] = ()

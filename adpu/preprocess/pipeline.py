@@ -15,7 +15,7 @@ from monai.transforms import Compose, Orientationd
 from threadpoolctl import threadpool_limits
 
 from adpu.anatomy.measures import VOLUMES
-from adpu.anatomy.networks import ON_CPU, Networks
+from adpu.anatomy.networks import Networks
 from adpu.anatomy.segmentation import Segmentation
 from adpu.errors import UnusableScan, UserError
 from adpu.preprocess.cache import load_facts, load_stack, store_facts, store_stack
@@ -61,9 +61,11 @@ class Preprocessing(Compose):
 
 
 def build_pipeline(
-    scan_settings: ScanSettings, settings: PreprocessSettings, networks: Networks = ON_CPU
+    scan_settings: ScanSettings, settings: PreprocessSettings, device: str = "cpu"
 ) -> Compose:
-    first_version = settings.version == 1
+    # Emulated bf16 is slow, and a GPU waits for the scans to be read even in fp32.
+    halved = settings.bf16 and device == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    networks, first_version = Networks(device, halved), settings.version == 1
     return Preprocessing(
         [
             LoadScand(scan_settings, settings, networks),
@@ -80,7 +82,7 @@ def prepare_stacks(
     scan_settings: ScanSettings,
     settings: PreprocessSettings,
     progress: Callable[[int, int], None] = lambda done, total: None,
-    networks: Networks = ON_CPU,
+    device: str = "cpu",
     keep: Keep | None = None,
 ) -> list[Stack | dict[str, str]]:
     """Make a stack of each visit, which is one volume or its pictures in order.
@@ -88,7 +90,7 @@ def prepare_stacks(
     A visit with unusable scans gives {scan name: reason} instead; drop those and call again.
     Each core takes a visit at a time, so some are read while a GPU segments others.
     """
-    pipeline = build_pipeline(scan_settings, settings, networks)
+    pipeline = build_pipeline(scan_settings, settings, device)
 
     def prepare(scans: Sequence[Scan]) -> Stack | dict[str, str]:
         try:
@@ -101,9 +103,7 @@ def prepare_stacks(
     # Threads, because torch, ITK, NumPy, zlib and hashlib release the interpreter's lock, and a new
     # process would spend seconds importing torch. The libraries' own threads would fight these.
     results, threads = [], torch.get_num_threads()
-    workers = max(
-        1, min(joblib.cpu_count() + (networks.device != "cpu"), _MOST_WORKERS, len(visits))
-    )
+    workers = max(1, min(joblib.cpu_count() + (device != "cpu"), _MOST_WORKERS, len(visits)))
     pool = ThreadPoolExecutor(workers, "scan", torch.set_num_threads, (max(1, threads // workers),))
     with threadpool_limits(1, "blas"), pool:
         try:
@@ -184,10 +184,14 @@ def _cache_key(scan: Scan, fingerprint: str, settings: PreprocessSettings) -> st
     if scan.kind == "picture":
         recipe = settings.model_dump(include={"height", "width", "crop"})
     else:
-        recipe = settings.model_dump(exclude={"crop", "view", "version", "sees"}, exclude_none=True)
+        recipe = settings.model_dump(
+            exclude={"crop", "view", "version", "sees", "bf16"}, exclude_none=True
+        )
         recipe["stated"] = [note for note in scan.notes if note.startswith(STATED_ORIENTATION)]
     if (view := settings.view_of(scan.kind != "picture")) != "axial":  # older keys have no view
         recipe["view"] = view
+    if settings.bf16 and settings.version > 1 and (scan.kind, view) != ("picture", "axial"):
+        recipe["bf16"] = True
     return _hash([settings.version, scan.kind, fingerprint, recipe])
 
 

@@ -13,6 +13,7 @@ class PreprocessSettings(BaseModel):
 
     # 2 segments. 1 fits a template and thresholds brightness, for the models that were made so.
     version: Literal[1, 2] = 2
+    bf16: bool = True  # segment in it, on processors that have it
     view: Literal["auto", "coronal", "axial"] = "auto"
     # Coronal volumes only: the y of the backmost and the frontmost slice, in place of the whole
     # hippocampus. Training on pictures sets it to theirs.

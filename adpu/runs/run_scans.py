@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from adpu.anatomy.segmentation import Segmentation
-from adpu.cohort.preprocessing import segmenter_for
 from adpu.errors import UnusableScan, UserError
 from adpu.preprocess import viewing
 from adpu.preprocess.cache import load_stack
@@ -54,7 +53,6 @@ class RunScans:
         own = [run.path / folder.DEMO_COHORT / "scans"] if folder.summary_of(run).synthetic else []
         self._folders = [*([mri_dir] if mri_dir else []), self._trained_from, *own]
         self._settings = folder.settings_of(run)
-        self._networks = segmenter_for(self._settings, "cpu")
         self._doubted = set(run.cohort.scan[run.cohort.notes.str.contains(_SIDES_IN_DOUBT)])
         self._shown = lru_cache(_SHOWN_KEPT)(self._show)
         self.segmented = lru_cache(_SEGMENTED_KEPT)(self._segment)
@@ -105,7 +103,7 @@ class RunScans:
     def _segment(self, participant: str, session: str | None) -> Segmented:
         """Preprocess a visit again, for what the cache doesn't hold."""
         scans, _ = self._reread(participant, session)
-        pipeline = build_pipeline(self._settings.scans, self._settings.preprocess, self._networks)
+        pipeline = build_pipeline(self._settings.scans, self._settings.preprocess)
         last = len(pipeline.transforms) - 1
         try:
             uncut = pipeline({IMAGE: scans[0].files[0], "scans": scans}, end=last)
@@ -143,9 +141,7 @@ class RunScans:
                 with suppress(UnusableScan):
                     _, notes = describe_volume(scans[0].files[0], settings.scans)
                     scans = [replace(scans[0], notes=notes)]
-            [stack] = prepare_stacks(
-                [scans], settings.scans, settings.preprocess, networks=self._networks
-            )
+            [stack] = prepare_stacks([scans], settings.scans, settings.preprocess)
             if isinstance(stack, Stack) and stack.fingerprint == entry["fingerprint"]:
                 return scans, stack
             problem = "has changed since training, or can't be read"

@@ -16,7 +16,6 @@ import numpy as np
 import pytest
 
 import adpu
-from adpu.anatomy.networks import Networks
 from adpu.errors import UnusableScan, UserError
 from adpu.preprocess import cache, loading, pipeline, views
 from adpu.preprocess.items import network_items
@@ -215,8 +214,7 @@ def test_a_scan_is_read_while_another_is_segmented(tmp_path, monkeypatch):
     visits = [
         [volume_scan(tmp_path / f"{n}.nii", moved(brain(), motion((n, 0, 0))))] for n in (0, 1)
     ]
-    gpu = Networks("cuda:1")
-    results = pipeline.prepare_stacks(visits, ScanSettings(), PreprocessSettings(), networks=gpu)
+    results = pipeline.prepare_stacks(visits, ScanSettings(), PreprocessSettings(), device="cuda:1")
     assert results == [{"0.nii": "cuda:1"}, {"1.nii": "cuda:1"}] and overlapped == [True] * 3
 
 
