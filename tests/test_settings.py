@@ -44,9 +44,14 @@ def test_help_imports_nothing_heavy():
 
 def test_a_config_with_retired_settings_loads_and_says_which_would_have_mattered(capsys):
     retired = {"pool_in_loss": True, "consistency_on": "logits", "reuse_teacher_scores": False}
-    assert read_settings({"learner": retired}, stored=True) == read_settings(None)
+    assert read_settings({"learner": retired}, stored=True).learner == read_settings(None).learner
     assert not capsys.readouterr().err
     assert read_settings({"learner": retired}) == read_settings(None)
     [line] = capsys.readouterr().err.splitlines()
     assert "pool_in_loss is ignored" in line
     assert read_settings({"learner": {"sharpening_target": "hard"}}).learner.temperature < 1e-3
+
+
+def test_a_stored_run_segments_in_bf16_only_if_it_says_so():
+    assert not read_settings({"format_version": 4}, stored=True).preprocess.bf16
+    assert read_settings(Settings().model_dump(), stored=True).preprocess.bf16
