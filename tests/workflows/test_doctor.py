@@ -44,7 +44,7 @@ def test_a_device_passes_only_if_it_trains_as_the_cpu_does(quick_config):
 )
 def test_a_device_passes_only_if_it_measures_as_the_cpu_does(on_gpu, passes, monkeypatch):
     monkeypatch.setattr(devices, "choose_hardware", lambda device: Mock(device=device))
-    monkeypatch.setattr(devices, "segment_head", lambda _, device: 7 if device == "cpu" else on_gpu)
+    monkeypatch.setattr(devices, "segment_head", lambda _, on: 7 if on.device == "cpu" else on_gpu)
     monkeypatch.setattr(devices, "measure", lambda ml: {"medial_temporal": 1, "hippocampus_ml": ml})
     if passes:
         assert "7.00 ml" in devices.segmenter_against_cpu("cuda:0")
