@@ -7,6 +7,7 @@ import nibabel as nib
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from nibabel import affines
 
 from adpu.anatomy import quality
@@ -54,6 +55,7 @@ def test_each_hippocampus_matches_its_hand_label(real_data):
         assert measures[f"hippocampus_{side}_ml"] == pytest.approx(counted, rel=0.06)
 
 
+@pytest.mark.skipif(not torch.cpu._is_avx512_bf16_supported(), reason="this processor lacks bf16")
 def test_bf16_moves_no_volume_by_as_much_as_a_rescan_does(head, found):
     exact, halved = measure(found), measure(segment_head(head, Networks(bf16=True)))
     for name in ("hippocampus_left_ml", "hippocampus_right_ml", "brain_ml", "intracranial_ml"):
