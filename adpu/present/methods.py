@@ -181,7 +181,8 @@ def _preprocessing(settings: Settings, kind: str) -> str:
         cut = "the pictures" if kind == "pictures" else "10 coronal slices along the hippocampus"
         return (
             "Scans were segmented by adpu's U-Nets, which were trained on real and synthetic "
-            "images of the IXI data set, and failed segmentations were excluded. In "
+            "images of the IXI data set and on unlabelled pictures of OASIS-1, and failed "
+            "segmentations were excluded. In "
             f"{cut}, each medial temporal lobe (40×48 mm) was shown to the network as a map of "
             "its structures, in place of its intensities"
             f"{', beside side views of the sulcal fluid' * (chosen.sees == 'brain')}."
@@ -309,7 +310,9 @@ def _prior(settings: Settings, summary: Summary) -> str:
     elif learner.prior_estimator == "fixed" or learner.epochs == 1:
         return f"The class prior was fixed at {used:g}."
     else:
-        how = f"re-estimated during training by {_ESTIMATORS[learner.prior_estimator]}"
+        once = learner.last_estimate <= learner.warmup_epochs
+        when = "estimated once, after the warm-up," if once else "re-estimated during training"
+        how = f"{when} by {_ESTIMATORS[learner.prior_estimator]}"
     return f"The class prior used in training was {how}, and ended at {used:.2f} on average."
 
 
