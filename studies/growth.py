@@ -1,18 +1,53 @@
 """How do a run's time, memory and cache grow with the people, from an empty cache? Linux only."""
 
 import argparse
+import gzip
 import os
+import shutil
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import nibabel as nib
 import numpy as np
 import pandas as pd
+import torch
 from PIL import Image
 from scipy import ndimage
 
 from adpu.synthetic.cohort import make_cohort
+from adpu.synthetic.painting import along_axes
+
+HEAD = np.array([176, 256, 256])  # the usual MPRAGE, in voxels of 1 mm
+
+
+def write_head(brain: Path, folder: Path) -> None:
+    """Make a synthetic brain as costly to read as a real head: 1 mm, a scalp, and noise in air."""
+    image = nib.as_closest_canonical(nib.load(brain))
+    voxels = torch.from_numpy(image.get_fdata(dtype=np.float32).T.copy())  # as the file lies
+    sizes, middle = image.header.get_zooms(), (np.array(image.shape) - 1) / 2
+    apart = [  # in mm, from each new voxel to each old one
+        (torch.arange(new)[:, None] - (new - 1) / 2 - (torch.arange(old) - centre) * size).abs()
+        for new, old, centre, size in zip(HEAD, image.shape, middle, sizes, strict=True)
+    ]
+    linear = [(1 - mm / size).clamp(0) for mm, size in zip(apart, sizes, strict=True)]
+    bells = [(-((mm / 6).clamp(max=6) ** 2) / 2).exp() for mm in apart]
+    near = along_axes((voxels > 0).float(), [bell / bell.sum(1).max() for bell in bells[::-1]])
+    tissue = voxels[voxels > 0].median()
+    head = along_axes(voxels, linear[::-1]) + tissue * ((near > 0.02) & (near < 0.12))
+    head += tissue / 25 * torch.rand(head.shape, generator=torch.Generator().manual_seed(0))
+    corner = nib.affines.apply_affine(image.affine, middle) - (HEAD - 1) / 2
+    written = nib.Nifti1Image(head.short().numpy().T, nib.affines.from_matvec(np.eye(3), corner))
+    (folder / brain.name).write_bytes(gzip.compress(written.to_bytes(), 1))
+
+
+def make_heads(folder: Path, people: int) -> None:
+    make_cohort(brains := folder.with_name("brains"), people=people)
+    folder.mkdir()
+    shutil.copy(brains / "scans/labels.csv", folder)
+    for brain in (brains / "scans").glob("*.nii.gz"):
+        write_head(brain, folder)
 
 
 def make_pictures(folder: Path, people: int, visits: int) -> None:
@@ -34,7 +69,7 @@ def measure(scratch: Path, people: int, tiny: int, options: list[str]) -> dict[s
     if not cohort.exists() and tiny:
         make_pictures(cohort / "scans", people, tiny)
     elif not cohort.exists():
-        make_cohort(cohort, people=people)
+        make_heads(cohort / "scans", people)
     words = ["--mri-dir", cohort / "scans", "--out", run, *options]
     words += ["--view", "axial"] if tiny else []
     environment = os.environ | {"ADPU_CACHE_DIR": str(cache)}

@@ -34,10 +34,12 @@ def shrink(volume: Volume, finest_mm: float) -> Volume:
     factors = factors.clip(1, volume.voxels.shape)
     if (factors == 1).all():
         return volume
-    shrinker = sitk.BinShrinkImageFilter()
-    shrinker.SetNumberOfThreads(1)
-    shrinker.SetShrinkFactors(factors.tolist())
-    voxels = sitk.GetArrayFromImage(shrinker.Execute(to_itk(volume))).T
+    sums = volume.voxels
+    for axis in np.argsort(-np.abs(sums.strides)):  # the axis that is slowest in memory first
+        rows, size = np.moveaxis(sums, axis, 0), factors[axis]
+        parts = (rows[first::size][: len(rows) // size] for first in range(size))
+        sums = np.moveaxis(functools.reduce(functools.partial(np.add, dtype=float), parts), 0, axis)
+    voxels = np.asfortranarray(sums * (1 / factors.prod()), np.float32)
     return Volume(
         voxels, volume.affine @ affines.from_matvec(np.diag(factors * 1.0), (factors - 1) / 2)
     )

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from adpu.cohort import assembly, checks
 from adpu.cohort.acquisition import acquisition_warnings
@@ -35,10 +35,12 @@ def build_cohort(
     settings: CohortSettings,
     purpose: Purpose = "train",
     keep: "Keep | None" = None,
+    head_start: Callable[..., Any] | None = None,
 ) -> Cohort:
     """Read the tables, then find, choose, preprocess and label everyone's scans.
 
     It shows progress; notes and warnings are the caller's to show. `keep` gets segmentations.
+    `head_start` is told the view, the visits and the number diagnosed, and may take the stacks.
     """
     settings = settings.for_purpose(purpose)
     tables, findings = read_tables(sources, settings, purpose)
@@ -59,12 +61,19 @@ def build_cohort(
     # Version 1 took any pictures for what it was told, and its models must go on doing so.
     if candidates and (purpose in ("train", "inspect") or settings.preprocess.version > 1):
         settings = with_view(candidates, settings, findings)
-    candidates, stacks = preprocess_visits(candidates, {}, eligibility, settings, findings, keep)
+    then = None
+    if head_start and candidates:
+        visits = [visit.scans for one in candidates for visit in one.visits]
+        diagnosed = sum(one.diagnosed is Diagnosed.YES for _, one in labels)
+        then = head_start(settings.preprocess, visits, diagnosed)
+    candidates, stacks = preprocess_visits(
+        candidates, {}, eligibility, settings, findings, keep, then
+    )
     # Each ID gets its prediction, but no figure counts one person twice.
     if merged := merge_copies(roster, candidates, stacks, findings, purpose != "predict"):
         roster, eligibility = merged, Eligibility(merged, labeller, settings, findings)
         candidates, stacks = preprocess_visits(
-            eligibility.candidates(), stacks, eligibility, settings, findings, keep
+            eligibility.candidates(), stacks, eligibility, settings, findings, keep, then
         )
     if not candidates and purpose != "inspect":
         reasons = checks.reasons(findings.excluded.values())

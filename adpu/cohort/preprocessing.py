@@ -1,7 +1,7 @@
 """Runs a cohort's visits through preprocessing, in the view that their pixels show."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -31,6 +31,7 @@ def preprocess_visits(
     settings: CohortSettings,
     findings: Findings,
     keep: "Keep | None" = None,
+    then: Callable[[Stack], None] | None = None,
 ) -> tuple[list[Candidate], Stacks]:
     """Those who have a usable visit, and the stacks of every visit so far.
 
@@ -43,7 +44,7 @@ def preprocess_visits(
         visits = [visit.scans for _, visit in due]
         with progress("Preprocessing") as advance:
             results = prepare_stacks(
-                visits, settings.scans, settings.preprocess, advance, _device(settings), keep
+                visits, settings.scans, settings.preprocess, advance, _device(settings), keep, then
             )
         for (person, visit), result in zip(due, results, strict=True):
             if not isinstance(result, Stack):

@@ -74,7 +74,7 @@ def training_bags(
     if views == 0:
         return fresh
     slices, count = slice_bags(stacks), int(fresh.sizes.sum())
-    kept = _allocate((views * count, *fresh.fetch(np.array([0]), None).shape[1:]), hardware)
+    kept = allocate((views * count, *fresh.fetch(np.array([0]), None).shape[1:]), hardware)
 
     def fill(view: int, start: int) -> Iterator[int]:
         def images(items: np.ndarray, _keys: np.ndarray | None) -> Tensor:
@@ -105,7 +105,7 @@ def training_bags(
     return Bags(fetch, fresh.starts, fresh.sizes)
 
 
-def _allocate(shape: tuple[int, ...], hardware: Hardware) -> Tensor:
+def allocate(shape: tuple[int, ...], hardware: Hardware) -> Tensor:
     """On the GPU if it fits with room to spare, else in memory, else in a file without a name."""
     size, device = 2 * int(np.prod(shape)), hardware.device
     if device.type == "cuda" and size < torch.cuda.mem_get_info(device)[0] / 4:

@@ -18,7 +18,8 @@ def above_background(values: np.ndarray) -> np.ndarray:
         raise UnusableScan("it holds no numbers, only NaN or infinity")
     # A volume can be hundreds of megabytes, so there is one copy at a time, in memory's order.
     numbers = values.ravel("K")[finite.ravel("K")]
-    background = np.percentile(numbers, 5, method="lower", overwrite_input=True)
+    numbers.partition(rank := (len(numbers) - 1) // 20)  # several times faster than a percentile
+    background = numbers[rank]
     del numbers
     values = np.subtract(values, background, out=np.zeros_like(values, np.float32), where=finite)
     np.maximum(values, 0, out=values)

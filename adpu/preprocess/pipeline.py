@@ -84,21 +84,26 @@ def prepare_stacks(
     progress: Callable[[int, int], None] = lambda done, total: None,
     device: str = "cpu",
     keep: Keep | None = None,
+    then: Callable[[Stack], None] | None = None,
 ) -> list[Stack | dict[str, str]]:
     """Make a stack of each visit, which is one volume or its pictures in order.
 
     A visit with unusable scans gives {scan name: reason} instead; drop those and call again.
-    Each core takes a visit at a time, so some are read while a GPU segments others.
+    Each core takes a visit at a time, and `then` hands on its stack, so some are read while a GPU
+    works on others.
     """
     pipeline = build_pipeline(scan_settings, settings, device)
 
     def prepare(scans: Sequence[Scan]) -> Stack | dict[str, str]:
         try:
-            return _cached(scans, pipeline, settings, keep)
+            stack = _cached(scans, pipeline, settings, keep)
         except UnusableScans as error:
             return error.reasons
         except UnusableScan as error:
             return {scan.name: str(error) for scan in scans}
+        if then:
+            then(stack)
+        return stack
 
     # Threads, because torch, ITK, NumPy, zlib and hashlib release the interpreter's lock, and a new
     # process would spend seconds importing torch. The libraries' own threads would fight these.

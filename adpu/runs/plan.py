@@ -1,23 +1,25 @@
 """A run's plan: the settings that follow from its cohort, and the reasons for them."""
 
-from adpu.cohort.participants import Cohort
 from adpu.learn.plan import Rule, learner_rules
 from adpu.learn.settings import NetworkSettings
+from adpu.preprocess.settings import PreprocessSettings
 from adpu.settings import Settings
 
 DIAGNOSED_FOR_WHOLE_BRAIN = 30
 
 
-def plan_run(asked: Settings, cohort: Cohort) -> tuple[Settings, list[str]]:
+def plan_run(
+    asked: Settings, found: PreprocessSettings, diagnosed: int, heads: bool
+) -> tuple[Settings, list[str]]:
     """Fill in what the user left open. Also gives a sentence for each choice."""
-    settings, diagnosed = asked.for_cohort(cohort.preprocess), int(cohort.diagnosed.sum())
+    settings = asked.for_cohort(found)
     reasons, network = list[str](), settings.network
     if (
         settings.preprocess.shows_tissue
         and network.backbone == NetworkSettings().backbone
         and not {"used_blocks", "trained_blocks"} & network.model_fields_set
     ):
-        settings = _followed(_network_rule(settings, cohort, diagnosed), settings, reasons)
+        settings = _followed(_network_rule(settings, diagnosed, heads), settings, reasons)
     head_alone = settings.network.trained_blocks == 0
     for rule in learner_rules(diagnosed, "head" if head_alone else "blocks"):
         settings = _followed(rule, settings, reasons)
@@ -28,10 +30,10 @@ def plan_run(asked: Settings, cohort: Cohort) -> tuple[Settings, list[str]]:
     return settings, reasons
 
 
-def _network_rule(settings: Settings, cohort: Cohort, diagnosed: int) -> Rule:
+def _network_rule(settings: Settings, diagnosed: int, heads: bool) -> Rule:
     chosen = settings.preprocess
-    heads = all(visit.kind == "volumes" for visit in cohort.visits) and not chosen.slab_mm
-    sees = "brain" if heads and diagnosed >= DIAGNOSED_FOR_WHOLE_BRAIN else "lobes"
+    whole = heads and not chosen.slab_mm and diagnosed >= DIAGNOSED_FOR_WHOLE_BRAIN
+    sees = "brain" if whole else "lobes"
     if "sees" in chosen.model_fields_set:
         sees = chosen.sees
     needs = f"whole heads and {DIAGNOSED_FOR_WHOLE_BRAIN} or more diagnosed"

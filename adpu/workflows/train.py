@@ -22,7 +22,7 @@ from adpu.evaluate.operating_point import require_possible
 from adpu.evaluate.pooling import pool_folds
 from adpu.evaluate.probability import with_probability
 from adpu.evaluate.summarise import training_summary, weight_sentences
-from adpu.learn.bags import TrainingSet
+from adpu.learn.bags import Bags, TrainingSet
 from adpu.learn.cross_fit import CrossFitter, Job, Outcome, jobs_of, train_apart
 from adpu.learn.data import training_bags
 from adpu.learn.distributed import DistributedContext, is_main_process
@@ -48,6 +48,7 @@ from adpu.runs.start import (
 from adpu.score.visits import Visits
 from adpu.settings import Config, Settings
 from adpu.workflows.diagnosed_later import score_diagnosed_later
+from adpu.workflows.head_start import HeadStart
 
 
 def train(
@@ -84,8 +85,10 @@ def train(
         # Fail now, not after preprocessing. A user's network must wait for the input's size.
         if own.network is None:
             pretrained_classifier(settings, own=own)
-        cohort, splits = _prepare(sources, settings, hardware)
-        asked, (settings, plan) = settings, plan_run(settings, cohort)
+        asked, head_start = settings, HeadStart(settings, hardware)
+        cohort, splits = _prepare(sources, asked, hardware, head_start)
+        heads = all(visit.kind == "volumes" for visit in cohort.visits)
+        settings, plan = plan_run(asked, cohort.preprocess, int(cohort.diagnosed.sum()), heads)
         announce(plan)
         classifier = pretrained_classifier(settings, own=own)
         visits = Visits(cohort, settings.preprocess, own.last_step, sources)
@@ -102,7 +105,8 @@ def train(
             write_text(out / "config.toml", settings.to_toml())
             write_cohort(out, cohort, splits[0], sources)
         hardware.processes.wait()
-        outcomes = _learn(out, cohort, visits, splits, classifier, settings, hardware)
+        early = head_start.bags(settings, visits.samples)
+        outcomes = _learn(out, cohort, visits, early, splits, classifier, settings, hardware)
         if hardware.processes.is_main:
             repeats = [
                 pool_folds(cohort, visits, one, outcomes, n, settings)
@@ -133,10 +137,11 @@ def train(
 
 
 def _prepare(
-    sources: Sources, settings: Settings, hardware: Hardware
+    sources: Sources, settings: Settings, hardware: Hardware, head_start: HeadStart
 ) -> tuple[Cohort, list[np.ndarray]]:
     with hardware.processes.main_first():  # the others then find the cache filled
-        cohort = apply_controls(build_cohort(sources, settings), settings)
+        cohort = build_cohort(sources, settings, head_start=head_start.begin)
+    cohort = apply_controls(cohort, settings)
     if settings.prior is not None and settings.prior < (share := cohort.diagnosed.mean()):
         raise UserError(
             f"--prior {settings.prior:g} is below the share already diagnosed, {share:.3f}. "
@@ -154,6 +159,7 @@ def _learn(
     out: Path,
     cohort: Cohort,
     visits: Visits,
+    bags: Bags | None,
     splits: list[np.ndarray],
     classifier: ImageClassifier,
     settings: Settings,
@@ -168,11 +174,12 @@ def _learn(
     store = checkpoints.RunCheckpoints(out, writes=hardware.processes.is_main)
     hardware.place(classifier)
     try:
-        with progress("Running the frozen layers") as advance:
-            frozen, augmentation = classifier.frozen, settings.augmentation
-            bags = training_bags(
-                visits.stacks, frozen, augmentation, hardware, settings.seed, advance
-            )
+        if bags is None:
+            with progress("Running the frozen layers") as advance:
+                frozen, augmentation = classifier.frozen, settings.augmentation
+                bags = training_bags(
+                    visits.stacks, frozen, augmentation, hardware, settings.seed, advance
+                )
         everyone = TrainingSet(bags.subset(visits.index), cohort.diagnosed, healthy)
         with progress("Training") as advance:
             demographics = visits.demographics[visits.index]

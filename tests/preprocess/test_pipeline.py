@@ -18,6 +18,7 @@ import pytest
 import adpu
 from adpu.errors import UnusableScan, UserError
 from adpu.preprocess import cache, loading, pipeline, views
+from adpu.preprocess.intensity import above_background
 from adpu.preprocess.items import network_items
 from adpu.preprocess.settings import PreprocessSettings
 from adpu.preprocess.stack import Stack
@@ -299,3 +300,12 @@ def test_the_pipeline_says_why_it_refuses_a_file(tmp_path, name, message):
     (tmp_path / "a.nii").touch()
     with pytest.raises(UserError, match=message):
         adpu.preprocessing()({"image": tmp_path / name})
+
+
+@pytest.mark.parametrize("count", [2, 20, 21, 22, 5000])
+def test_the_background_is_the_fifth_percentile(count):
+    values = np.random.default_rng(count).normal(size=count).astype(np.float32)
+    wanted = (values - np.percentile(values, 5, method="lower")).clip(0)
+    assert np.array_equal(
+        above_background(np.append(values, np.float32("nan"))), np.append(wanted, 0)
+    )

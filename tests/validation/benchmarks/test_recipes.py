@@ -1,6 +1,4 @@
-from types import SimpleNamespace
 
-import numpy as np
 import pytest
 
 from adpu.runs.plan import plan_run
@@ -15,9 +13,7 @@ SCHEDULE = {
 
 def planned(diagnosed, kind="volumes", **config):
     found = Settings().preprocess.model_copy(update={"view": "coronal"})
-    visits = [SimpleNamespace(kind=kind)]
-    cohort = SimpleNamespace(preprocess=found, diagnosed=np.ones(diagnosed, bool), visits=visits)
-    return plan_run(read_settings(config), cohort)
+    return plan_run(read_settings(config), found, diagnosed, kind == "volumes")
 
 
 @pytest.mark.parametrize("suite", SUITES.values(), ids=SUITES)
