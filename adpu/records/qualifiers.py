@@ -18,6 +18,9 @@ _MOST_VALUES_SHOWN = 5
 _ABOUT_NO_DIAGNOSIS = re.compile(
     r"\b(indication|reason for|system|version|meta|redcap|complete)\b|\b(type|source) concept id"
 )
+_TAKES_BACK = re.compile(
+    r"\b(delet|cancel|void|retract|supersed|obsolete|error|(in)?valid|(in)?active|current|latest)"
+)
 _ANOTHER_STATUS = re.compile(
     r"\b(marital|civil|smok\w*|vital|employment|insurance|report|exam|scan|study|order|"
     r"discharge|visit|encounter|admission|patient|resource) (status|type|class)\b"
@@ -127,7 +130,8 @@ def _propose(column: Column, cases: Sequence[int], strict: bool) -> str | _Quest
     has_ages = table.with_role("age", "age_at_scan", "birth_date")
     if _AGE.match(heading) and not has_ages and column.mostly(parsing.age):
         return _WHICH_AGE
-    if _ABOUT_NO_DIAGNOSIS.search(heading) or (_OF_A_RELATIVE.search(heading) and not coded):
+    apart = _ABOUT_NO_DIAGNOSIS.search(heading) and not _TAKES_BACK.search(heading)
+    if apart or (_OF_A_RELATIVE.search(heading) and not coded):
         return "ignore"
     # A harmless heading is no excuse for a cell that says `cancelled`.
     harmless = "note" if strict and any(map(wording.is_doubted, texts)) else "ignore"

@@ -8,10 +8,10 @@ ALZHEIMER_WORD = re.compile(r"alzh|\b(?:ad|s?dat)\b", re.IGNORECASE)
 
 _DOUBT = (
     r"(?<![a-z])\?|\?(?![a-z])|rule[ds]?.?out|\br/o\b|suspect\w*|suspici\w*|quer(?:y|ied)|"
-    r"possibl\w*|provisional|preliminary|tentative|differential|\bdd[x:]|working diag\w*|refuted|"
-    r"\bexcl(?:uded|usion)?\b|(?:un|not )(?:confirmed|verified)|unlikely|in.error|erroneous|"
-    r"disprove\w*|cancel\w*|delete\w*|retract\w*|\bvoid(?:ed)?\b|no evidence|negated|screening|"
-    r"at.risk|(?:\b(?:no|not|kein\w*)\W+(?:\w+\W+){0,2}|\bnon\W?|without |\bw/?o )"
+    r"possibl\w*|provisional|preliminary|tentative|differential|\bdd[x:]|^dd$|working diag\w*|"
+    r"refuted|\bexcl(?:uded|usion)?\b|(?:un|not )(?:confirmed|verified)|unlikely|in.error|"
+    r"erroneous|disprove\w*|cancel\w*|delete\w*|retract\w*|\bvoid(?:ed)?\b|no evidence|negated|"
+    r"screening|at.risk|(?:\b(?:no|not|kein\w*)\W+(?:\w+\W+){0,2}|\bnon\W?|without |\bw/?o )"
     r"(?:alzh|dement|demenz|ad\b)|"
     r"family.h\w*|\bfhx?\b|(?:mother|father|sister|brother) (?:has|had|with)|familienanamnese|"
     r"verdacht\w*|\bv\. ?a\.|ausgeschlossen|ausschlu\w+|sospech\w*|sospett\w*|suspeit\w*|"

@@ -94,6 +94,11 @@ def test_only_the_first_is_diagnosed_and_nothing_is_asked(join, tmp_path, table)
             (rows(f"code;{name}", "G30;1", "G30;0"), ["status", "counts", "does not count"])
             for name in ("record_valid", "claim_paid", "clinician_agrees", "row_is_current")
         ),
+        *(
+            (rows(f"code;{name}", "G30;1", "G30;0"), ["status", "counts", "does not count"])
+            for name in ("version_deleted", "is_current_version", "meta_superseded")
+        ),
+        (rows("code;priority", "G30;1", "G30;DD"), ["does not count"]),
         (rows("diagnosed;comment", "yes;lives alone", "yes;wrong patient"), ["does not count"]),
         (rows("diagnosed;last_diagnosis", "yes;AD", "yes;DLB"), ["does not count"]),
         (rows("code;description", "G30;Alzheimer's", "G30;Heart attack"), ["unrelated"]),
