@@ -37,14 +37,15 @@ def preprocess_visits(
 
     A scan that proves unusable is left out, and its visit's next best is tried.
     """
+    from adpu.learn.hardware import segmenting_on
     from adpu.preprocess.pipeline import prepare_stacks  # MONAI takes seconds to import
 
     ready, stacks = list(candidates), dict(done)
     while due := [(c.person, v) for c in ready for v in c.visits if v.scan_names not in stacks]:
         visits = [visit.scans for _, visit in due]
-        with progress("Preprocessing") as advance:
+        with segmenting_on(settings.device) as device, progress("Preprocessing") as advance:
             results = prepare_stacks(
-                visits, settings.scans, settings.preprocess, advance, _device(settings), keep, then
+                visits, settings.scans, settings.preprocess, advance, device, keep, then
             )
         for (person, visit), result in zip(due, results, strict=True):
             if not isinstance(result, Stack):
@@ -58,12 +59,6 @@ def preprocess_visits(
                 _try_next_best(person, visit, reasons, findings)
         ready = [c for one in ready if (c := eligibility.candidate(one.person, one.side))]
     return ready, stacks
-
-
-def _device(settings: CohortSettings) -> str:
-    from adpu.learn.hardware import choose_hardware, own_device
-
-    return str(choose_hardware(own_device(settings.device)).device)
 
 
 def _is_admitted(stack: Stack, visit: Visit, settings: CohortSettings) -> bool:
@@ -87,14 +82,16 @@ def with_view(
 ) -> CohortSettings:
     """The settings with the view decided. It stops if the pixels don't say, or say otherwise."""
     from adpu.anatomy.networks import Networks
+    from adpu.learn.hardware import segmenting_on
     from adpu.preprocess.loading import shown_view
 
     are_volumes = candidates[0].chosen.scans[0].kind != "picture"
     view = settings.preprocess.view_of(are_volumes)
     if not are_volumes:
         some = candidates[:: max(1, len(candidates) // _VISITS_LOOKED_AT)][:_VISITS_LOOKED_AT]
-        networks = Networks(_device(settings))
-        views = Counter(shown_view(c.chosen.scans, settings.scans, networks) for c in some)
+        with segmenting_on(settings.device) as device:
+            networks = Networks(device)
+            views = Counter(shown_view(c.chosen.scans, settings.scans, networks) for c in some)
         [(shown, votes)] = views.most_common(1)
         shown = shown if votes >= _VOTES_NEEDED * len(some) else None
         if view == "auto" and shown:

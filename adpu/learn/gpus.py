@@ -1,5 +1,6 @@
 """Which GPUs this torch can use, and why not the others."""
 
+import functools
 import re
 import shutil
 import warnings
@@ -78,7 +79,13 @@ def _why_none(reasons: list[str]) -> str:
     ).strip()
 
 
-def free_memory(number: int) -> int:
+@functools.cache
+def freest(*numbers: int) -> int:
+    """Choose a card once. Using it makes another the freest, so each step would take a new one."""
+    return max(numbers, key=_free_memory)
+
+
+def _free_memory(number: int) -> int:
     """Ask NVML for a card's free bytes. CUDA would leave a context of hundreds of MB on it."""
     try:
         pynvml.nvmlInit()

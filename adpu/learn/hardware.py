@@ -50,7 +50,7 @@ class Hardware:
 def choose_hardware(device: str = "auto", precision: str = "auto") -> Hardware:
     usable, problem = ([], "") if device == "cpu" else gpus.usable_gpus()
     if device in ("auto", "cuda") and usable:
-        device = f"cuda:{max(usable, key=gpus.free_memory)}"
+        device = f"cuda:{gpus.freest(*usable)}"
     elif device == "auto":
         told = (f"The GPU is not used, and the CPU is far slower. {problem}",) if problem else ()
         return replace(choose_hardware("cpu", precision), warnings=told)
@@ -106,27 +106,40 @@ def running_on(settings: CrossFitSettings) -> Iterator[Hardware]:
     """Choose the hardware, join any other processes, and explain a full or failing device."""
     joins = int(os.environ.get("WORLD_SIZE", "1")) > 1 and not distributed.is_initialized()
     hardware = choose_hardware(own_device(settings.device), settings.precision)
-    try:
-        if hardware.device.type == "cuda":
-            torch.cuda.set_device(hardware.device)  # or GPU 0 would be used too
+    smaller = "Or start a new run with a smaller unlabelled_per_batch, items_per_bag or image size."
+    with _in_use(hardware.device, "Checkpoints are intact, so use --resume.", smaller):
         yield replace(hardware, processes=_join(hardware, settings)) if joins else hardware
+    if joins:
+        distributed.destroy_process_group()
+
+
+@contextmanager
+def segmenting_on(asked: str) -> Iterator[str]:
+    """Choose the segmenter's device, and explain a full or failing one."""
+    device = choose_hardware(own_device(asked)).device
+    with _in_use(device, "The scans that were done are in the cache, so repeat the command."):
+        yield str(device)
+
+
+@contextmanager
+def _in_use(device: torch.device, then: str, if_full: str = "") -> Iterator[None]:
+    try:
+        if device.type == "cuda":
+            torch.cuda.set_device(device)  # or GPU 0 would be used too
+        yield
     except (MemoryError, RuntimeError) as error:
         on_cpu = isinstance(error, MemoryError) or "can't allocate memory" in str(error)
         if on_cpu or isinstance(error, torch.OutOfMemoryError) or _FULL.search(str(error)):
             raise TrainingError(
-                f"Out of memory on {'the host' if on_cpu else hardware.device}, perhaps because "
-                "another job has filled it. Checkpoints are intact: free some memory or choose "
-                "another --device, and use --resume. Or start a new run with a smaller "
-                "unlabelled_per_batch, items_per_bag or image size."
+                f"Out of memory on {'the host' if on_cpu else device}, perhaps because another job "
+                f"has filled it. Free some, or choose another --device. {then} {if_full}".strip()
             ) from error
         if re.search("CUDA error|CUBLAS_|CUDNN_|NCCL", str(error)):
             raise TrainingError(
-                f"The GPU failed: {str(error).splitlines()[0]}. Checkpoints are intact: check it "
-                "with `adpu doctor --gpu`, and use --resume."
+                f"The GPU failed: {str(error).splitlines()[0]}. Check it with "
+                f"`adpu doctor --gpu`. {then}"
             ) from error
         raise
-    if joins:
-        distributed.destroy_process_group()
 
 
 def _join(hardware: Hardware, settings: CrossFitSettings) -> DistributedContext:

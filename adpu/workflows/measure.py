@@ -17,6 +17,7 @@ from adpu.cohort.participants import Cohort
 from adpu.cohort.quality import TO_CHECK, measures_of, scans_to_check
 from adpu.cohort.settings import Sources
 from adpu.console import announce, say
+from adpu.learn.hardware import choose_hardware
 from adpu.present.outlines import COLOURS, Card, jpeg, outline_pages, outline_planes
 from adpu.runs import files
 from adpu.runs.locks import claimed, try_disk
@@ -56,6 +57,7 @@ class SegmentationCache:
 def measure(sources: Sources, out: Path, settings: Settings) -> pd.DataFrame:
     """Fill the new folder `out`, and return what its `measures.csv` holds."""
     announce((), try_disk(out) + try_disk(cache_folder(), "Set ADPU_CACHE_DIR to another folder."))
+    announce((), choose_hardware(settings.device).warnings)
     # Any structural scan can be measured, whether or not it may be scored.
     chosen = {"scans": {"admit": OTHER_CONTRASTS}, "preprocess": {"view": "coronal", "version": 2}}
     with claimed(out):

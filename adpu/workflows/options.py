@@ -89,7 +89,7 @@ class MeasureOptions(CohortOptions, DeviceOption, ConfigOption):
     pass
 
 
-class PreprocessOptions(CohortOptions, ConfigOption, total=False):
+class PreprocessOptions(MeasureOptions, total=False):
     view: Annotated[str, expert("coronal or axial. By default, told from the scans.", "VIEW")]
 
 

@@ -3,13 +3,15 @@
 from adpu.cache_folder import cache_folder
 from adpu.cohort.build import fill_cache
 from adpu.cohort.settings import CohortSettings, Sources
-from adpu.console import say
+from adpu.console import announce, say
 from adpu.errors import UserError
+from adpu.learn.hardware import choose_hardware
 
 
 def preprocess(sources: Sources, settings: CohortSettings, part: int, parts: int) -> None:
     if part > parts:
         raise UserError(f"There is no --part {part} of {parts}. Count from 1, and give --parts.")
+    announce((), choose_hardware(settings.device).warnings)
     usable, tried = fill_cache(sources, settings, part, parts)
     say(
         f"Part {part} of {parts}: {usable:,} of {tried:,} people have a usable scan, which is now "

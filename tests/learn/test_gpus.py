@@ -1,20 +1,24 @@
 """With torch's view of the GPUs mocked. tests/workflows/test_cuda.py needs real ones."""
 
 import os
+import re
 import subprocess
 import warnings
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pynvml
 import pytest
 import torch
 
+from adpu.anatomy.networks import Networks
 from adpu.cli import main
 from adpu.errors import TrainingError, UserError
 from adpu.learn import gpus
-from adpu.learn.hardware import choose_hardware, running_on
+from adpu.learn.hardware import choose_hardware, running_on, segmenting_on
 from adpu.learn.settings import CrossFitSettings
+from tests.preprocess.heads import brain, motion, moved, volume_scan
 
 
 @pytest.fixture
@@ -44,7 +48,9 @@ def machine(monkeypatch, tmp_path):
         }.items():
             monkeypatch.setattr(torch.cuda, name, answer)
 
-    return machine
+    gpus.freest.cache_clear()
+    yield machine
+    gpus.freest.cache_clear()
 
 
 def test_an_old_driver_is_named_with_the_one_needed(machine, capsys):
@@ -94,6 +100,40 @@ def test_the_freest_card_is_taken_and_fp32_is_fp32(machine, monkeypatch):
         monkeypatch.setattr(torch.backends.cuda, f"enable_{kind}_sdp", switched.append)
     assert str(choose_hardware().device) == "cuda:2"
     assert not torch.backends.cudnn.allow_tf32 and switched == [False] * 3
+
+
+def test_every_step_stays_on_the_card_that_the_first_took(machine, monkeypatch):
+    machine("580.65", cards := [((8, 0), 8), ((8, 0), 9)])
+    monkeypatch.setattr("adpu.learn.hardware._make_repeatable", lambda: None)
+    monkeypatch.setattr(torch.cuda, "set_device", (taken := []).append)
+    with running_on(CrossFitSettings()):
+        cards[1] = (8, 0), 7
+        with segmenting_on("auto") as device:
+            assert [device, *map(str, taken)] == ["cuda:1"] * 3
+
+
+@pytest.mark.parametrize("command", ["measure", "preprocess", "inspect", "train"])
+def test_a_card_that_fills_while_segmenting_gives_a_message(command, tmp_path, monkeypatch, capsys):
+    (scans := tmp_path / "scans").mkdir()
+    for number in (1, 2):
+        volume_scan(scans / f"sub-{number}_T1w.nii", moved(brain(), motion((number, 0, 0))))
+    (scans / "labels.csv").write_text("participant,diagnosed\nsub-1,yes\nsub-2,no\n")
+    monkeypatch.setenv("ADPU_CACHE_DIR", str(tmp_path / "cache"))
+    monkeypatch.setattr(Networks, "predict", Mock(side_effect=torch.OutOfMemoryError("CUDA")))
+    out = ["--out", str(tmp_path / "out")] * (command != "preprocess")
+    assert main([command, "--mri-dir", str(scans), "--device", "cpu", *out]) == 1
+    assert re.search("Out of memory.*--device.*repeat the command", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("command", ["measure", "preprocess"])
+def test_a_gpu_that_is_not_used_is_named_before_any_scan_is_read(
+    command, machine, tmp_path, capsys
+):
+    machine("535.183.01")
+    (scans := tmp_path / "scans").mkdir()
+    out = ["--out", str(tmp_path / "out")] * (command == "measure")
+    main([command, "--mri-dir", str(scans), *out])
+    assert "The GPU is not used" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-
 import pytest
 
 from adpu.runs.plan import plan_run
