@@ -1,4 +1,6 @@
-"""Training on a GPU, against the CPU as the reference. All of it skips without CUDA."""
+"""Work on a GPU, against the CPU as the reference. Without CUDA, the card is simulated."""
+
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -15,10 +17,31 @@ from adpu.learn.trainer import Trainer
 from adpu.preprocess.augment import AugmentationSettings
 from adpu.runs.models import pretrained_weights
 from adpu.settings import read_settings
+from tests.simulated_gpu import simulated_gpu
 from tests.workflows.test_resume import assert_same_results, fail_at
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")
 GPU = "cuda"
+
+
+@pytest.fixture(autouse=True)
+def _card():
+    with nullcontext() if torch.cuda.is_available() else simulated_gpu():
+        yield
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda card, host: card.numpy(),
+        lambda card, host: (2 * card) @ host,
+        lambda card, host: host[card.long()],
+        lambda card, host: nn.Linear(3, 1)(card),
+        lambda card, host: nn.Linear(3, 1).to(GPU)(host),
+    ],
+)
+def test_the_card_refuses_a_tensor_on_the_wrong_side(mistake):
+    with pytest.raises((RuntimeError, TypeError), match=r"cuda|device"):
+        mistake(torch.ones(3, device=GPU), torch.ones(3))
 
 
 def scores(people):
@@ -52,6 +75,19 @@ def test_a_run_finds_the_planted_disease_and_opens_on_a_cpu(
         for number, device in enumerate(("cpu", GPU))
     )
     assert on_gpu == pytest.approx(on_cpu, abs=0.05)
+
+
+@pytest.mark.parametrize("sees", ["lobes", "brain"])
+def test_the_default_job_on_heads_gives_the_cpus_results(sees, head_run, tmp_path, monkeypatch):
+    config = {"folds": 2, "precision": "fp32", "preprocess": {"sees": sees, "bf16": False}}
+    scans, runs = head_run.parent / "scans", []
+    for device in ("cpu", GPU):
+        monkeypatch.setenv("ADPU_CACHE_DIR", str(tmp_path.parent / f"cache-{device}"))
+        runs.append(adpu.train(scans, out=tmp_path / device, config=config, device=device))
+    on_cpu, on_gpu = runs
+    volumes = on_gpu.measures.hippocampus_ml.tolist()
+    assert volumes == pytest.approx(on_cpu.measures.hippocampus_ml, rel=1e-3)
+    assert scores(on_gpu.participants) == pytest.approx(scores(on_cpu.participants), abs=0.02)
 
 
 def test_a_resumed_run_is_the_uninterrupted_one(small_cohort, quick_config, tmp_path, monkeypatch):
