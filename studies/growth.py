@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nibabel as nib
@@ -46,8 +47,10 @@ def make_heads(folder: Path, people: int) -> None:
     make_cohort(brains := folder.with_name("brains"), people=people)
     folder.mkdir()
     shutil.copy(brains / "scans/labels.csv", folder)
-    for brain in (brains / "scans").glob("*.nii.gz"):
-        write_head(brain, folder)
+    threads = torch.get_num_threads()
+    with ThreadPoolExecutor(threads, "write", torch.set_num_threads, (1,)) as pool:
+        list(pool.map(lambda brain: write_head(brain, folder), brains.glob("scans/*.nii.gz")))
+    torch.set_num_threads(threads)
 
 
 def make_pictures(folder: Path, people: int, visits: int) -> None:

@@ -40,9 +40,10 @@ def pretrained_weights(settings: NetworkSettings, download: bool = True) -> dict
         try:
             path = hf_hub_download(repository, _HUB_FILE, local_files_only=not download)
         except Exception as error:  # the hub's client raises its HTTP library's errors as well
+            failed = f"They could not be downloaded ({type(error).__name__})."
             raise UserError(
-                f"The pretrained weights of {settings.backbone} are not on this machine and "
-                f"were not downloaded ({type(error).__name__}). {remedy}"
+                f"The pretrained weights of {settings.backbone} are not on this machine. "
+                f"{failed if download else 'With internet, the first run fetches them.'} {remedy}"
             ) from error
     return _read_tensors(Path(path), remedy)
 

@@ -28,6 +28,8 @@ def test_each_failure_has_its_remedy_and_nothing_is_downloaded(tmp_path, capsys,
     said = capsys.readouterr().err
     assert "checks failed: device, weights, cache folder." in said
     assert all(remedy in said for remedy in ("--device", "--weights", "ADPU_CACHE_DIR"))
+    assert "the first run fetches them" in said
+    assert "could not be downloaded" not in said
 
 
 def test_a_device_passes_only_if_it_trains_as_the_cpu_does(quick_config):
