@@ -43,7 +43,8 @@ def test_new_scans_need_them_too(run, tmp_path):
         run.predict(tmp_path / "new", tmp_path / "out", **given)
     table = write_volumes(labels, tmp_path / "aseg.tsv")
     scored = run.predict(tmp_path / "new", tmp_path / "out", measures=table, **given)
-    assert (scored.score != scored.image_score).sum() == 6
+    unmoved = (scored.score - scored.image_score).abs() < 1e-12  # the folds add in another order
+    assert sorted(scored.participant[unmoved]) == ["new-000", "new-001"]
     for result in (run, scored):  # the methods are the model's, wherever it is used
         report = (result.path / "report.html").read_text()
         assert "own measures of brain structures (1)" in report
