@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nibabel as nib
@@ -17,6 +16,7 @@ import torch
 from PIL import Image
 from scipy import ndimage
 
+from adpu.learn.threads import one_core_each
 from adpu.synthetic.cohort import make_cohort
 from adpu.synthetic.painting import along_axes
 
@@ -47,10 +47,7 @@ def make_heads(folder: Path, people: int) -> None:
     make_cohort(brains := folder.with_name("brains"), people=people)
     folder.mkdir()
     shutil.copy(brains / "scans/labels.csv", folder)
-    threads = torch.get_num_threads()
-    with ThreadPoolExecutor(threads, "write", torch.set_num_threads, (1,)) as pool:
-        list(pool.map(lambda brain: write_head(brain, folder), brains.glob("scans/*.nii.gz")))
-    torch.set_num_threads(threads)
+    one_core_each(lambda brain: write_head(brain, folder), brains.glob("scans/*.nii.gz"))
 
 
 def make_pictures(folder: Path, people: int, visits: int) -> None:

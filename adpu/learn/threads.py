@@ -4,7 +4,7 @@ Threads that share one operation all wait for the slowest, so a core that anothe
 holds up the rest many times a step. Threads with a task each never wait.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import chain, islice
 from typing import TypeVar
@@ -13,7 +13,16 @@ import torch
 
 from adpu.learn.hardware import Hardware
 
+Item = TypeVar("Item")
 Step = TypeVar("Step")
+
+
+def one_core_each(work: Callable[[Item], None], items: Iterable[Item]) -> None:
+    """Do the work on every item, on as many at a time as torch has threads."""
+    threads = torch.get_num_threads()
+    with ThreadPoolExecutor(threads, "adpu", torch.set_num_threads, (1,)) as pool:
+        list(pool.map(work, items))
+    torch.set_num_threads(threads)
 
 
 def side_by_side(

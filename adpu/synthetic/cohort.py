@@ -4,15 +4,14 @@ import dataclasses
 import gzip
 import math
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
 import pandas as pd
-import torch
 
 from adpu.errors import UserError
+from adpu.learn.threads import one_core_each
 from adpu.runs import files
 from adpu.scans.scan import Volume
 from adpu.synthetic.anatomy import Anatomy, template_anatomy
@@ -94,10 +93,7 @@ def make_cohort(
         brain = make_brain(person, effect, anatomies[anatomy_of[person.participant_id]])
         _write_volume(out / "scans" / f"{name}_T1w.nii.gz", brain)
 
-    threads = torch.get_num_threads()
-    with ThreadPoolExecutor(threads, "paint", torch.set_num_threads, (1,)) as pool:
-        list(pool.map(write_scan, visits))
-    torch.set_num_threads(threads)
+    one_core_each(write_scan, visits)
     files.write_csv(out / "truth.csv", truth.drop(columns=["seed", "visit"]).round(3))
     files.write_csv(out / "scans" / "labels.csv", labels)
 
